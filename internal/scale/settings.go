@@ -1,0 +1,38 @@
+package scale
+
+import "time"
+
+// Metric is what a revision scales on.
+type Metric string
+
+// The metrics that the gateway measures.
+const (
+	Concurrency Metric = "concurrency"
+	RPS         Metric = "rps"
+)
+
+// Settings are the scaling rules of one revision, with every default filled in.
+type Settings struct {
+	Metric Metric
+	// Target is the load that one instance should carry, with utilisation already applied.
+	Target float64
+	// Weighted makes recent seconds count for more than old ones.
+	Weighted bool
+
+	StableWindow time.Duration
+	PanicWindow  time.Duration
+	// PanicThreshold is the ratio of wanted to ready instances that starts a panic.
+	PanicThreshold float64
+	// UpRate and DownRate bound the factor by which one decision changes the count.
+	UpRate, DownRate float64
+	DownDelay        time.Duration
+
+	// Min is at least 1 where scaling to zero is off. A Max of 0 is no bound.
+	Min, Max int
+	// Initial is a floor until the revision has had that many ready instances once.
+	Initial int
+	// Activation is the smallest count other than zero; 0 and 1 mean the same.
+	Activation int
+	// Retention is how long the last instance stays once none is wanted.
+	Retention time.Duration
+}
