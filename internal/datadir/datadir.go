@@ -1,0 +1,189 @@
+// Package datadir owns the folder in which a server keeps its state: where it is, who may read it,
+// which format it has, and that only one server uses it at a time.
+package datadir
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const (
+	// format is the version of the folder's layout that this program reads and writes.
+	format = 1
+
+	formatFile = "rouse-format"
+	lockFile   = "rouse.lock"
+)
+
+// leftovers may be in a folder that counts as empty: what a file system or a file manager puts
+// there, and what a first start writes before the format file is in place.
+var leftovers = []string{"lost+found", ".DS_Store", lockFile, formatFile + ".new"}
+
+// Dir is a data folder that this process has locked.
+type Dir struct {
+	path string
+	lock *os.File
+}
+
+// Default returns the data folder to use when none is named.
+func Default() string {
+	if os.Geteuid() == 0 {
+		return "/var/lib/rouse"
+	}
+	// The XDG specification says to ignore a relative path.
+	if data := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(data) {
+		return filepath.Join(data, "rouse")
+	}
+	return filepath.Join(os.Getenv("HOME"), ".local", "share", "rouse")
+}
+
+// Kubeconfig returns the path of the kubeconfig that a server writes in the data folder dir.
+func Kubeconfig(dir string) string { return filepath.Join(dir, "kubeconfig") }
+
+// Open creates the folder if need be, makes it private and locks it until Close or the end of the
+// process. A folder that holds someone else's files or a newer format is refused and left untouched.
+func Open(path string) (*Dir, error) {
+	if path == "" {
+		return nil, errors.New("the data folder's path is empty; name a folder with --data")
+	}
+	path, err := create(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot create the data folder (%w); name another with --data", err)
+	}
+	d := &Dir{path: path}
+	fresh, err := d.inspect()
+	if err != nil {
+		return nil, err
+	}
+	if err := d.acquire(); err != nil {
+		return nil, err
+	}
+	err = os.Chmod(path, 0o700)
+	if err == nil && fresh {
+		err = WriteFile(d.Path(formatFile), fmt.Appendln(nil, format))
+	}
+	if err != nil {
+		return nil, errors.Join(unusable(err), d.Close())
+	}
+	return d, nil
+}
+
+// create makes the folder and returns its one true name, so that every way to spell it has the same ID.
+func create(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func unusable(err error) error {
+	return fmt.Errorf("cannot use the data folder (%w); run as its owner, or name another with --data", err)
+}
+
+// inspect checks, without writing, that the folder is either empty (fresh) or in a known format.
+func (d *Dir) inspect() (fresh bool, err error) {
+	text, err := os.ReadFile(d.Path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		entries, err := os.ReadDir(d.path)
+		if err != nil {
+			return false, unusable(err)
+		}
+		for _, e := range entries {
+			if !slices.Contains(leftovers, e.Name()) {
+				return false, fmt.Errorf("%s is not a Rouse data folder and is not empty (it holds %q); name an empty or new folder with --data", d.path, e.Name())
+			}
+		}
+		return true, nil
+	}
+	if err != nil {
+		return false, unusable(err)
+	}
+	found, err := strconv.Atoi(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
+	switch {
+	case err != nil || found < 1:
+		return false, fmt.Errorf("%s does not hold a format version; restore the folder from a backup, or name another with --data", d.Path(formatFile))
+	case found > format:
+		return false, fmt.Errorf("the data folder %s has format %d and this Rouse reads format %d; upgrade Rouse, or name another folder with --data", d.path, found, format)
+	}
+	return false, nil
+}
+
+// acquire takes the lock and records the pid for whoever finds it taken. The file is never
+// removed: two servers could then lock two files of the same name.
+func (d *Dir) acquire() error {
+	f, err := os.OpenFile(d.Path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return unusable(err)
+	}
+	err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		holder := "another Rouse server"
+		if pid, _ := os.ReadFile(f.Name()); len(pid) > 0 {
+			holder += " (pid " + strings.TrimSpace(string(pid)) + ")"
+		}
+		return errors.Join(fmt.Errorf("the data folder %s is in use by %s; stop it, or name another folder with --data", d.path, holder), f.Close())
+	}
+	if err == nil {
+		err = f.Truncate(0)
+	}
+	if err == nil {
+		_, err = fmt.Fprintln(f, os.Getpid())
+	}
+	if err != nil {
+		return errors.Join(unusable(err), f.Close())
+	}
+	d.lock = f
+	return nil
+}
+
+// Path returns the absolute path of the folder, or of something in it.
+func (d *Dir) Path(elem ...string) string {
+	return filepath.Join(d.path, filepath.Join(elem...))
+}
+
+// ID returns four hex digits that depend on the folder's path alone. They tell apart the links,
+// cgroups and firewall tables of servers that share a machine.
+func (d *Dir) ID() string {
+	sum := sha256.Sum256([]byte(d.path))
+	return hex.EncodeToString(sum[:2])
+}
+
+// Close releases the lock.
+func (d *Dir) Close() error {
+	// A child between fork and exec shares the descriptor, so closing alone may release it late.
+	return errors.Join(syscall.Flock(int(d.lock.Fd()), syscall.LOCK_UN), d.lock.Close())
+}
+
+// WriteFile replaces a file with one that only its owner can read. After a crash the file holds
+// either the old content or the new. Two callers must not write the same path at once.
+func WriteFile(path string, data []byte) error {
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}
