@@ -1,0 +1,56 @@
+package v1
+
+// Labels that the platform sets to say where an object comes from.
+const (
+	ServiceLabel                 = GroupName + "/service"
+	ServiceUIDLabel              = GroupName + "/serviceUID"
+	ConfigurationLabel           = GroupName + "/configuration"
+	ConfigurationUIDLabel        = GroupName + "/configurationUID"
+	ConfigurationGenerationLabel = GroupName + "/configurationGeneration"
+	RevisionLabel                = GroupName + "/revision"
+	RevisionUIDLabel             = GroupName + "/revisionUID"
+	RouteLabel                   = GroupName + "/route"
+)
+
+// RoutingStateLabel says whether a Route refers to a Revision.
+const RoutingStateLabel = GroupName + "/routingState"
+
+// The values of RoutingStateLabel.
+const (
+	// RoutingStatePending marks a new Revision that no Route has picked up yet.
+	RoutingStatePending = "pending"
+	// RoutingStateActive marks a Revision that a Route refers to.
+	RoutingStateActive = "active"
+	// RoutingStateReserve marks a Revision that no Route refers to.
+	RoutingStateReserve = "reserve"
+)
+
+// VisibilityLabel, set to VisibilityClusterLocal on a Service or Route, removes its public hosts.
+const (
+	VisibilityLabel        = "networking.knative.dev/visibility"
+	VisibilityClusterLocal = "cluster-local"
+)
+
+// Annotations that the platform sets.
+const (
+	// CreatorAnnotation names the user who created the object.
+	CreatorAnnotation = GroupName + "/creator"
+	// LastModifierAnnotation names the user who last changed the spec.
+	LastModifierAnnotation = GroupName + "/lastModifier"
+	// RoutesAnnotation lists the Routes that refer to the object, sorted and joined by commas.
+	RoutesAnnotation = GroupName + "/routes"
+	// RoutingStateModifiedAnnotation is the RFC 3339 time at which RoutingStateLabel last changed.
+	RoutingStateModifiedAnnotation = GroupName + "/routingStateModified"
+)
+
+// Annotations that users set.
+const (
+	// NoGCAnnotation, set to "true", keeps a Revision from being collected.
+	NoGCAnnotation = GroupName + "/no-gc"
+	// ProgressDeadlineAnnotation, on a template, is how long an instance may take to become ready.
+	ProgressDeadlineAnnotation = GroupName + "/progress-deadline"
+	// RolloutDurationAnnotation, on a Service or Route, is how long traffic takes to move to a new Revision.
+	RolloutDurationAnnotation = GroupName + "/rollout-duration"
+	// RolloutDurationCamelAnnotation is the older spelling of RolloutDurationAnnotation.
+	RolloutDurationCamelAnnotation = GroupName + "/rolloutDuration"
+)
