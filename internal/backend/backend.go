@@ -1,0 +1,51 @@
+// Package backend is the contract between a revision's pool and whatever runs its instances.
+package backend
+
+import (
+	"context"
+	"net"
+)
+
+// A Launcher starts the instances of one revision. Its methods are called on the request path,
+// under the pool's lock, so they return at once and never call back.
+type Launcher interface {
+	// Start begins an instance in the phase Creating. The instance restarts itself until it is
+	// stopped, and calls report, one call at a time, whenever its state changes.
+	Start(report func(State)) Instance
+	// KeepWarm says whether the revision is at zero and may be woken, so that the backend can do
+	// the slow part of the next start ahead of it.
+	KeepWarm(on bool)
+}
+
+// An Instance is one running copy of a revision.
+type Instance interface {
+	// Dial connects to the program's port.
+	Dial(ctx context.Context) (net.Conn, error)
+	// Stop asks the program to end, kills it when ctx ends, and returns when nothing is left.
+	Stop(ctx context.Context)
+}
+
+// Phase is where an instance stands. Every phase counts as capacity; only Ready takes requests.
+type Phase int
+
+const (
+	// Creating lasts until the program is first run.
+	Creating Phase = iota
+	// Waiting means that the program is starting, restarting or failing its readiness probe.
+	// Requests are held for it.
+	Waiting
+	// Ready means that the program takes requests.
+	Ready
+	// Failed means that the program cannot run and waits for its next try. Requests are not held
+	// for it.
+	Failed
+)
+
+// State is an instance's phase and, where there is something to say, why.
+type State struct {
+	Phase Phase
+	// Reason is a condition's reason, such as ExitCode1.
+	Reason string
+	// Message tells the user the cause and the remedy.
+	Message string
+}

@@ -1,0 +1,87 @@
+package gateway
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// relay sends the program's response on to the client as it comes.
+func (x *exchange) relay(res *http.Response) {
+	x.clock.progress(true)
+	header := x.w.Header()
+	dropHopByHop(res.Header)
+	for name, values := range res.Header {
+		header[name] = append(values, header[name]...)
+	}
+	if _, ok := header["Content-Type"]; !ok {
+		header["Content-Type"] = nil // or net/http guesses one
+	}
+	if len(res.Trailer) > 0 {
+		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", ")}
+	}
+	x.w.WriteHeader(res.StatusCode)
+
+	if err := x.copyBody(res); err != nil {
+		x.cutShort(res)
+		return
+	}
+	if len(res.Trailer) > 0 {
+		_ = http.NewResponseController(x.w).Flush() // commits HTTP/1.1 to chunks, which trailers need
+		for name, values := range res.Trailer {
+			delete(header, name)
+			header[http.TrailerPrefix+name] = values
+		}
+	}
+}
+
+// copyBody flushes whenever it might have to wait for the program. A short response so goes out in
+// one write, and a stream is never held back.
+func (x *exchange) copyBody(res *http.Response) error {
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	control := http.NewResponseController(x.w)
+	// Buffered bytes of a chunked body may be mere framing.
+	source, _ := res.Body.(interface{ Buffered() bool })
+	for {
+		if source == nil || res.ContentLength < 0 || !source.Buffered() {
+			if err := control.Flush(); err != nil {
+				return err
+			}
+		}
+		n, readErr := res.Body.Read(buffer[:])
+		if n > 0 {
+			if _, err := x.w.Write(buffer[:n]); err != nil {
+				return err
+			}
+			x.clock.progress(true)
+		}
+		if readErr == io.EOF {
+			return nil
+		}
+		if readErr != nil {
+			return readErr
+		}
+	}
+}
+
+// cutShort ends a response whose status has gone out. After a timeout it says so and ends the body
+// cleanly, as Knative does. Otherwise it breaks the connection, so that the client cannot take a
+// part for the whole.
+func (x *exchange) cutShort(res *http.Response) {
+	switch {
+	case !x.clock.expired() || res.ContentLength >= 0 || res.Header.Get("Content-Encoding") != "":
+		_ = http.NewResponseController(x.w).Flush()
+		panic(http.ErrAbortHandler)
+	case strings.HasPrefix(res.Header.Get("Content-Type"), "application/grpc"):
+		x.w.Header().Set(http.TrailerPrefix+"Grpc-Status", "4") // DEADLINE_EXCEEDED
+		x.w.Header().Set(http.TrailerPrefix+"Grpc-Message", errTimeout.Error())
+	default:
+		_, _ = io.WriteString(x.w, errTimeout.Error())
+	}
+}

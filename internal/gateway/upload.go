@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// What is left of a body when its response is complete is read and dropped within these bounds,
+// so that the client can keep its connection.
+const (
+	leftoverBytes = 256 << 10
+	leftoverTime  = 250 * time.Millisecond
+)
+
+// An upload is a request's body on its way to the program. The program may answer while it still
+// flows. Its methods other than Read and Close may be called on nil.
+type upload struct {
+	w     http.ResponseWriter
+	in    *http.Request
+	clock *clock
+
+	started, ended, failed atomic.Bool
+
+	reading sync.Mutex
+	over    bool // the handler is returning, and the body is the server's again
+}
+
+func startUpload(w http.ResponseWriter, in *http.Request, c *clock) *upload {
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	return &upload{w: w, in: in, clock: c}
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	u.reading.Lock()
+	defer u.reading.Unlock()
+	if u.ended.Load() {
+		return 0, io.EOF
+	}
+	if u.over {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	u.started.Store(true)
+	n, err := u.in.Body.Read(p)
+	u.clock.progress(false)
+	u.ended.Store(err == io.EOF)
+	u.failed.Store(err != nil && err != io.EOF)
+	return n, err
+}
+
+// Close leaves a body that nobody has read as it is, for the next try. HTTP/2's transport closes a
+// body to get out of a read, and waits for that.
+func (u *upload) Close() error {
+	if u.in.ProtoMajor == 2 && u.started.Load() {
+		return u.in.Body.Close()
+	}
+	return nil
+}
+
+func (u *upload) begun() bool  { return u != nil && u.started.Load() }
+func (u *upload) broken() bool { return u != nil && u.failed.Load() }
+
+// finish takes the body back before the handler returns. In full duplex, net/http leaves an
+// HTTP/1.1 connection in order only if the body was read to its end.
+func (u *upload) finish() {
+	if u == nil || u.ended.Load() {
+		return
+	}
+	control := http.NewResponseController(u.w)
+	if u.in.ProtoMajor == 2 {
+		_ = u.in.Body.Close()
+	} else {
+		_ = control.SetReadDeadline(time.Now().Add(leftoverTime))
+	}
+	u.reading.Lock()
+	defer u.reading.Unlock()
+	u.over = true
+	if u.in.ProtoMajor == 2 {
+		return
+	}
+	if _, err := io.CopyN(io.Discard, u.in.Body, leftoverBytes); err == io.EOF && !u.failed.Load() {
+		_ = control.SetReadDeadline(time.Time{})
+		return
+	}
+	// Overrunning a MaxBytesReader is the one way to have the server close the connection gently
+	// after a response whose header has gone out.
+	_, _ = io.Copy(io.Discard, http.MaxBytesReader(u.w, io.NopCloser(strings.NewReader("-")), 0))
+}

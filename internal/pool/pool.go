@@ -1,0 +1,144 @@
+// Package pool holds a revision's queue, the slots of its instances, and their drain.
+//
+// A request takes an instance only when that instance has a free slot, so none waits behind a
+// busy instance while another is idle.
+package pool
+
+import (
+	"container/list"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/scale"
+)
+
+// Config is what a pool needs to know of its revision.
+type Config struct {
+	// Limit is the most requests that one instance gets at a time; 0 is no limit.
+	Limit int
+	// H2C says that the program speaks HTTP/2 without TLS.
+	H2C bool
+	// Timeout bounds a request from its arrival, and a drain. The other two are off at 0.
+	Timeout, ResponseStartTimeout, IdleTimeout time.Duration
+
+	Scale scale.Settings
+	// Reachable is false once no route names the revision. It then keeps no instance, except for
+	// the requests that were already on their way to it.
+	Reachable bool
+	// Proven says that the revision has been ready before, so its initial scale no longer applies.
+	Proven bool
+}
+
+// Status is what a pool has to say of its revision.
+type Status struct {
+	Ready, Desired int
+	// Proven says that the revision has reached its initial scale.
+	Proven bool
+	// Failure is the last failure of an instance while none was ready, until one is ready again.
+	Failure *backend.State
+	// Waiting says what a starting instance waits for, if it has said so.
+	Waiting string
+}
+
+// A Pool is the queue and the instances of one revision.
+type Pool struct {
+	set      *Set
+	launcher backend.Launcher
+	changed  func()
+	config   atomic.Pointer[Config] // written under mu
+
+	mu      sync.Mutex
+	members []*member // in routing, oldest first; a draining one has left
+	queue   list.List // of *waiter; at most MaxQueue
+	running int       // slots taken, on draining instances too
+	turn    int       // where the next search for a slot begins
+	meter   meter
+	scaler  *scale.Scaler // nil while the revision is at zero
+	ticks   int
+	proven  bool
+	failure *backend.State
+	closed  bool
+}
+
+// Config returns the pool's settings, which the caller must not change.
+func (p *Pool) Config() *Config { return p.config.Load() }
+
+// Configure replaces the pool's settings. Limit and H2C must stay as they are.
+func (p *Pool) Configure(config Config) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.config.Store(&config)
+	if p.closed {
+		return
+	}
+	p.proven = p.proven || config.Proven || config.Scale.Floor(false) == 0
+	if p.scaler != nil {
+		p.scaler.Configure(config.Scale)
+	}
+	if config.Reachable {
+		p.resize(config.Scale.Cap(max(len(p.members), p.floor())))
+	} else if p.queue.Len() == 0 {
+		p.resize(0)
+	}
+}
+
+// Status returns the pool's present state.
+func (p *Pool) Status() Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := Status{Ready: p.count(backend.Ready), Desired: len(p.members), Proven: p.proven, Failure: p.failure}
+	for _, m := range p.members {
+		if m.state.Phase != backend.Failed && m.state.Message != "" {
+			status.Waiting = m.state.Message
+		}
+	}
+	return status
+}
+
+func (p *Pool) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.refuseQueue(ErrClosed)
+	p.resize(0)
+	p.set.setActive(p, false)
+}
+
+// observe takes in a change of an instance's state.
+func (p *Pool) observe(m *member, state backend.State) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if m.drained != nil {
+		return
+	}
+	m.state = state
+	switch ready := p.count(backend.Ready); {
+	case ready > 0:
+		p.failure = nil
+		p.proven = p.proven || ready >= p.Config().Scale.Floor(false)
+	case state.Phase == backend.Failed:
+		p.failure = &state
+	}
+	p.dispatch()
+	if p.allFailed() {
+		p.refuseQueue(ErrFailed)
+	}
+	p.startOnDemand()
+	p.changed()
+}
+
+func (p *Pool) count(phase backend.Phase) int {
+	n := 0
+	for _, m := range p.members {
+		if m.state.Phase == phase {
+			n++
+		}
+	}
+	return n
+}
+
+func (p *Pool) allFailed() bool {
+	return len(p.members) > 0 && p.count(backend.Failed) == len(p.members)
+}

@@ -1,0 +1,163 @@
+package pool
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/upstream"
+)
+
+// MaxQueue is the most requests that wait for one revision.
+const MaxQueue = 10_000
+
+// packedLimit is the highest limit at which requests fill the oldest instances first. That leaves
+// the newest idle and free to go. Above it, spreading the load matters more.
+const packedLimit = 3
+
+// The errors of Acquire.
+var (
+	// ErrFull means that MaxQueue requests are waiting already.
+	ErrFull = errors.New("too many requests are waiting")
+	// ErrFailed means that every instance has failed and waits for its next try.
+	ErrFailed = errors.New("the revision is failing to start")
+	// ErrClosed means that the revision is gone.
+	ErrClosed = errors.New("the revision is gone")
+)
+
+// A Slot is the right to send one request to an instance. It must be released once.
+type Slot struct {
+	pool   *Pool
+	member *member
+}
+
+// Upstream returns the connection to the slot's instance.
+func (s Slot) Upstream() *upstream.Client { return s.member.upstream }
+
+// Release gives the slot to the next request.
+func (s Slot) Release() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.pool.measure()
+	s.pool.release(s.member)
+}
+
+// A waiter is a queued request. One of member and err is set before done is closed.
+type waiter struct {
+	done   chan struct{}
+	member *member
+	err    error
+}
+
+// Acquire waits for a slot, in order of arrival, and starts an instance if that is what it takes.
+// When ctx ends first it returns the cause.
+func (p *Pool) Acquire(ctx context.Context) (Slot, error) {
+	m, place, err := p.arrive()
+	if place == nil {
+		return Slot{p, m}, err
+	}
+	w := place.Value.(*waiter)
+	select {
+	case <-w.done:
+		return Slot{p, w.member}, w.err
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.measure()
+	p.queue.Remove(place)
+	if w.member != nil {
+		p.release(w.member)
+	}
+	return Slot{}, context.Cause(ctx)
+}
+
+// arrive gives a request an instance, a place in the queue or an error.
+func (p *Pool) arrive() (*member, *list.Element, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, nil, ErrClosed
+	}
+	p.wake()
+	p.measure()
+	p.meter.arrivals++
+	// A slot is never free while a request waits, so this overtakes nobody.
+	if m := p.take(); m != nil {
+		return m, nil, nil
+	}
+	if p.allFailed() {
+		return nil, nil, ErrFailed
+	}
+	if p.queue.Len() >= MaxQueue {
+		return nil, nil, ErrFull
+	}
+	place := p.queue.PushBack(&waiter{done: make(chan struct{})})
+	p.startOnDemand()
+	return nil, place, nil
+}
+
+// take occupies a free slot, if there is one.
+func (p *Pool) take() *member {
+	limit := p.Config().Limit
+	packed := limit > 0 && limit <= packedLimit
+	if !packed {
+		p.turn++
+	}
+	var best *member
+	for i := range p.members {
+		m := p.members[(p.turn+i)%len(p.members)]
+		if m.state.Phase != backend.Ready || (limit > 0 && m.running >= limit) {
+			continue
+		}
+		if best == nil || m.running < best.running {
+			best = m
+		}
+		if packed || best.running == 0 {
+			break
+		}
+	}
+	if best != nil {
+		best.running++
+		p.running++
+	}
+	return best
+}
+
+func (p *Pool) release(m *member) {
+	m.running--
+	p.running--
+	if m.drained != nil && m.running == 0 {
+		close(m.drained)
+	}
+	p.dispatch()
+}
+
+// dispatch hands free slots to the requests that have waited longest.
+func (p *Pool) dispatch() {
+	for p.queue.Len() > 0 {
+		m := p.take()
+		if m == nil {
+			return
+		}
+		w := p.queue.Remove(p.queue.Front()).(*waiter)
+		w.member = m
+		close(w.done)
+	}
+}
+
+func (p *Pool) refuseQueue(err error) {
+	p.measure()
+	for p.queue.Len() > 0 {
+		w := p.queue.Remove(p.queue.Front()).(*waiter)
+		w.err = err
+		close(w.done)
+	}
+}
+
+// measure must come before any change in the number of queued and running requests.
+func (p *Pool) measure() {
+	p.meter.advance(p.running+p.queue.Len(), time.Now())
+}

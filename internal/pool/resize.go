@@ -1,0 +1,126 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/scale"
+)
+
+// maxCreating bounds the instances that demand has in the making at one time. More would only
+// delay the first of them, and a burst of short requests is over before they are up.
+const maxCreating = 4
+
+// wake puts a revision that was at zero on the clock.
+func (p *Pool) wake() {
+	if p.scaler != nil {
+		return
+	}
+	now := time.Now()
+	p.scaler = scale.New(p.Config().Scale, now)
+	p.meter = meter{since: now, last: now}
+	p.set.setActive(p, true)
+}
+
+// tick takes a sample, and a decision when one is due. It comes once a second.
+func (p *Pool) tick() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.scaler == nil {
+		return
+	}
+	p.measure()
+	p.scaler.Record(p.meter.sample())
+	for _, m := range p.members {
+		m.upstream.CloseExpired()
+	}
+	if p.ticks++; p.ticks%int(scale.Interval/time.Second) != 0 {
+		return
+	}
+	p.resize(p.decide())
+	if len(p.members) == 0 {
+		p.scaler = nil
+		p.set.setActive(p, false)
+	}
+}
+
+func (p *Pool) decide() int {
+	queued := p.queue.Len() > 0
+	if !p.Config().Reachable && !queued {
+		return 0
+	}
+	seen := scale.Observed{Ready: p.count(backend.Ready), Busy: queued || p.running > 0, Proven: p.proven}
+	want := max(p.scaler.Decide(seen, time.Now()).Count, p.floor())
+	switch {
+	case p.allFailed(): // more copies would fail alike
+		return min(want, len(p.members))
+	case queued: // every instance is needed, whatever the averages say
+		return max(want, len(p.members))
+	}
+	return want
+}
+
+// floor keeps one instance trying after a failure, so that the revision heals with no request.
+func (p *Pool) floor() int {
+	floor := p.Config().Scale.Floor(p.proven)
+	if p.failure != nil {
+		return max(floor, 1)
+	}
+	return floor
+}
+
+// startOnDemand starts instances for the requests that no present or coming slot will take.
+func (p *Pool) startOnDemand() {
+	if p.queue.Len() == 0 {
+		return
+	}
+	config, have := p.Config(), len(p.members)
+	want := 1
+	if config.Limit > 0 && p.failure == nil {
+		load := p.queue.Len()
+		for _, m := range p.members {
+			load += m.running
+		}
+		want = min((load+config.Limit-1)/config.Limit, have+maxCreating-p.count(backend.Creating))
+	}
+	want = min(max(want, config.Scale.Activation), config.Scale.Ceiling(p.count(backend.Ready)))
+	if want > have {
+		p.resize(want)
+		p.scaler.Hold(want, time.Now())
+	}
+}
+
+// resize starts or retires instances until want of them are in routing.
+func (p *Pool) resize(want int) {
+	if want != len(p.members) {
+		defer p.changed()
+	}
+	for len(p.members) < want {
+		p.wake()
+		p.members = append(p.members, p.startMember())
+	}
+	for len(p.members) > want {
+		i := p.leastNeeded()
+		p.retire(p.members[i])
+		p.members = slices.Delete(p.members, i, i+1)
+	}
+	p.launcher.KeepWarm(want == 0 && p.Config().Reachable && !p.closed)
+}
+
+// leastNeeded prefers an instance that is not ready, then the least busy, then the newest.
+func (p *Pool) leastNeeded() int {
+	worth := func(m *member) int {
+		if m.state.Phase != backend.Ready {
+			return -1
+		}
+		return m.running
+	}
+	least := 0
+	for i, m := range p.members {
+		if worth(m) <= worth(p.members[least]) {
+			least = i
+		}
+	}
+	return least
+}

@@ -1,0 +1,112 @@
+package pool
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+)
+
+// Key names a revision.
+type Key struct{ Namespace, Name string }
+
+// A Set holds one pool for each revision, and the one clock that scales them all.
+type Set struct {
+	// closing ends at Close and cuts upgraded connections; killing ends when Close runs out of time.
+	closing, killing context.Context
+	startClosing     context.CancelFunc
+	startKilling     context.CancelFunc
+	tasks            sync.WaitGroup // the clock, and every drain
+
+	mu     sync.RWMutex // taken after a pool's lock, never before
+	pools  map[Key]*Pool
+	active map[*Pool]struct{} // the pools with instances or requests; the others cost no time
+}
+
+// NewSet returns an empty set. The caller must close it.
+func NewSet() *Set {
+	s := &Set{pools: map[Key]*Pool{}, active: map[*Pool]struct{}{}}
+	s.closing, s.startClosing = context.WithCancel(context.Background())
+	s.killing, s.startKilling = context.WithCancel(context.Background())
+	s.tasks.Go(s.clock)
+	return s
+}
+
+// Get returns a revision's pool, or nil.
+func (s *Set) Get(key Key) *Pool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.pools[key]
+}
+
+// Add makes a revision's pool, in place of any earlier one. The pool calls changed, under its
+// lock, when its Status may differ. Add must not be called once Close has been.
+func (s *Set) Add(key Key, launcher backend.Launcher, config Config, changed func()) *Pool {
+	p := &Pool{set: s, launcher: launcher, changed: changed}
+	p.Configure(config)
+	s.mu.Lock()
+	old := s.pools[key]
+	s.pools[key] = p
+	s.mu.Unlock()
+	if old != nil {
+		old.close()
+	}
+	return p
+}
+
+// Remove refuses a revision's queued requests, and drains its instances in the background.
+func (s *Set) Remove(key Key) {
+	s.mu.Lock()
+	p := s.pools[key]
+	delete(s.pools, key)
+	s.mu.Unlock()
+	if p != nil {
+		p.close()
+	}
+}
+
+// Close drains and stops every instance. When ctx ends, those that are left are killed.
+func (s *Set) Close(ctx context.Context) {
+	defer s.startKilling()
+	defer context.AfterFunc(ctx, s.startKilling)()
+	s.mu.Lock()
+	pools := s.pools
+	s.pools = map[Key]*Pool{}
+	s.mu.Unlock()
+	for _, p := range pools {
+		p.close()
+	}
+	s.startClosing()
+	s.tasks.Wait()
+}
+
+func (s *Set) clock() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.closing.Done():
+			return
+		case <-ticker.C:
+		}
+		s.mu.RLock()
+		active := slices.Collect(maps.Keys(s.active))
+		s.mu.RUnlock()
+		for _, p := range active {
+			p.tick()
+		}
+	}
+}
+
+func (s *Set) setActive(p *Pool, on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if on {
+		s.active[p] = struct{}{}
+	} else {
+		delete(s.active, p)
+	}
+}

@@ -1,0 +1,167 @@
+// Package scale decides how many instances a revision should have.
+//
+// It does no I/O and reads no clock: the caller records one sample a second, and asks for a
+// decision with the time and what it sees.
+package scale
+
+import (
+	"math"
+	"time"
+)
+
+// Interval is the time between two decisions. The rate limits apply to each.
+const Interval = 2 * time.Second
+
+// Observed is the state of a revision at a decision.
+type Observed struct {
+	Ready int
+	// Busy says that a request is queued or in flight.
+	Busy bool
+	// Proven says that the revision has reached its initial scale once.
+	Proven bool
+}
+
+// Decision is a wanted count, and the figures that led to it.
+type Decision struct {
+	Count                 int
+	StableLoad, PanicLoad float64
+	Panicking             bool
+}
+
+// A Scaler follows one revision from a wake until it is at zero again. It is not safe for
+// concurrent use.
+type Scaler struct {
+	settings Settings
+	woke     time.Time
+	load     window
+
+	panicMet   time.Time // when the threshold was last met; zero outside a panic
+	panicCount int
+
+	held     wish   // the count that requests last forced
+	delayed  []wish // within DownDelay, in falling order of count
+	lastNeed time.Time
+}
+
+type wish struct {
+	count int
+	at    time.Time
+}
+
+// New returns the scaler of a revision that wakes now.
+func New(s Settings, now time.Time) *Scaler {
+	scaler := &Scaler{woke: now, lastNeed: now}
+	scaler.Configure(s)
+	return scaler
+}
+
+// Configure changes the rules and keeps the samples.
+func (s *Scaler) Configure(settings Settings) {
+	s.settings = settings
+	s.load.size = seconds(settings.StableWindow)
+}
+
+// Record adds one second: its mean number of queued and running requests, and its arrivals.
+func (s *Scaler) Record(concurrency, requests float64) {
+	if s.settings.Metric == RPS {
+		s.load.record(requests)
+	} else {
+		s.load.record(concurrency)
+	}
+}
+
+// Hold makes count a floor for one stable window. It is for instances that were started on demand:
+// the averages lag behind a burst, and would stop them while the burst still needs them.
+func (s *Scaler) Hold(count int, now time.Time) {
+	s.held = wish{count, now}
+}
+
+// Decide returns the count wanted now.
+func (s *Scaler) Decide(seen Observed, now time.Time) Decision {
+	set := s.settings
+	d := Decision{
+		StableLoad: s.load.mean(seconds(set.StableWindow), set.Weighted),
+		PanicLoad:  s.load.mean(seconds(set.PanicWindow), set.Weighted),
+	}
+	stable, burst := set.instancesFor(d.StableLoad), set.instancesFor(d.PanicLoad)
+
+	if float64(burst)/float64(max(1, seen.Ready)) >= set.PanicThreshold {
+		s.panicMet = now
+	} else if now.Sub(s.panicMet) > set.StableWindow {
+		s.panicMet, s.panicCount = time.Time{}, 0
+	}
+	d.Count = set.limitRate(stable, seen.Ready)
+	if d.Panicking = !s.panicMet.IsZero(); d.Panicking {
+		s.panicCount = max(s.panicCount, d.Count, set.limitRate(burst, seen.Ready))
+		d.Count = s.panicCount
+	}
+	d.Count = s.delay(d.Count, now)
+	if now.Sub(s.held.at) < set.StableWindow {
+		d.Count = max(d.Count, s.held.count)
+	}
+
+	if d.Count > 0 || seen.Busy || now.Sub(s.woke) < set.StableWindow {
+		d.Count = max(d.Count, 1)
+		s.lastNeed = now
+	} else if now.Sub(s.lastNeed) < set.Retention {
+		d.Count = 1
+	}
+	d.Count = set.Cap(max(d.Count, set.Floor(seen.Proven)))
+	return d
+}
+
+// delay returns the highest count wanted within DownDelay.
+func (s *Scaler) delay(count int, now time.Time) int {
+	for len(s.delayed) > 0 && now.Sub(s.delayed[0].at) >= s.settings.DownDelay {
+		s.delayed = s.delayed[1:]
+	}
+	for len(s.delayed) > 0 && s.delayed[len(s.delayed)-1].count <= count {
+		s.delayed = s.delayed[:len(s.delayed)-1]
+	}
+	s.delayed = append(s.delayed, wish{count, now})
+	return s.delayed[0].count
+}
+
+// Floor is the count that a revision has whatever its load.
+func (s Settings) Floor(proven bool) int {
+	if proven {
+		return s.Cap(s.Min)
+	}
+	return s.Cap(max(s.Min, s.Initial))
+}
+
+// Cap bounds a count by Max.
+func (s Settings) Cap(count int) int {
+	if s.Max > 0 {
+		return min(count, s.Max)
+	}
+	return count
+}
+
+// Ceiling is the highest count that may follow the given number of ready instances.
+func (s Settings) Ceiling(ready int) int {
+	return s.Cap(max(roundUp(float64(max(1, ready))*s.UpRate), s.Activation))
+}
+
+func (s Settings) instancesFor(load float64) int {
+	if load <= 0 {
+		return 0
+	}
+	return max(1, roundUp(load/s.Target))
+}
+
+func (s Settings) limitRate(count, ready int) int {
+	if count > 0 {
+		count = max(count, s.Activation)
+	}
+	return min(max(count, int(float64(max(1, ready))/s.DownRate)), s.Ceiling(ready))
+}
+
+// roundUp forgives the error of a float division, so that 7 over 0.7 is 10.
+func roundUp(x float64) int {
+	return int(min(math.Ceil(x-1e-9), math.MaxInt32))
+}
+
+func seconds(d time.Duration) int {
+	return max(1, int(d.Round(time.Second)/time.Second))
+}

@@ -1,0 +1,74 @@
+package upstream
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"sync"
+)
+
+func newH2C(dial func(context.Context) (net.Conn, error)) *http.Transport {
+	protocols := new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Transport{
+		Protocols:              protocols,
+		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+}
+
+// doH2C differs from HTTP/1.1 in how it lingers. A stream that is reset never says when its handler
+// has ended, so a lingering call is cancelled only once the program has begun to answer.
+func (c *Client) doH2C(call Call) (*http.Response, error) {
+	client := call.Request.Context()
+	parent := client
+	if call.Linger != nil {
+		parent = call.Linger
+	}
+	ctx, cancel := context.WithCancel(parent)
+
+	// The transport calls from its own goroutine, perhaps after a cancelled RoundTrip has returned.
+	var mu sync.Mutex
+	informational := call.Informational
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		Got1xxResponse: func(code int, header textproto.MIMEHeader) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if informational != nil && code > http.StatusSwitchingProtocols {
+				informational(code, http.Header(header))
+			}
+			return nil
+		},
+	})
+	res, err := c.h2c.RoundTrip(call.Request.WithContext(ctx))
+	mu.Lock()
+	informational = nil
+	mu.Unlock()
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	res.Body = &stream{res.Body, res.ContentLength == 0, cancel, context.AfterFunc(client, cancel)}
+	return res, nil
+}
+
+type stream struct {
+	io.ReadCloser
+	empty   bool
+	cancel  context.CancelFunc
+	unwatch func() bool
+}
+
+// Buffered keeps the header of an empty response from being flushed alone: gRPC sends its errors as
+// one frame that also ends the stream.
+func (s *stream) Buffered() bool { return s.empty }
+
+func (s *stream) Close() error {
+	s.unwatch()
+	s.cancel()
+	return s.ReadCloser.Close()
+}

@@ -1,0 +1,176 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxInformational bounds the 1xx responses before a final one.
+	maxInformational = 16
+	// writerGrace is how long a program may go on writing to a client that has left. Some notice
+	// only when a write fails, which takes a full close.
+	writerGrace = 250 * time.Millisecond
+)
+
+// errSilent means that a connection ended before any byte of a response.
+var errSilent = errors.New("the program closed the connection without an answer")
+
+func (c *Client) doHTTP1(call Call) (*http.Response, error) {
+	req := call.Request
+	var lost error
+	if cn := c.takeIdle(); cn != nil {
+		res, err := c.roundTrip(cn, call)
+		if !errors.Is(err, errSilent) || !replayable(req) || req.Context().Err() != nil {
+			return res, err
+		}
+		lost = err
+	}
+	socket, err := c.dial(req.Context())
+	if err != nil {
+		if lost != nil {
+			// The request may be what ended the program. It must not go on to end the others.
+			return nil, lost
+		}
+		return nil, err
+	}
+	return c.roundTrip(newConn(socket), call)
+}
+
+func replayable(req *http.Request) bool {
+	switch req.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return req.Body == nil
+	}
+	return false
+}
+
+// A trip is one request and its response on a connection. It is the response's body.
+type trip struct {
+	client  *Client
+	conn    *conn
+	call    Call
+	unwatch [2]func() bool
+	sent    atomic.Bool // the whole request has been written
+	body    io.Reader
+	keep    bool // the response allows another request on the connection
+	ended   bool // the body has been read to its end
+	closed  bool
+}
+
+func (c *Client) roundTrip(cn *conn, call Call) (*http.Response, error) {
+	t := &trip{client: c, conn: cn, call: call}
+	t.watch()
+	if call.Request.Body == nil {
+		t.send()
+	} else {
+		// The program may answer before it has read the body, or while it does. The goroutine ends
+		// with the body or the connection, and the caller owns both.
+		go t.send()
+	}
+	res, err := t.readHeader()
+	if err != nil {
+		t.stopWatching()
+		cn.close()
+		return nil, err
+	}
+	if res.StatusCode == http.StatusSwitchingProtocols {
+		t.stopWatching()
+		res.Body = c.openTunnel(cn)
+		return res, nil
+	}
+	t.body, t.keep, t.ended = res.Body, !res.Close, res.Body == http.NoBody
+	res.Body = t
+	return res, nil
+}
+
+func (t *trip) watch() {
+	client := t.call.Request.Context()
+	if t.call.Linger == nil {
+		t.unwatch[0] = context.AfterFunc(client, t.conn.close)
+		return
+	}
+	t.unwatch[0] = context.AfterFunc(client, t.conn.closeWrite)
+	t.unwatch[1] = context.AfterFunc(t.call.Linger, t.conn.close)
+}
+
+// stopWatching reports whether the connection was left alone.
+func (t *trip) stopWatching() bool {
+	intact := t.unwatch[0]()
+	return (t.unwatch[1] == nil || t.unwatch[1]()) && intact
+}
+
+// send leaves its errors for the reader to find: a program that stops reading may still have answered.
+func (t *trip) send() {
+	if t.call.Request.Write(t.conn.w) != nil || t.conn.w.Flush() != nil {
+		t.conn.closeWrite()
+		return
+	}
+	t.sent.Store(true)
+}
+
+func (t *trip) readHeader() (*http.Response, error) {
+	t.conn.budget.N = maxHeaderBytes
+	defer func() { t.conn.budget.N = math.MaxInt64 }()
+	if _, err := t.conn.r.Peek(1); err != nil {
+		return nil, fmt.Errorf("%w: %w", errSilent, err)
+	}
+	for range maxInformational {
+		res, err := http.ReadResponse(t.conn.r, t.call.Request)
+		switch {
+		case err != nil:
+			return nil, err
+		case res.StatusCode < http.StatusContinue:
+			return nil, fmt.Errorf("the program answered with status %d", res.StatusCode)
+		case res.StatusCode >= http.StatusOK || res.StatusCode == http.StatusSwitchingProtocols:
+			return res, nil
+		case res.StatusCode != http.StatusContinue && t.call.Informational != nil:
+			t.call.Informational(res.StatusCode, res.Header)
+		}
+	}
+	return nil, errors.New("the program sent too many informational responses")
+}
+
+// Buffered reports whether the next Read has something to go on without the network.
+func (t *trip) Buffered() bool { return t.ended || t.conn.r.Buffered() > 0 }
+
+func (t *trip) Read(p []byte) (int, error) {
+	if t.closed {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := t.body.Read(p)
+	t.ended = err == io.EOF
+	return n, err
+}
+
+func (t *trip) Close() error {
+	if t.closed {
+		return nil
+	}
+	t.closed = true
+	if !t.ended && t.call.Linger != nil {
+		t.awaitProgram()
+	}
+	if t.stopWatching() && t.ended && t.keep && t.sent.Load() {
+		t.client.putIdle(t.conn)
+	} else {
+		t.conn.close()
+	}
+	return nil
+}
+
+// awaitProgram waits until the program is done with a response that nobody wants.
+func (t *trip) awaitProgram() {
+	t.conn.closeWrite()
+	if _, err := io.CopyN(io.Discard, t.body, 1); err != nil {
+		return
+	}
+	_ = t.conn.socket.SetReadDeadline(time.Now().Add(writerGrace))
+	_, _ = io.Copy(io.Discard, t.body)
+}
