@@ -1,0 +1,30 @@
+// Package apistatus answers HTTP errors in the form of a Kubernetes Status, whose message kubectl
+// and client-go show. It lets a package serve on the API port without importing Kubernetes.
+package apistatus
+
+import (
+	"encoding/json"
+	"net/http"
+)
+
+var reasons = map[int]string{
+	http.StatusBadRequest:            "BadRequest",
+	http.StatusNotFound:              "NotFound",
+	http.StatusMethodNotAllowed:      "MethodNotAllowed",
+	http.StatusRequestEntityTooLarge: "RequestEntityTooLarge",
+	http.StatusInternalServerError:   "InternalError",
+}
+
+// Write sends a failure with the given HTTP status code.
+func Write(w http.ResponseWriter, code int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(map[string]any{
+		"apiVersion": "v1",
+		"kind":       "Status",
+		"status":     "Failure",
+		"code":       code,
+		"reason":     reasons[code],
+		"message":    message,
+	})
+}

@@ -1,0 +1,114 @@
+package image
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// index is the stored list of images.
+type index struct {
+	// Images is keyed by repository and digest.
+	Images map[string]*record `json:"images"`
+	// Tags maps the names of loaded images to keys of Images. A registry's tags are never kept.
+	Tags map[string]string `json:"tags"`
+}
+
+// record describes one unpacked image. It does not change once it is in an index.
+type record struct {
+	// Layers are the hex parts of diff IDs, topmost first.
+	Layers []string  `json:"layers"`
+	Size   int64     `json:"size"`
+	Loaded bool      `json:"loaded,omitempty"`
+	Added  time.Time `json:"added"`
+
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	Env        []string `json:"env,omitempty"`
+	User       string   `json:"user,omitempty"`
+	WorkingDir string   `json:"workingDir,omitempty"`
+	StopSignal string   `json:"stopSignal,omitempty"`
+}
+
+func (x index) clone() index {
+	return index{Images: maps.Clone(x.Images), Tags: maps.Clone(x.Tags)}
+}
+
+func readIndex(path string) (index, error) {
+	x := index{Images: map[string]*record{}, Tags: map[string]string{}}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return x, nil
+	}
+	if err != nil {
+		return x, fmt.Errorf("read the list of images: %w", err)
+	}
+	if err := json.Unmarshal(data, &x); err != nil {
+		return x, fmt.Errorf("%s is damaged (%w); restore it, or remove it and load your images again", path, err)
+	}
+	return x, nil
+}
+
+// add stores images and tags in one step.
+func (s *Store) add(more index) error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	next := s.snapshot().clone()
+	for pinned, rec := range more.Images {
+		if old := next.Images[pinned]; old == nil || rec.Loaded {
+			next.Images[pinned] = rec
+		}
+	}
+	maps.Copy(next.Tags, more.Tags)
+	if err := s.save(next); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.index = next
+	for pinned := range more.Images {
+		s.used[pinned] = s.now()
+	}
+	return nil
+}
+
+func (s *Store) snapshot() index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.index
+}
+
+// save replaces the index on disk, durably. The caller holds writeMu.
+func (s *Store) save(x index) error {
+	tmp := filepath.Join(s.tmpDir(), "index.json")
+	data, err := json.Marshal(x)
+	if err == nil {
+		err = os.WriteFile(tmp, data, 0o600)
+	}
+	if err == nil {
+		err = errors.Join(syncPath(tmp), syncPath(s.layerDir("")))
+	}
+	if err == nil {
+		err = os.Rename(tmp, s.indexPath())
+	}
+	if err == nil {
+		err = syncPath(s.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("write the list of images: %w", err)
+	}
+	return nil
+}
+
+func syncPath(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

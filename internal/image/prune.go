@@ -1,0 +1,164 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+// PruneGrace is how long an image is safe from Prune after Resolve, Get or Load has handed it out.
+// It covers the time that the caller needs to record its use.
+const PruneGrace = 30 * time.Second
+
+// Info describes a stored image.
+type Info struct {
+	// Ref is the repository and digest.
+	Ref string `json:"ref"`
+	// Tags are the full names under which the image was loaded, and which still mean it.
+	Tags []string `json:"tags,omitempty"`
+	// Size is the bytes in its files, those of shared layers included.
+	Size int64 `json:"size"`
+	// Loaded is false for an image that came from a registry.
+	Loaded bool      `json:"loaded"`
+	Added  time.Time `json:"added"`
+}
+
+// Pruned is the outcome of Prune.
+type Pruned struct {
+	Removed []Info `json:"removed"`
+	// Recent counts the unused images that PruneGrace kept.
+	Recent int `json:"recent"`
+	// Freed is the bytes in the files removed.
+	Freed int64 `json:"freed"`
+}
+
+// List returns every stored image, ordered by Ref.
+func (s *Store) List() []Info { return s.snapshot().list() }
+
+func (x index) list() []Info {
+	tags := map[string][]string{}
+	for _, tag := range slices.Sorted(maps.Keys(x.Tags)) {
+		tags[x.Tags[tag]] = append(tags[x.Tags[tag]], tag)
+	}
+	infos := make([]Info, 0, len(x.Images))
+	for _, pinned := range slices.Sorted(maps.Keys(x.Images)) {
+		rec := x.Images[pinned]
+		infos = append(infos, Info{Ref: pinned, Tags: tags[pinned], Size: rec.Size, Loaded: rec.Loaded, Added: rec.Added})
+	}
+	return infos
+}
+
+// Remove takes a loaded tag away, so that the name means the registry's image again. The content
+// stays under its digest, for the revisions that run it, until it is pruned.
+func (s *Store) Remove(tag string) error {
+	ref, err := parseRef(tag)
+	if err != nil {
+		return err
+	}
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	next := s.snapshot().clone()
+	if _, ok := next.Tags[ref.Name()]; !ok {
+		return fmt.Errorf("no image is loaded as %s; see `rouse image list`", tag)
+	}
+	delete(next.Tags, ref.Name())
+	if err := s.save(next); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.index = next
+	return nil
+}
+
+// Prune removes the images, loaded ones too, that inUse does not name by digest or by loaded tag,
+// and the layers that nothing needs any more. inUse must name the image of every mounted container.
+func (s *Store) Prune(ctx context.Context, inUse func(context.Context) ([]string, error)) (Pruned, error) {
+	cutoff := s.now().Add(-PruneGrace) // taken first, so that it covers however long inUse takes
+	refs, err := inUse(ctx)
+	if err != nil {
+		return Pruned{}, fmt.Errorf("find the images in use: %w", err)
+	}
+	trash, err := os.MkdirTemp(s.tmpDir(), "prune-")
+	if err != nil {
+		return Pruned{}, err
+	}
+	defer func() { _ = os.RemoveAll(trash) }()
+
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	before := s.snapshot()
+	result := s.dropUnused(refs, cutoff)
+	if err := s.save(s.snapshot()); err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.index = before
+		return Pruned{}, err
+	}
+	if err := s.moveUnusedLayers(trash); err != nil {
+		return result, err
+	}
+	result.Freed = treeSize(trash)
+	// The new names must be durable before any file goes, or a crash could bring back half a layer.
+	return result, syncPath(s.layerDir(""))
+}
+
+// dropUnused changes the index in memory, in one step with the check that lookup has not just
+// handed an image out.
+func (s *Store) dropUnused(inUse []string, cutoff time.Time) Pruned {
+	keep := map[string]bool{}
+	for _, ref := range inUse {
+		if parsed, err := name.ParseReference(ref); err == nil {
+			keep[parsed.Name()] = true
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result := Pruned{Removed: []Info{}}
+	next := s.index.clone()
+	for _, info := range s.index.list() {
+		switch {
+		case keep[info.Ref] || slices.ContainsFunc(info.Tags, func(tag string) bool { return keep[tag] }):
+		case s.used[info.Ref].After(cutoff):
+			result.Recent++
+		default:
+			result.Removed = append(result.Removed, info)
+			delete(next.Images, info.Ref)
+			delete(s.used, info.Ref)
+			for _, tag := range info.Tags {
+				delete(next.Tags, tag)
+			}
+		}
+	}
+	s.index = next
+	return result
+}
+
+func (s *Store) moveUnusedLayers(trash string) error {
+	needed := map[string]bool{emptyLayer: true}
+	for _, rec := range s.snapshot().Images {
+		for _, id := range rec.Layers {
+			needed[id] = true
+		}
+	}
+	entries, err := os.ReadDir(s.layerDir(""))
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range entries {
+		if id := e.Name(); !needed[id] && s.held[id] == 0 {
+			if err := os.Rename(s.layerDir(id), filepath.Join(trash, id)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

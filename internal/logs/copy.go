@@ -1,0 +1,93 @@
+package logs
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	// maxLine is the most text in one Line, in bytes.
+	maxLine = 16 << 10
+	// batchSize is how much is gathered for one write while more output is at hand.
+	batchSize = 32 << 10
+)
+
+// Source says whose output a stream is.
+type Source struct {
+	Namespace string
+	// Service is the name of the revision's configuration.
+	Service                       string
+	Revision, Instance, Container string
+}
+
+// Line is one line of output, as it is stored and served.
+type Line struct {
+	Time      time.Time `json:"time"`
+	Revision  string    `json:"revision"`
+	Instance  string    `json:"instance"`
+	Container string    `json:"container"`
+	// Stream is stdout or stderr.
+	Stream string `json:"stream"`
+	// Text has no line ending. Bytes that are not UTF-8 are replaced.
+	Text string `json:"text"`
+}
+
+// Copy stores what r yields until it ends or fails. Lines over 16 KiB are split. It keeps reading
+// when nothing can be stored, so that the program never blocks on its output, and it touches the
+// disk only once there is a line.
+func (s *Store) Copy(src Source, stream string, r io.Reader) {
+	if !validName.MatchString(src.Namespace) || !validName.MatchString(src.Service) {
+		slog.Warn("dropping output that belongs to no valid service", "namespace", src.Namespace, "service", src.Service)
+		_, _ = io.Copy(io.Discard, r)
+		return
+	}
+	line := Line{Revision: src.Revision, Instance: src.Instance, Container: src.Container, Stream: stream}
+	var batch bytes.Buffer
+	encoder := json.NewEncoder(&batch)
+	encoder.SetEscapeHTML(false)
+	flush := func() {
+		if batch.Len() > 0 {
+			s.append(key{src.Namespace, src.Service}, batch.Bytes())
+			batch.Reset()
+		}
+	}
+
+	buf := make([]byte, maxLine+len("\r\n"))
+	for filled, ended := 0, false; !ended; {
+		n, err := r.Read(buf[filled:])
+		ended = err != nil
+		line.Time = time.Now().UTC()
+		rest := buf[:filled+n]
+		for {
+			text, after, ok := cutLine(rest, ended)
+			if !ok {
+				break
+			}
+			line.Text, rest = string(text), after
+			_ = encoder.Encode(&line) // strings and the present time always encode
+			if batch.Len() >= batchSize {
+				flush()
+			}
+		}
+		flush()
+		filled = copy(buf, rest)
+	}
+}
+
+// cutLine takes the first line off data, unless more must be read to know where it ends.
+func cutLine(data []byte, ended bool) (text, rest []byte, ok bool) {
+	text, rest, whole := bytes.Cut(data, []byte("\n"))
+	text = bytes.TrimSuffix(text, []byte("\r"))
+	if len(text) <= maxLine {
+		return text, rest, whole || ended && len(data) > 0
+	}
+	cut := maxLine
+	for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(data[cut]) {
+		cut--
+	}
+	return data[:cut], data[cut:], true
+}
