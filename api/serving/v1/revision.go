@@ -50,7 +50,7 @@ type RevisionSpec struct {
 	ContainerConcurrency *int64 `json:"containerConcurrency,omitempty"`
 	// How long a whole request may take, time in the queue included. The default is 300.
 	TimeoutSeconds *int64 `json:"timeoutSeconds,omitempty"`
-	// How long a request may wait for its response to begin. If unset, only timeoutSeconds applies.
+	// How long a request may wait for its response to begin. The default is 300 where timeoutSeconds is longer than that; otherwise only timeoutSeconds applies.
 	ResponseStartTimeoutSeconds *int64 `json:"responseStartTimeoutSeconds,omitempty"`
 	// How long a request may go without a byte from the program. If unset or 0, there is no such limit.
 	IdleTimeoutSeconds *int64 `json:"idleTimeoutSeconds,omitempty"`
