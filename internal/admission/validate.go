@@ -1,0 +1,238 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/settings"
+)
+
+const networkingPrefix = "networking.knative.dev/"
+
+var (
+	networkingAnnotations = strings.Fields(`certificate-class certificate.class ingress-class ingress.class
+		http-protocol httpOption disable-external-domain-tls disable-auto-tls disableAutoTLS`)
+	rolloutAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation}
+
+	metadataPath    = field.NewPath("metadata")
+	annotationsPath = metadataPath.Child("annotations")
+)
+
+// Validate checks an object that has been through Default. It returns nil, or a 400 Status
+// error that gives the path of each problem.
+func Validate(obj, old runtime.Object, s *settings.Settings) error {
+	o, stored := partsOf(obj), partsOf(old)
+	if !o.exists() {
+		return nil
+	}
+	c := &checker{settings: s}
+	if stored.exists() {
+		c.users(o, stored)
+	} else {
+		c.name(o.meta)
+	}
+	c.labels(o, stored)
+	c.annotations(o, stored)
+
+	switch {
+	case !o.revisionChanged(stored):
+	case o.kind == kindRevision && stored.exists():
+		c.add("Immutable fields changed", changedFields(o.revisionPath("spec"), o.revision, stored.revision),
+			"a Revision's spec never changes; change the template of its Service or Configuration to get a new Revision")
+	default:
+		if o.template != nil {
+			c.templateMetadata(o, stored)
+		}
+		c.revisionSpec(o.revisionPath("spec"), o.revision)
+	}
+	if !same(o.route, stored.route) {
+		c.traffic(o)
+	}
+	return c.err()
+}
+
+func (c *checker) name(meta *metav1.ObjectMeta) {
+	if meta.Name == "" && meta.GenerateName != "" {
+		c.syntax(metadataPath.Child("generateName"), meta.GenerateName, func(prefix string) []string {
+			return apivalidation.NameIsDNS1035Label(prefix, true)
+		})
+		return
+	}
+	c.required(metadataPath.Child("name"), meta.Name, validation.IsDNS1035Label)
+}
+
+// users refuses an update that rewrites who made or last changed the object.
+func (c *checker) users(o, old object) {
+	if o.owned() {
+		return
+	}
+	changed := func(key string) bool { return o.meta.Annotations[key] != old.meta.Annotations[key] }
+	if key := servingv1.CreatorAnnotation; changed(key) {
+		c.add("annotation value is immutable", annotationsPath.Child(key), "leave the annotation out to keep its value")
+	}
+	if key := servingv1.LastModifierAnnotation; changed(key) && same(o.spec, old.spec) {
+		c.invalid(annotationsPath.Child(key), o.meta.Annotations[key], "changes only with the spec; leave the annotation out to keep its value")
+	}
+}
+
+func (c *checker) labels(o, old object) {
+	// The garbage collector orphans an object by removing its owner, and leaves the labels.
+	changed := func(key string) (string, bool) {
+		value := o.meta.Labels[key]
+		return value, value != "" && (!old.exists() || old.meta.Labels[key] != value)
+	}
+	path := metadataPath.Child("labels")
+	if value, ok := changed(servingv1.VisibilityLabel); ok && o.route != nil {
+		among(c, path.Child(servingv1.VisibilityLabel), value, servingv1.VisibilityClusterLocal)
+	}
+	key := map[string]string{kindService: servingv1.ServiceLabel, kindConfiguration: servingv1.ConfigurationLabel}[o.parentKind()]
+	if parent, ok := changed(key); ok && !slices.ContainsFunc(o.meta.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == o.parentKind() && owner.Name == parent
+	}) {
+		c.invalid(path.Child(key), parent, fmt.Sprintf("needs an owner reference to the %s of that name; remove the label", o.parentKind()))
+	}
+}
+
+// annotations reports the problems of the object's own annotations that the stored ones did not have.
+func (c *checker) annotations(o, old object) {
+	problems := func(o object) []string {
+		found := &checker{settings: c.settings}
+		if o.kind == kindRevision {
+			found.revisionAnnotations(annotationsPath, o.meta.Annotations)
+		} else if o.exists() {
+			found.parentAnnotations(o.meta.Annotations)
+		}
+		return found.problems
+	}
+	c.problems = append(c.problems, without(problems(o), problems(old))...)
+	c.problems = c.problems[:min(len(c.problems), maxProblems)]
+}
+
+func (c *checker) parentAnnotations(annotations map[string]string) {
+	for _, key := range sortedKeys(annotations) {
+		path := annotationsPath.Child(key)
+		if strings.HasPrefix(key, settings.ScalingPrefix) {
+			c.add("invalid key name "+fmt.Sprintf("%q", key), path, "scaling annotations belong under spec.template.metadata.annotations")
+		}
+		if slices.Contains(rolloutAnnotations, key) {
+			if _, err := settings.ParseRolloutDuration(annotations[key]); err != nil {
+				c.invalid(path, annotations[key], err.Error())
+			}
+		}
+	}
+}
+
+func (c *checker) revisionAnnotations(path *field.Path, annotations map[string]string) {
+	_, errs := c.settings.Scaling(annotations, 0)
+	for _, err := range errs {
+		c.invalid(path.Child(err.Field), err.BadValue, err.Detail)
+	}
+	if value, ok := annotations[servingv1.ProgressDeadlineAnnotation]; ok {
+		if _, err := settings.ParseProgressDeadline(value); err != nil {
+			c.invalid(path.Child(servingv1.ProgressDeadlineAnnotation), value, err.Error())
+		}
+	}
+	for _, key := range sortedKeys(annotations) {
+		if name, ok := strings.CutPrefix(key, networkingPrefix); ok && !slices.Contains(networkingAnnotations, name) {
+			c.add("invalid key name "+fmt.Sprintf("%q", key), path.Child(key), "there is no such annotation; visibility is a label of the Service or Route")
+		}
+	}
+}
+
+func (c *checker) templateMetadata(o, old object) {
+	path, meta := o.revisionPath("metadata"), o.revisionMeta
+	c.only(path, meta, "name generateName namespace labels annotations creationTimestamp", nil)
+	c.labelSet(path.Child("labels"), meta.Labels)
+	for _, err := range apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")) {
+		c.invalid(path.Child("annotations"), err.BadValue, err.Detail)
+	}
+	c.revisionAnnotations(path.Child("annotations"), meta.Annotations)
+
+	path, prefix := path.Child("name"), o.meta.Name+"-"
+	switch {
+	case meta.Name == "":
+	case old.exists() && meta.Name == old.template.Name:
+		changes := append(changedFields(o.revisionPath("metadata"), meta, old.revisionMeta),
+			changedFields(o.revisionPath("spec"), o.revision, old.revision)...)
+		c.add("Saw changes without a name change", path, "a revision never changes, so give it a new name or none; changed: "+changes.String())
+	case strings.HasPrefix(meta.Name, prefix) && o.meta.Name != "":
+		c.syntax(path, meta.Name, validation.IsDNS1035Label)
+	case o.meta.GenerateName != "" && !old.exists():
+		c.forbidden(path, "a revision's name starts with its parent's, which metadata.generateName leaves unknown")
+	default:
+		c.invalid(path, meta.Name, fmt.Sprintf("must start with %q", prefix))
+	}
+}
+
+func (c *checker) labelSet(path *field.Path, labels map[string]string) {
+	for _, key := range sortedKeys(labels) {
+		c.syntax(path, key, validation.IsQualifiedName)
+		c.syntax(path.Child(show(key)), labels[key], validation.IsValidLabelValue)
+	}
+}
+
+func (c *checker) traffic(o object) {
+	path := field.NewPath("spec", "traffic")
+	if len(o.route.Traffic) == 0 {
+		c.missing(path, "")
+		return
+	}
+	var total int64
+	tags := map[string]*field.Path{}
+	for i, target := range o.route.Traffic {
+		c.target(path.Index(i), target, o)
+		c.unique(path.Index(i).Child("tag"), target.Tag, tags)
+		if target.Percent != nil {
+			total += *target.Percent
+		}
+	}
+	if total != 100 {
+		c.add(fmt.Sprintf("Traffic targets sum to %d, want 100", total), path, "")
+	}
+}
+
+func (c *checker) target(path *field.Path, t servingv1.TrafficTarget, o object) {
+	inRange(c, path.Child("percent"), t.Percent, 0, 100)
+	c.optional(path.Child("revisionName"), t.RevisionName, validation.IsDNS1123Subdomain)
+	c.optional(path.Child("configurationName"), t.ConfigurationName, validation.IsDNS1123Subdomain)
+	c.optional(path.Child("tag"), t.Tag, func(tag string) []string {
+		if faults := validation.IsDNS1035Label(tag); len(faults) > 0 {
+			return faults
+		}
+		// A fault that the main host shares is not the tag's.
+		_, mainErr := c.settings.Host(o.meta.Name, "", *o.meta)
+		if _, err := c.settings.Host(o.meta.Name, tag, *o.meta); err != nil && mainErr == nil {
+			return []string{err.Error()}
+		}
+		return nil
+	})
+	if t.URL != "" {
+		c.forbidden(path.Child("url"), "the platform reports it in the status")
+	}
+	if t.LatestRevision != nil && *t.LatestRevision != (t.RevisionName == "") {
+		c.invalid(path.Child("latestRevision"), *t.LatestRevision, "must be true without a revisionName, and false with one")
+	}
+	names := children(path, "configurationName", "revisionName")
+	switch {
+	case o.kind == kindService:
+		if t.ConfigurationName != "" {
+			c.forbidden(path.Child("configurationName"), "a Service routes to its own revisions; use latestRevision or revisionName")
+		}
+	case t.RevisionName == "" && t.ConfigurationName == "":
+		c.add("expected exactly one, got neither", names, "")
+	case t.RevisionName != "" && t.ConfigurationName != "":
+		c.add("expected exactly one, got both", names, "")
+	}
+}
+
+func without(list, known []string) []string {
+	return slices.DeleteFunc(list, func(s string) bool { return slices.Contains(known, s) })
+}

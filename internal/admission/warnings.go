@@ -1,0 +1,121 @@
+package admission
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/settings"
+)
+
+const (
+	noScheduler  = "there are no nodes to choose between"
+	ownNamespace = "every instance has namespaces of its own"
+	noSeccomp    = "the profile cannot be chosen"
+	noVolume     = "only secret, configMap, emptyDir, projected, downwardAPI and persistentVolumeClaim volumes are provided"
+	noRollout    = "traffic moves to a new revision all at once"
+)
+
+// unhonoured gives, for each accepted field that has no effect on one machine, the reason.
+// A key is the part that the field belongs to, a dot, and the field's name.
+var unhonoured = map[string]string{
+	"pod.affinity":                  noScheduler,
+	"pod.nodeSelector":              noScheduler,
+	"pod.tolerations":               noScheduler,
+	"pod.topologySpreadConstraints": noScheduler,
+	"pod.priorityClassName":         noScheduler,
+	"pod.schedulerName":             noScheduler,
+	"pod.runtimeClassName":          "every instance uses the same container runtime",
+	"pod.serviceAccountName":        "there are no service accounts; name pull secrets in imagePullSecrets",
+	"pod.shareProcessNamespace":     "every container has its own process namespace",
+	"pod.hostIPC":                   ownNamespace,
+	"pod.hostPID":                   ownNamespace,
+	"pod.hostNetwork":               ownNamespace,
+
+	"securityContext.seccompProfile": noSeccomp,
+
+	"resource.ephemeral-storage": "disk use is not limited",
+	"resource.extended":          "only cpu and memory are managed",
+
+	"volume.hostPath":  noVolume,
+	"volume.csi":       noVolume,
+	"volume.image":     noVolume,
+	"volume.ephemeral": noVolume,
+
+	"annotation." + servingv1.RolloutDurationAnnotation:      noRollout,
+	"annotation." + servingv1.RolloutDurationCamelAnnotation: noRollout,
+}
+
+// Warnings returns a sentence for each field of a valid object that one machine accepts but
+// does not honour. Controllers, and updates that leave the template alone, are told nothing
+// that was already said of the parent or of the stored object.
+func Warnings(obj, old runtime.Object, s *settings.Settings) []string {
+	o, stored := partsOf(obj), partsOf(old)
+	if !o.exists() || o.owned() {
+		return nil
+	}
+	found := warningsOf(o, s)
+	found = found[:min(len(found), maxProblems)]
+	if stored.exists() && !o.revisionChanged(stored) {
+		found = without(found, warningsOf(stored, s))
+	}
+	return found
+}
+
+type warnings []string
+
+func (w *warnings) note(key string, path *field.Path) {
+	if reason, ok := unhonoured[key]; ok {
+		*w = append(*w, fmt.Sprintf("%s has no effect on one machine: %s", path, reason))
+	}
+}
+
+func (w *warnings) fields(part string, path *field.Path, v any) {
+	for _, name := range setFields(v) {
+		w.note(part+"."+name, path.Child(name))
+	}
+}
+
+func (w *warnings) resources(path *field.Path, list corev1.ResourceList) {
+	for _, name := range sortedKeys(list) {
+		key := string(name)
+		if strings.Contains(key, "/") || strings.HasPrefix(key, corev1.ResourceHugePagesPrefix) {
+			key = "extended"
+		}
+		w.note("resource."+key, path.Child(string(name)))
+	}
+}
+
+func warningsOf(o object, s *settings.Settings) []string {
+	var w warnings
+	for _, key := range sortedKeys(o.meta.Annotations) {
+		w.note("annotation."+key, annotationsPath.Child(key))
+	}
+	if o.revision == nil {
+		return w
+	}
+	path, spec := o.revisionPath("spec"), o.revision
+	w.fields("pod", path, spec)
+	w.fields("securityContext", path.Child("securityContext"), spec.SecurityContext)
+	eachContainer(path, spec, func(path *field.Path, ctr *corev1.Container) {
+		w.fields("container", path, ctr)
+		w.fields("securityContext", path.Child("securityContext"), ctr.SecurityContext)
+		w.resources(path.Child("resources", "limits"), ctr.Resources.Limits)
+		w.resources(path.Child("resources", "requests"), ctr.Resources.Requests)
+	})
+	for i, volume := range spec.Volumes {
+		w.fields("volume", path.Child("volumes").Index(i), volume.VolumeSource)
+	}
+	negative := func(name string, seconds *int64) {
+		if seconds != nil && *seconds < 0 {
+			w = append(w, path.Child(name).String()+" is negative, and so has no effect")
+		}
+	}
+	negative("responseStartTimeoutSeconds", spec.ResponseStartTimeoutSeconds)
+	negative("idleTimeoutSeconds", spec.IdleTimeoutSeconds)
+	return append(w, s.ScalingWarnings(o.revisionMeta.Annotations)...)
+}
