@@ -1,0 +1,163 @@
+package apiserver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	crdlisters "k8s.io/apiextensions-apiserver/pkg/client/listers/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+)
+
+// bootstrapLimit turns a start that would never end into an error that says what it waited for.
+const bootstrapLimit = 2 * time.Minute
+
+// bootstrap creates what must always exist, and waits until clients can find and use it.
+// known is the server's own view of the CRDs.
+func bootstrap(ctx context.Context, config *rest.Config, known crdlisters.CustomResourceDefinitionLister, crds []*apiextensionsv1.CustomResourceDefinition) error {
+	ctx, cancel := context.WithTimeout(ctx, bootstrapLimit)
+	defer cancel()
+	connection, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	core, err1 := coreclient.NewForConfigAndClient(config, connection)
+	extensions, err2 := crdclient.NewForConfigAndClient(config, connection)
+	finder, err3 := discovery.NewDiscoveryClientForConfigAndClient(config, connection)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
+	}
+
+	for _, name := range permanentNamespaces {
+		_, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("creating the namespace %s: %w", name, err)
+		}
+	}
+	var group errgroup.Group
+	for _, crd := range crds {
+		group.Go(func() error {
+			if err := installCRD(ctx, extensions.CustomResourceDefinitions(), known, crd); err != nil {
+				return fmt.Errorf("installing %s: %w", crd.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return until(ctx, func() error { return published(ctx, finder, crds) })
+}
+
+func installCRD(ctx context.Context, client crdclient.CustomResourceDefinitionInterface, known crdlisters.CustomResourceDefinitionLister, want *apiextensionsv1.CustomResourceDefinition) error {
+	want = want.DeepCopy()
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(want)
+	var stored *apiextensionsv1.CustomResourceDefinition
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		stored, err = client.Get(ctx, want.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			stored, err = client.Create(ctx, want, metav1.CreateOptions{})
+		case err == nil && !equality.Semantic.DeepEqual(stored.Spec, want.Spec):
+			stored.Spec = want.Spec
+			stored, err = client.Update(ctx, stored, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	// For the sake of other replicas, the server delays by 2 s any create that comes within 2 s
+	// of the time in the Established condition. There are no others, so that time is moved back.
+	var sent string
+	return until(ctx, func() error {
+		crd, err := known.Get(want.Name)
+		if err != nil {
+			return err
+		}
+		if crd.Generation < stored.Generation || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+			return fmt.Errorf("it is not established: %v", crd.Status.Conditions)
+		}
+		if time.Since(apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime.Time) > 2*time.Second {
+			return nil
+		}
+		if sent != crd.ResourceVersion {
+			sent, crd = crd.ResourceVersion, crd.DeepCopy()
+			apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
+			if _, err := client.UpdateStatus(ctx, crd, metav1.UpdateOptions{}); err != nil {
+				return err
+			}
+		}
+		return errors.New("it is too newly established")
+	})
+}
+
+// published returns nil if both forms of discovery, and OpenAPI, list every CRD.
+func published(ctx context.Context, finder *discovery.DiscoveryClient, crds []*apiextensionsv1.CustomResourceDefinition) error {
+	for _, d := range []discovery.DiscoveryInterface{finder, finder.WithLegacy()} {
+		_, lists, err := d.ServerGroupsAndResources()
+		if err != nil {
+			return err
+		}
+		var found []string
+		for _, list := range lists {
+			for _, resource := range list.APIResources {
+				found = append(found, list.GroupVersion+"/"+resource.Name)
+			}
+		}
+		wanted := []string{apiextensionsv1.SchemeGroupVersion.String() + "/customresourcedefinitions"}
+		for _, crd := range crds {
+			for _, gv := range servedVersions(crd) {
+				wanted = append(wanted, gv.String()+"/"+crd.Spec.Names.Plural)
+			}
+		}
+		for _, resource := range wanted {
+			if !slices.Contains(found, resource) {
+				return fmt.Errorf("discovery does not list %s", resource)
+			}
+		}
+	}
+	// Asking for the index is what brings it up to date.
+	if err := finder.RESTClient().Get().AbsPath("/openapi/v3").Do(ctx).Error(); err != nil {
+		return err
+	}
+	for _, crd := range crds {
+		for _, gv := range servedVersions(crd) {
+			document, err := finder.RESTClient().Get().AbsPath("/openapi/v3/apis", gv.String()).SetHeader("Accept", "application/json").DoRaw(ctx)
+			if err != nil || !bytes.Contains(document, fmt.Appendf(nil, `"/apis/%s/%s"`, gv, crd.Spec.Names.Plural)) {
+				return errors.Join(fmt.Errorf("OpenAPI does not list %s", crd.Name), err)
+			}
+		}
+	}
+	return nil
+}
+
+// until repeats check until it returns nil. If ctx ends first, the error includes check's last.
+func until(ctx context.Context, check func() error) error {
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

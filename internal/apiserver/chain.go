@@ -1,0 +1,148 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
+	crdinformers "k8s.io/apiextensions-apiserver/pkg/client/informers/externalversions/apiextensions/v1"
+	extensionsopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
+	"k8s.io/apiserver/pkg/endpoints/openapi"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/compatibility"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	basecompatibility "k8s.io/component-base/compatibility"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
+	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
+	aggregatoropenapi "k8s.io/kube-aggregator/pkg/generated/openapi"
+	"k8s.io/kube-openapi/pkg/common"
+
+	"rouse.dev/rouse/internal/apiserver/corekinds"
+	coreopenapi "rouse.dev/rouse/internal/apiserver/corekinds/openapi"
+	"rouse.dev/rouse/internal/apiserver/etcd"
+)
+
+// chain is the three servers, joined and ready to run.
+type chain struct {
+	run            func(context.Context) error
+	registerGroups func(context.Context) error
+	crds           crdinformers.CustomResourceDefinitionInformer
+}
+
+func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*chain, error) {
+	base, err := baseConfig(opts, creds)
+	if err != nil {
+		return nil, err
+	}
+	door.install(&base.Config)
+	derive := func(codecs serializer.CodecFactory, stored runtime.Codec) *genericapiserver.RecommendedConfig {
+		cfg := *base
+		cfg.Serializer = codecs
+		cfg.RESTOptionsGetter = db.Storage(stored)
+		return &cfg
+	}
+
+	crdConfig := extensions.Config{
+		GenericConfig: derive(extensions.Codecs, extensions.Codecs.LegacyCodec(apiextensionsv1.SchemeGroupVersion)),
+		ExtraConfig:   extensions.ExtraConfig{CRDRESTOptionsGetter: db.Storage(unstructured.UnstructuredJSONScheme), MasterCount: 1},
+	}
+	crdConfig.GenericConfig.MergedResourceConfig = extensions.DefaultAPIResourceConfigSource()
+	crdServer, err := crdConfig.Complete().New(genericapiserver.NewEmptyDelegate())
+	if err != nil {
+		return nil, err
+	}
+
+	coreConfig := derive(corekinds.Codecs, corekinds.StorageCodec())
+	coreServer, err := coreConfig.Complete().New("core", crdServer.GenericAPIServer)
+	if err != nil {
+		return nil, err
+	}
+	if err := corekinds.Install(coreServer, coreConfig.RESTOptionsGetter); err != nil {
+		return nil, err
+	}
+
+	frontConfig := aggregator.Config{
+		GenericConfig: derive(aggregatorscheme.Codecs, aggregatorscheme.Codecs.LegacyCodec(apiregistrationv1.SchemeGroupVersion)),
+		ExtraConfig:   aggregator.ExtraConfig{DisableRemoteAvailableConditionController: true},
+	}
+	frontConfig.GenericConfig.MergedResourceConfig = aggregator.DefaultAPIResourceConfigSource()
+	frontConfig.GenericConfig.SkipOpenAPIInstallation = true // It serves the merged documents instead.
+	front, err := frontConfig.Complete().NewWithDelegate(coreServer)
+	if err != nil {
+		return nil, err
+	}
+	front.GenericAPIServer.ShutdownTimeout = stopGrace
+
+	c := &chain{crds: crdServer.Informers.Apiextensions().V1().CustomResourceDefinitions()}
+	if c.registerGroups, err = newGroupRegistrar(front, c.crds); err != nil {
+		return nil, err
+	}
+	prepared, err := front.PrepareRun()
+	if err != nil {
+		return nil, err
+	}
+	c.run = prepared.Run
+	return c, serveCurrentOpenAPI(front.GenericAPIServer, base.OpenAPIV3Config)
+}
+
+// baseConfig returns the settings that the three servers share.
+func baseConfig(opts Options, creds *credentials) (*genericapiserver.RecommendedConfig, error) {
+	cfg := genericapiserver.NewRecommendedConfig(corekinds.Codecs)
+	if err := creds.secure(&cfg.Config, opts.Listener); err != nil {
+		return nil, err
+	}
+	cfg.EffectiveVersion = branded{compatibility.DefaultBuildEffectiveVersion(), opts.Version}
+	cfg.EnableProfiling = false
+	cfg.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
+	// This hook ends the process if the server stops while it waits. The door does its job.
+	cfg.DisabledPostStartHooks.Insert("crd-informer-synced")
+
+	namer := openapi.NewDefinitionNamer(clientscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme)
+	cfg.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(definitions, namer)
+	cfg.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(definitions, namer)
+	cfg.OpenAPIConfig.Info.Title, cfg.OpenAPIV3Config.Info.Title = "Rouse", "Rouse"
+
+	client, err := kubernetes.NewForConfig(cfg.LoopbackClientConfig)
+	if err != nil {
+		return nil, err
+	}
+	cfg.SharedInformerFactory = informers.NewSharedInformerFactory(client, 0)
+	cfg.AdmissionControl, err = newAdmission(client, cfg.SharedInformerFactory, opts.Admission)
+	return cfg, err
+}
+
+func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	all := extensionsopenapi.GetOpenAPIDefinitions(ref)
+	maps.Copy(all, aggregatoropenapi.GetOpenAPIDefinitions(ref))
+	maps.Copy(all, coreopenapi.GetOpenAPIDefinitions(ref))
+	return all
+}
+
+// branded reports Rouse's version as the build metadata of the Kubernetes version. The libraries
+// learn theirs from linker flags, and without those report one that kubectl cannot parse.
+type branded struct {
+	basecompatibility.EffectiveVersion
+	rouse string
+}
+
+var versionWord = regexp.MustCompile(`[0-9A-Za-z-]+`)
+
+func (b branded) Info() *version.Info {
+	info := b.EffectiveVersion.Info()
+	build := append([]string{"rouse"}, versionWord.FindAllString(b.rouse, -1)...)
+	info.GitVersion = fmt.Sprintf("v%s.%s.0+%s", info.Major, info.Minor, strings.Join(build, "."))
+	info.GitCommit = ""
+	return info
+}

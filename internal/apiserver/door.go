@@ -1,0 +1,90 @@
+package apiserver
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+
+	"k8s.io/apiserver/pkg/endpoints/request"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+)
+
+// door stands between authorisation and the API. It holds early clients, hands out the raw
+// handlers' paths, and ends long-running requests when the server stops.
+type door struct {
+	handlers map[string]http.Handler
+	running  context.Context
+	// open is closed when the start is complete. A client let in sooner could be told that a
+	// kind, and so its object, does not exist.
+	open chan struct{}
+}
+
+func (d *door) install(cfg *genericapiserver.Config) {
+	cfg.LongRunningFunc = d.longRunning
+	cfg.BuildHandlerChainFunc = func(api http.Handler, cfg *genericapiserver.Config) http.Handler {
+		return genericapiserver.DefaultBuildHandlerChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			d.serve(w, r, api)
+		}), cfg)
+	}
+}
+
+func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
+	if caller, _ := request.UserFrom(r.Context()); caller.GetName() != ControllerUser {
+		select {
+		case <-d.open:
+		case <-r.Context().Done():
+			return
+		}
+	}
+	if info, _ := request.RequestInfoFrom(r.Context()); d.longRunning(r, info) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(d.running, cancel)()
+		r = r.WithContext(ctx)
+	}
+	if raw := d.handler(r.URL.Path); raw != nil {
+		api = raw
+	}
+	api.ServeHTTP(w, r)
+}
+
+func (d *door) longRunning(r *http.Request, info *request.RequestInfo) bool {
+	return info.Verb == "watch" || d.handler(r.URL.Path) != nil
+}
+
+// handler returns the raw handler with the longest prefix of path, or nil.
+func (d *door) handler(path string) (found http.Handler) {
+	longest := 0
+	for prefix, h := range d.handlers {
+		if len(prefix) > longest && strings.HasPrefix(path, prefix) {
+			found, longest = h, len(prefix)
+		}
+	}
+	return found
+}
+
+// cuttingListener closes the connections that it accepted when a context ends. The library's
+// shutdown closes only idle ones, and would wait a minute for a client that has stalled.
+type cuttingListener struct {
+	net.Listener
+	until context.Context
+}
+
+func (l cuttingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &cuttableConn{conn, context.AfterFunc(l.until, func() { _ = conn.Close() })}, nil
+}
+
+type cuttableConn struct {
+	net.Conn
+	forget func() bool
+}
+
+func (c *cuttableConn) Close() error {
+	c.forget()
+	return c.Conn.Close()
+}

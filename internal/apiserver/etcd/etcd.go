@@ -1,0 +1,140 @@
+// Package etcd runs a single etcd member inside the process and stores API objects in it.
+// The member has no socket of any kind: its one client reaches it through memory.
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/test/bufconn"
+)
+
+// Member is a running etcd.
+type Member struct {
+	etcd   *embed.Etcd
+	grpc   *grpc.Server
+	client *kubernetes.Client
+
+	failed context.Context
+	fail   context.CancelCauseFunc
+}
+
+// Start opens or creates the database in dir, and returns once it takes writes.
+func Start(ctx context.Context, dir string) (*Member, error) {
+	m := &Member{}
+	m.failed, m.fail = context.WithCancelCause(context.Background())
+	opened := make(chan error, 1)
+	go func() { opened <- m.open(dir) }()
+	var err error
+	select {
+	case err = <-opened:
+	case <-m.failed.Done():
+		err = context.Cause(m.failed)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the database in %s (%w); check the disk's free space, or restore the data folder from a backup", dir, err)
+	}
+	select {
+	case <-m.etcd.Server.ReadyNotify():
+		return m, nil
+	case <-m.failed.Done():
+		err = context.Cause(m.failed)
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	m.Stop()
+	return nil, err
+}
+
+func (m *Member) open(dir string) (err error) {
+	cfg := embed.NewConfig()
+	cfg.Dir = dir
+	cfg.ListenClientUrls, cfg.ListenPeerUrls = nil, nil
+	// A lone member still waits out an election timeout before it leads.
+	cfg.TickMs, cfg.ElectionMs = 20, 100
+	// Raft entries stay in memory until a snapshot, for followers that do not exist.
+	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = 500, 50
+	cfg.MaxWalFiles = 2
+	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
+	cfg.BootstrapDefragThresholdMegabytes = 64
+	cfg.WatchProgressNotifyInterval = time.Minute
+	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(
+		zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), os.Stderr, zap.ErrorLevel),
+		zap.WithFatalHook(halt(m.fail)), zap.WithPanicHook(halt(m.fail))).Named("etcd"))
+	if m.etcd, err = embed.StartEtcd(cfg); err != nil {
+		return err
+	}
+
+	pipe := bufconn.Listen(256 << 10)
+	m.grpc = v3rpc.Server(m.etcd.Server, nil, nil)
+	go func() {
+		if err := m.grpc.Serve(pipe); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
+			m.fail(err)
+		}
+	}()
+	m.client, err = kubernetes.New(clientv3.Config{
+		Endpoints: []string{"etcd.invalid:2379"},
+		Logger:    zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return pipe.DialContext(ctx)
+		})},
+	})
+	if err != nil {
+		m.grpc.Stop()
+		m.etcd.Close()
+	}
+	return err
+}
+
+// halt takes the place of the exit that etcd makes on a fault such as a full disk, so that the
+// program can stop its instances first. The goroutine at fault is parked: it must write no more.
+type halt context.CancelCauseFunc
+
+func (h halt) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) {
+	err := errors.New(entry.Message)
+	for _, f := range fields {
+		if cause, ok := f.Interface.(error); ok {
+			err = fmt.Errorf("%w: %w", err, cause)
+		}
+	}
+	h(err)
+	select {}
+}
+
+// Wait blocks until the member ends or ctx does. It returns the cause if it was the member.
+func (m *Member) Wait(ctx context.Context) error {
+	select {
+	case <-m.failed.Done():
+		return fmt.Errorf("the database failed: %w", context.Cause(m.failed))
+	case <-m.etcd.Server.StopNotify():
+		return errors.New("the database stopped")
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// Stop closes the database. It does not wait for a member that has failed.
+func (m *Member) Stop() {
+	_ = m.client.Close() // It reports only its own cancellation.
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		m.grpc.Stop()
+		m.etcd.Close()
+	}()
+	select {
+	case <-closed:
+	case <-m.failed.Done():
+	}
+}
