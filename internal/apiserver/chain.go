@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
@@ -83,7 +84,7 @@ func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*c
 	if err != nil {
 		return nil, err
 	}
-	front.GenericAPIServer.ShutdownTimeout = stopGrace
+	front.GenericAPIServer.ShutdownTimeout = time.Second // Reached only if a handler ignores the cut.
 
 	c := &chain{crds: crdServer.Informers.Apiextensions().V1().CustomResourceDefinitions()}
 	if c.registerGroups, err = newGroupRegistrar(front, c.crds); err != nil {

@@ -26,7 +26,7 @@ import (
 const ControllerUser = "system:rouse"
 
 // stopGrace is how long Stop lets requests finish before it cuts their connections.
-const stopGrace = 500 * time.Millisecond
+const stopGrace = 200 * time.Millisecond
 
 // Options say what a Server serves, and where.
 type Options struct {

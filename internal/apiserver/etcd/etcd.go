@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -69,9 +68,8 @@ func (m *Member) open(dir string) (err error) {
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
 	cfg.BootstrapDefragThresholdMegabytes = 64
 	cfg.WatchProgressNotifyInterval = time.Minute
-	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(
-		zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), os.Stderr, zap.ErrorLevel),
-		zap.WithFatalHook(halt(m.fail)), zap.WithPanicHook(halt(m.fail))).Named("etcd"))
+	// What matters in etcd's log reaches the caller as an error, from a request or from Wait.
+	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithFatalHook(halt(m.fail)), zap.WithPanicHook(halt(m.fail))))
 	if m.etcd, err = embed.StartEtcd(cfg); err != nil {
 		return err
 	}

@@ -22,6 +22,9 @@ var (
 	function   = regexp.MustCompile(`(?ms)^func (schema_\w+)\(.*?^}\n`)
 	reference  = regexp.MustCompile(`(\w+\.\w+)\{\}\.OpenAPIModelName\(\)`)
 	importLine = regexp.MustCompile(`(?m)^\t(\w+) "[^"]+"\n`)
+	// shipped matches the schemas that come with apiextensions-apiserver. Their packages are
+	// inputs only so that references to them get the right names.
+	shipped = regexp.MustCompile(`_(meta_v1|api_resource|pkg_runtime)_`)
 )
 
 func main() {
@@ -51,7 +54,8 @@ func generate() (string, error) {
 	cmd := exec.Command("go", "run", "k8s.io/kube-openapi/cmd/openapi-gen@"+strings.TrimSpace(string(version)),
 		"--output-dir", dir, "--output-file", file, "--report-filename", os.DevNull,
 		"--output-pkg", "rouse.dev/rouse/internal/apiserver/corekinds/openapi",
-		"k8s.io/api/core/v1", "k8s.io/apimachinery/pkg/util/intstr")
+		"k8s.io/api/core/v1", "k8s.io/apimachinery/pkg/util/intstr",
+		"k8s.io/apimachinery/pkg/apis/meta/v1", "k8s.io/apimachinery/pkg/api/resource", "k8s.io/apimachinery/pkg/runtime")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
 		return "", fmt.Errorf("openapi-gen: %w", err)
@@ -67,7 +71,9 @@ func prune(source string, roots []string) string {
 	}
 	functions := map[string]string{} // by type, with and without its package
 	for _, m := range entry.FindAllStringSubmatch(source, -1) {
-		functions[m[1]], functions[m[2]] = m[3], m[3]
+		if !shipped.MatchString(m[3]) {
+			functions[m[1]], functions[m[2]] = m[3], m[3]
+		}
 	}
 	needed := map[string]bool{}
 	for ; len(roots) > 0; roots = roots[1:] {
