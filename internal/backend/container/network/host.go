@@ -1,0 +1,155 @@
+// Package network gives each instance a network namespace.
+//
+// Nothing reaches an instance over its link, which carries outbound traffic only. Rouse dials the
+// program from inside the namespace, and listens there too, on a reserved address, for DNS and for
+// the host's ports.
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+)
+
+// HostName is how an instance names the machine that it runs on.
+const HostName = "host.rouse.internal"
+
+// upkeepInterval is how soon the firewall is put right after another program has changed it.
+const upkeepInterval = 5 * time.Second
+
+// Options describe the network of one server.
+type Options struct {
+	// ID tells this server's links and rules from those of another on the machine. It has 4 characters.
+	ID string
+	// Subnet holds the instances' addresses. It is IPv4, from /16 to /24.
+	Subnet netip.Prefix
+	// HostPorts are the TCP ports on the host's loopback that instances reach at HostName.
+	HostPorts []uint16
+	// PublicPorts are the gateway's, which an instance may call at the host's addresses as anyone may.
+	PublicPorts []uint16
+}
+
+// A Host is the machine's side of the instances' network.
+type Host struct {
+	options  Options
+	prefix   string // of link names
+	router   netip.Addr
+	reserved netip.Addr
+	home     netns.NsHandle
+	firewall firewall
+
+	stop   context.CancelFunc
+	upkeep sync.WaitGroup
+
+	mu   sync.Mutex
+	last netip.Addr // addresses are used in turn, so that no instance inherits another's connections
+}
+
+// Open removes the links of an earlier run, and lets instances reach the world.
+func Open(options Options) (*Host, error) {
+	options.Subnet = options.Subnet.Masked()
+	if bits := options.Subnet.Bits(); !options.Subnet.Addr().Is4() || bits < 16 || bits > 24 {
+		return nil, fmt.Errorf("the subnet %s will not do: give an IPv4 range from /16 to /24", options.Subnet)
+	}
+	if len(options.HostPorts) > maxHostPorts {
+		return nil, fmt.Errorf("%d host ports are too many: list at most %d", len(options.HostPorts), maxHostPorts)
+	}
+	h := &Host{options: options, prefix: linkPrefix + options.ID, router: options.Subnet.Addr().Next()}
+	h.reserved = h.router.Next()
+	h.last = h.reserved
+	h.firewall = firewall{table: "rouse-" + options.ID, links: h.prefix, public: options.PublicPorts}
+	if err := h.sweepLinks(); err != nil {
+		return nil, err
+	}
+	if err := h.checkSubnet(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(h.firewall.remove(), h.firewall.ensure()); err != nil {
+		_ = h.firewall.remove()
+		return nil, fmt.Errorf("cannot set up the firewall, which needs a kernel with nftables and NAT: %w", err)
+	}
+	var err error
+	if h.home, err = netns.GetFromPath("/proc/thread-self/ns/net"); err != nil {
+		return nil, errors.Join(err, h.firewall.remove())
+	}
+	var ctx context.Context
+	ctx, h.stop = context.WithCancel(context.Background())
+	h.upkeep.Go(func() { h.keepFirewall(ctx) })
+	return h, nil
+}
+
+// Close removes the firewall rules. Every namespace must be closed first.
+func (h *Host) Close() error {
+	h.stop()
+	h.upkeep.Wait()
+	return errors.Join(h.sweepLinks(), h.firewall.remove(), h.home.Close())
+}
+
+// Reserved is the address at which Rouse answers inside every namespace.
+func (h *Host) Reserved() netip.Addr { return h.reserved }
+
+func (h *Host) keepFirewall(ctx context.Context) {
+	ticker := time.NewTicker(upkeepInterval)
+	defer ticker.Stop()
+	var last string
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if err := h.firewall.ensure(); err != nil && err.Error() != last {
+			last = err.Error()
+			slog.Warn("cannot keep the firewall rules for instances", "error", err)
+		}
+	}
+}
+
+func (h *Host) sweepLinks() error {
+	links, err := netlink.LinkList()
+	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+		return fmt.Errorf("listing links: %w", err)
+	}
+	for _, link := range links {
+		if strings.HasPrefix(link.Attrs().Name, h.prefix) {
+			_ = netlink.LinkDel(link) // it may be going with its namespace
+		}
+	}
+	return nil
+}
+
+// checkSubnet refuses a range whose addresses already lead somewhere. Wider routes, such as a VPN's
+// 10.0.0.0/8, are let be, unless they are for a network that the machine is on.
+func (h *Host) checkSubnet() error {
+	routes, err := netlink.RouteList(nil, netlink.FAMILY_V4)
+	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+		return fmt.Errorf("listing routes: %w", err)
+	}
+	for _, route := range routes {
+		dst, err := netip.ParsePrefix(route.Dst.String())
+		if err != nil || !dst.Overlaps(h.options.Subnet) || (dst.Bits() < h.options.Subnet.Bits() && route.Src == nil) || dst.Bits() == 0 {
+			continue
+		}
+		if link, err := netlink.LinkByIndex(route.LinkIndex); err == nil && !strings.HasPrefix(link.Attrs().Name, linkPrefix) {
+			return fmt.Errorf("the subnet %s overlaps %s on %s: choose a free range with --subnet", h.options.Subnet, dst, link.Attrs().Name)
+		}
+	}
+	return nil
+}
+
+func (h *Host) nextAddress() netip.Addr {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.last = h.last.Next(); !h.options.Subnet.Contains(h.last.Next()) {
+		h.last = h.reserved.Next()
+	}
+	return h.last
+}

@@ -1,0 +1,91 @@
+package network
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+
+	"github.com/miekg/dns"
+	"golang.org/x/net/netutil"
+)
+
+const (
+	dnsPort      = 53
+	maxHostPorts = 64
+	// maxConnections bounds what one instance holds open to one of Rouse's listeners.
+	maxConnections = 1024
+	// firstHidden begins the ports that Rouse really binds, above the kernel's ephemeral range. A rule
+	// maps the known ports to them, since a listener on the port itself would keep the program from
+	// binding that port on all addresses.
+	firstHidden = 61_400
+)
+
+// services are what Rouse serves inside a namespace.
+type services struct {
+	dnsUDP    net.PacketConn
+	dnsTCP    net.Listener
+	hostPorts map[uint16]net.Listener
+	sockets   []io.Closer
+
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+}
+
+// listen runs in the namespace.
+func (n *Namespace) listen() (err error) {
+	s := &n.services
+	var mappings []portMapping
+	listen := func(port uint16) (net.Listener, error) {
+		hidden := uint16(firstHidden + len(mappings))
+		mappings = append(mappings, portMapping{port, hidden})
+		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(n.host.reserved, hidden)))
+		if err != nil {
+			return nil, err
+		}
+		s.sockets = append(s.sockets, listener)
+		return listener, nil
+	}
+	if s.dnsTCP, err = listen(dnsPort); err != nil {
+		return err
+	}
+	if s.dnsUDP, err = net.ListenPacket("udp4", s.dnsTCP.Addr().String()); err != nil {
+		return err
+	}
+	s.sockets = append(s.sockets, s.dnsUDP)
+	s.hostPorts = map[uint16]net.Listener{}
+	for _, port := range n.host.options.HostPorts {
+		if s.hostPorts[port], err = listen(port); err != nil {
+			return err
+		}
+	}
+	return mapPorts(n.host.reserved, mappings)
+}
+
+// Serve begins to answer inside the namespace, until Close. What arrives before it waits.
+func (n *Namespace) Serve() {
+	s := &n.services
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	resolver := newResolver(ctx, n.host)
+	for _, server := range []*dns.Server{
+		{PacketConn: s.dnsUDP, Handler: resolver, UDPSize: dns.DefaultMsgSize},
+		{Listener: netutil.LimitListener(s.dnsTCP, maxConnections), Handler: resolver},
+	} {
+		s.tasks.Go(func() { _ = server.ActivateAndServe() })
+	}
+	for port, listener := range s.hostPorts {
+		s.tasks.Go(func() { forwardToHost(ctx, listener, port) })
+	}
+}
+
+func (s *services) close() {
+	if s.stop != nil {
+		s.stop()
+	}
+	for _, socket := range s.sockets {
+		_ = socket.Close()
+	}
+	s.tasks.Wait()
+}

@@ -1,0 +1,144 @@
+package runc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Container is one run of a program. It must be removed.
+type Container struct {
+	// Stdout and Stderr end when the program and its children have. They must be read.
+	Stdout, Stderr *os.File
+
+	runtime    *Runtime
+	id, bundle string
+	process    *process
+	fifo       *os.File
+}
+
+// An Exit is how a program ended.
+type Exit struct {
+	// Code is 128 plus the signal's number for a program that a signal ended.
+	Code int
+	// OutOfMemory says that the kernel killed a process at the container's memory limit.
+	OutOfMemory bool
+}
+
+// Release lets the parked process become the program. That process waits to open a pipe for
+// writing, so opening the other end is all that `runc start` would do, 11 ms later.
+func (c *Container) Release() (err error) {
+	path := filepath.Join(c.runtime.root, c.id, "exec.fifo")
+	if c.fifo, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+		return fmt.Errorf("starting the program: %w", err)
+	}
+	return os.Remove(path) // runc takes its absence to mean that the container runs
+}
+
+// Alive reports whether the container's first process has not ended.
+func (c *Container) Alive() bool { return c.process.alive() }
+
+// Wait returns when the program has ended. It may be called once.
+func (c *Container) Wait() Exit {
+	code := c.process.wait()
+	return Exit{Code: code, OutOfMemory: code != 0 && c.ranOutOfMemory()}
+}
+
+// Terminate asks the program to end.
+func (c *Container) Terminate(signal unix.Signal) {
+	// The kernel drops a signal to a container's first process if it has no handler. Such a program
+	// means to die of it, and would otherwise stay for the whole grace period.
+	if !c.process.handles(signal) {
+		signal = unix.SIGKILL
+	}
+	c.process.signal(signal)
+}
+
+// Kill ends the program and all of its children.
+func (c *Container) Kill() { c.process.signal(unix.SIGKILL) }
+
+// Exec runs a command in the container, and returns an error unless it exits with 0 before ctx ends.
+func (c *Container) Exec(ctx context.Context, args []string) error {
+	pidFile, err := os.CreateTemp(c.bundle, "exec")
+	if err != nil {
+		return err
+	}
+	_ = pidFile.Close()
+	defer func() { _ = os.Remove(pidFile.Name()) }()
+	// runc is left to reap the command: an orphan would keep the container from ever ending.
+	command := c.runtime.command(context.WithoutCancel(ctx), append([]string{"exec", "--pid-file", pidFile.Name(), c.id}, args...)...)
+	done := make(chan error, 1)
+	go func() { done <- run(command) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	return errors.Join(ctx.Err(), killWhenKnown(pidFile.Name(), done))
+}
+
+// Listening returns the TCP ports on which something listens in the container's network.
+func (c *Container) Listening() []uint16 {
+	var ports []uint16
+	for _, table := range []string{"tcp", "tcp6"} {
+		text, _ := os.ReadFile(c.process.path("net/" + table))
+		for _, match := range listeningSocket.FindAllSubmatch(text, -1) {
+			port, _ := strconv.ParseUint(string(match[1]), 16, 16)
+			ports = append(ports, uint16(port))
+		}
+	}
+	return ports
+}
+
+var (
+	listeningSocket = regexp.MustCompile(`(?m)^ *\d+: [0-9A-F]+:([0-9A-F]{4}) \S+ 0A `)
+	memoryKills     = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
+)
+
+func (c *Container) ranOutOfMemory() bool {
+	var state struct {
+		Cgroups map[string]string `json:"cgroup_paths"`
+	}
+	text, _ := os.ReadFile(filepath.Join(c.runtime.root, c.id, "state.json"))
+	if json.Unmarshal(text, &state) != nil {
+		return false
+	}
+	file := "memory.oom_control"
+	if Unified() {
+		file = "memory.events"
+	}
+	events, _ := os.ReadFile(filepath.Join(cmp.Or(state.Cgroups["memory"], state.Cgroups[""]), file))
+	return memoryKills.Match(events)
+}
+
+// Remove kills the program if need be, and removes its cgroups and files. Wait must have returned,
+// or not have been called.
+func (c *Container) Remove() error {
+	if c.process != nil {
+		c.Kill()
+		c.process.wait()
+		c.process.close()
+	}
+	var err error
+	if _, statErr := os.Stat(filepath.Join(c.runtime.root, c.id)); statErr == nil {
+		err = c.runtime.delete(c.id)
+	}
+	for _, file := range []*os.File{c.Stdout, c.Stderr, c.fifo} {
+		_ = file.Close()
+	}
+	return errors.Join(err, os.RemoveAll(c.bundle))
+}
+
+// Unified reports whether the machine has cgroup v2 alone.
+func Unified() bool {
+	var fs unix.Statfs_t
+	return unix.Statfs("/sys/fs/cgroup", &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
+}
