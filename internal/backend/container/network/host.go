@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package network gives each instance a network namespace.
 //
 // Nothing reaches an instance over its link, which carries outbound traffic only. Rouse dials the

@@ -1,3 +1,5 @@
+//go:build linux
+
 package network
 
 import (
@@ -89,3 +91,6 @@ func (s *services) close() {
 	}
 	s.tasks.Wait()
 }
+
+// IsOwnPort reports whether a listener on this port inside a namespace is Rouse's.
+func IsOwnPort(port uint16) bool { return port >= firstHidden && port <= firstHidden+maxHostPorts }

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package runc runs containers with the runc program.
 //
 // A container is made in two steps. Create does everything slow and leaves a small process parked

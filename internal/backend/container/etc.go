@@ -1,0 +1,78 @@
+//go:build linux
+
+package container
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rouse.dev/rouse/internal/backend/container/network"
+)
+
+// etcFiles are mounted in /etc of every container.
+var etcFiles = []string{"hostname", "hosts", "resolv.conf"}
+
+func (s *sandbox) hostname() string {
+	const longest = 63
+	return strings.TrimRight(s.pod.Name[:min(len(s.pod.Name), longest)], "-")
+}
+
+func (s *sandbox) writeEtc() (err error) {
+	for i, content := range []string{s.hostname() + "\n", s.hosts(), s.resolvConf()} {
+		err = errors.Join(err, writeFile(filepath.Join(s.dir, etcFiles[i]), content, 0o644))
+	}
+	return err
+}
+
+func (s *sandbox) hosts() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n%s\t%s\n%s\t%s\n",
+		s.pod.IP, s.hostname(), s.backend.network.Reserved(), network.HostName)
+	for _, alias := range s.pod.Revision.Spec.HostAliases {
+		text.WriteString(line(alias.IP, alias.Hostnames...))
+	}
+	return text.String()
+}
+
+func (s *sandbox) resolvConf() string {
+	spec := &s.pod.Revision.Spec
+	var servers, search, options []string
+	if spec.DNSPolicy != corev1.DNSNone {
+		servers, search = []string{s.backend.network.Reserved().String()}, network.SearchDomains()
+	}
+	if config := spec.DNSConfig; config != nil {
+		servers, search = append(servers, config.Nameservers...), append(search, config.Searches...)
+		for _, option := range config.Options {
+			if option.Value != nil {
+				option.Name += ":" + *option.Value
+			}
+			options = append(options, option.Name)
+		}
+	}
+	var text strings.Builder
+	for _, server := range servers {
+		text.WriteString(line("nameserver", server))
+	}
+	return text.String() + line("search", search...) + line("options", options...)
+}
+
+// line is empty without values, and one line whatever they hold.
+func line(key string, values ...string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return strings.Join(strings.Fields(key+" "+strings.Join(values, " ")), " ") + "\n"
+}
+
+// writeFile gives the file its mode whatever the umask.
+func writeFile(path, content string, mode os.FileMode) error {
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		return err
+	}
+	return os.Chmod(path, mode)
+}

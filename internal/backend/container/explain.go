@@ -1,0 +1,93 @@
+//go:build linux
+
+package container
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/backend/container/network"
+	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/probe"
+)
+
+// maxLastWords bounds what a condition's message quotes of a program's output, in bytes.
+const maxLastWords = 1024
+
+func (v *supervisor) subject() string {
+	if len(v.sandbox.slots) == 1 {
+		return "The program"
+	}
+	return "The container " + v.slot.spec.Name
+}
+
+// explain says why a running program is not ready.
+func (v *supervisor) explain(c *runc.Container, cause error) string {
+	if !errors.Is(cause, probe.ErrNotListening) {
+		return fmt.Sprintf("%s runs, but %v: check the probe and the logs.", v.subject(), cause)
+	}
+	others := slices.DeleteFunc(c.Listening(), func(port uint16) bool { return port == v.instance.port || network.IsOwnPort(port) })
+	if len(others) > 0 && len(v.sandbox.pod.Revision.Spec.Containers) == 1 {
+		return fmt.Sprintf("%s listens on port %d, but requests go to %d: make it listen on $PORT, or set its containerPort (--port) to %[2]d.",
+			v.subject(), slices.Min(others), v.instance.port)
+	}
+	return fmt.Sprintf("%s does not listen on port %d: make it listen on $PORT, or set its containerPort (--port).", v.subject(), v.instance.port)
+}
+
+// failure says why a run has ended.
+func (v *supervisor) failure(o outcome) backend.State {
+	var cause string
+	switch limit := v.slot.spec.Resources.Limits.Memory(); {
+	case o.unhealthy != nil:
+		cause = fmt.Sprintf("was stopped because %v: check the probe and the logs", o.unhealthy)
+	case o.OutOfMemory && !limit.IsZero():
+		cause = fmt.Sprintf("was killed at its memory limit of %s: raise the limit", limit)
+	case o.OutOfMemory:
+		cause = "was killed because the machine ran out of memory: free some"
+	case o.wasReady:
+		cause = fmt.Sprintf("keeps exiting, last with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
+	case v.slot.init:
+		cause = fmt.Sprintf("exited with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
+	default:
+		cause = fmt.Sprintf("exited with code %d before it was ready: it must keep running and serve on $PORT; see `rouse logs %s`", o.Code, v.logSource().Service)
+	}
+	message := v.subject() + " " + cause + "."
+	if o.lastWords != "" {
+		message += " Its last output: " + o.lastWords
+	}
+	return backend.State{Phase: backend.Failed, Reason: "ExitCode" + strconv.Itoa(o.Code), Message: message}
+}
+
+// lastWords are the termination message if the program wrote one, and else the end of its output.
+func (v *supervisor) lastWords(output *tail) string {
+	words := output.text
+	if file, err := os.Open(v.sandbox.terminationLog(v.slot)); err == nil {
+		if written, _ := io.ReadAll(io.LimitReader(file, maxLastWords)); len(written) > 0 {
+			words = written
+		}
+		_ = file.Close()
+	}
+	return strings.ToValidUTF8(string(bytes.TrimSpace(words)), "\uFFFD")
+}
+
+// A tail keeps the last bytes written to it.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p[max(0, len(p)-maxLastWords):]...)
+	t.text = slices.Delete(t.text, 0, max(0, len(t.text)-maxLastWords))
+	return len(p), nil
+}

@@ -1,0 +1,121 @@
+//go:build linux
+
+package container
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+)
+
+// An instance is one sandbox and the supervisors of its containers.
+type instance struct {
+	launcher *Launcher
+	port     uint16
+	health   health
+	sandbox  atomic.Pointer[sandbox]
+	refresh  chan struct{}
+	done     chan struct{}
+
+	// stopping ends when the programs are to be asked to end, and killing when their time is up.
+	stopping, killing context.Context
+	stop, kill        context.CancelFunc
+}
+
+func newInstance(l *Launcher, report func(backend.State)) *instance {
+	port, _ := l.revision.Spec.Port()
+	i := &instance{launcher: l, port: uint16(port), refresh: make(chan struct{}, 1), done: make(chan struct{})}
+	i.health.report, i.health.states = report, make([]backend.State, len(l.revision.Spec.Containers))
+	i.stopping, i.stop = context.WithCancel(context.Background())
+	i.killing, i.kill = context.WithCancel(context.Background())
+	return i
+}
+
+func (i *instance) Dial(ctx context.Context) (net.Conn, error) {
+	s := i.sandbox.Load()
+	if s == nil {
+		return nil, errors.New("the instance has not started")
+	}
+	return s.network.Dial(ctx, i.port)
+}
+
+func (i *instance) Stop(ctx context.Context) {
+	defer i.kill()
+	defer context.AfterFunc(ctx, i.kill)()
+	i.stop()
+	<-i.done
+}
+
+func (i *instance) run(prepared *preparation) {
+	deadline := time.AfterFunc(i.launcher.deadline, func() { i.health.overdue(i.launcher.deadline) })
+	defer deadline.Stop()
+	s := i.obtain(prepared)
+	if s == nil {
+		return
+	}
+	defer s.close()
+	i.sandbox.Store(s)
+	s.network.Serve()
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { i.keepVolumes(s) })
+	inits := len(s.pod.Revision.Spec.InitContainers)
+	for _, slot := range s.slots[:inits] {
+		(&supervisor{instance: i, sandbox: s, slot: slot}).run()
+	}
+	for index, slot := range s.slots[inits:] {
+		tasks.Go((&supervisor{instance: i, sandbox: s, slot: slot, index: index}).run)
+	}
+}
+
+// obtain returns the prepared sandbox or a new one, or nil if the instance is stopped first.
+func (i *instance) obtain(prepared *preparation) *sandbox {
+	if prepared != nil {
+		unlink := context.AfterFunc(i.stopping, prepared.cancel)
+		<-prepared.done
+		unlink()
+		if s := prepared.sandbox; s != nil {
+			if s.intact() {
+				return s
+			}
+			s.close()
+		}
+	}
+	say := func(message string) { i.health.set(0, backend.State{Phase: backend.Creating, Message: message}) }
+	for tries := 1; i.stopping.Err() == nil; tries++ {
+		s, err := i.launcher.newSandbox(i.stopping, say)
+		if err == nil {
+			return s
+		}
+		i.health.set(0, cannotStart(err))
+		select {
+		case <-time.After(backoff(tries)):
+		case <-i.refresh:
+		case <-i.stopping.Done():
+		}
+	}
+	return nil
+}
+
+func (i *instance) keepVolumes(s *sandbox) {
+	for {
+		select {
+		case <-i.refresh:
+			s.warn(s.refreshVolumes())
+		case <-i.stopping.Done():
+			return
+		}
+	}
+}
+
+func cannotStart(err error) backend.State {
+	failure := startError{"CreateContainerError", err}
+	errors.As(err, &failure)
+	return backend.State{Phase: backend.Failed, Reason: failure.reason, Message: "The container cannot start: " + failure.Error() + "."}
+}

@@ -1,0 +1,179 @@
+//go:build linux
+
+package container
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+
+	"rouse.dev/rouse/internal/backend/container/runc"
+)
+
+const (
+	defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	// maxOpenFiles is low enough for programs that loop over every possible descriptor.
+	maxOpenFiles = 1 << 20
+
+	cpuPeriod           = 100_000 // microseconds
+	minQuota            = 1000
+	minShares, maxShare = 2, 262_144
+)
+
+// spec describes a container to runc.
+func (s *sandbox) spec(slot *slot, rootfs *runc.Rootfs) (*specs.Spec, error) {
+	security := cmp.Or(slot.spec.SecurityContext, &corev1.SecurityContext{})
+	readOnly := isTrue(security.ReadOnlyRootFilesystem)
+	process, err := s.process(slot, security, rootfs)
+	if err != nil {
+		return nil, err
+	}
+	mounts, err := s.mounts(slot, rootfs, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	namespaces := []specs.LinuxNamespace{
+		{Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace}, {Type: specs.MountNamespace},
+		{Type: specs.NetworkNamespace, Path: s.network.Path()},
+	}
+	if runc.Unified() {
+		namespaces = append(namespaces, specs.LinuxNamespace{Type: specs.CgroupNamespace})
+	}
+	return &specs.Spec{
+		Version:  specs.Version,
+		Hostname: s.hostname(),
+		Root:     &specs.Root{Readonly: readOnly},
+		Process:  process,
+		Mounts:   mounts,
+		Linux: &specs.Linux{
+			Namespaces: namespaces,
+			Resources:  limits(slot.spec.Resources),
+			MaskedPaths: []string{
+				"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug",
+				"/proc/scsi", "/proc/timer_list", "/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware",
+			},
+			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
+		},
+	}, nil
+}
+
+func (s *sandbox) process(slot *slot, security *corev1.SecurityContext, rootfs *runc.Rootfs) (*specs.Process, error) {
+	env, err := s.pod.Env(slot.spec)
+	if err != nil {
+		return nil, err
+	}
+	args, err := env.Command(slot.spec, slot.image.Entrypoint, slot.image.Cmd)
+	if err != nil {
+		return nil, err
+	}
+	user, err := userOf(slot.image.User, s.pod.Revision.Spec.SecurityContext, security, rootfs)
+	if err != nil {
+		return nil, err
+	}
+	variables := append([]string{"HOSTNAME=" + s.hostname()}, slot.image.Env...)
+	if !slices.ContainsFunc(variables, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }) {
+		variables = append(variables, defaultPath)
+	}
+	var files unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &files); err != nil {
+		return nil, err
+	}
+	openFiles, capabilities := min(files.Max, maxOpenFiles), capabilitiesOf(security.Capabilities)
+	return &specs.Process{
+		Args:            args,
+		Env:             env.Over(variables),
+		Cwd:             path.Join("/", cmp.Or(slot.spec.WorkingDir, slot.image.WorkingDir)),
+		User:            user,
+		Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
+		NoNewPrivileges: !isTrue(security.AllowPrivilegeEscalation),
+		Rlimits:         []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: openFiles, Hard: openFiles}},
+	}, nil
+}
+
+func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]specs.Mount, error) {
+	system := func(kind, destination, options string) specs.Mount {
+		return specs.Mount{Type: kind, Source: kind, Destination: destination, Options: strings.Fields(options)}
+	}
+	mounts := []specs.Mount{
+		system("proc", "/proc", "nosuid noexec nodev"),
+		system("tmpfs", "/dev", "nosuid strictatime mode=755 size=65536k"),
+		system("devpts", "/dev/pts", "nosuid noexec newinstance ptmxmode=0666 mode=0620 gid=5"),
+		system("tmpfs", "/dev/shm", "nosuid noexec nodev mode=1777 size=65536k"),
+		system("mqueue", "/dev/mqueue", "nosuid noexec nodev"),
+		system("sysfs", "/sys", "nosuid noexec nodev ro"),
+		system("cgroup", "/sys/fs/cgroup", "nosuid noexec nodev relatime ro"),
+	}
+	if err := rootfs.OpenTmp(); err != nil {
+		return nil, err
+	}
+	if readOnlyRoot {
+		mounts = append(mounts, system("tmpfs", "/tmp", "nosuid nodev mode=1777"))
+	}
+	for _, name := range etcFiles {
+		mounts = append(mounts, bind(filepath.Join(s.dir, name), "/etc/"+name, readOnlyRoot))
+	}
+	if err := writeFile(s.terminationLog(slot), "", 0o666); err != nil {
+		return nil, err
+	}
+	mounts = append(mounts, bind(s.terminationLog(slot), cmp.Or(slot.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault), false))
+
+	// A mount inside another must come after it.
+	own := slices.SortedFunc(slices.Values(slot.spec.VolumeMounts), func(a, b corev1.VolumeMount) int {
+		return cmp.Compare(path.Clean(a.MountPath), path.Clean(b.MountPath))
+	})
+	for _, mount := range own {
+		volume := s.volumes[mount.Name]
+		source := volume.dir
+		if mount.SubPath != "" {
+			var err error
+			if source, err = rootfs.Pin(volume.dir, mount.SubPath); err != nil {
+				return nil, fmt.Errorf("the subPath %q is not a file or folder inside the volume %s (%w): correct it", mount.SubPath, mount.Name, err)
+			}
+		}
+		mounts = append(mounts, bind(source, mount.MountPath, mount.ReadOnly || volume.readOnly))
+	}
+	return mounts, nil
+}
+
+func (s *sandbox) terminationLog(slot *slot) string {
+	return filepath.Join(s.bundle(slot), "termination-log")
+}
+
+func bind(source, destination string, readOnly bool) specs.Mount {
+	options := []string{"bind", "rprivate", "nosuid", "nodev"}
+	if readOnly {
+		options = append(options, "ro")
+	}
+	return specs.Mount{Type: "bind", Source: source, Destination: path.Join("/", destination), Options: options}
+}
+
+// limits leaves a container that asks for no CPU the share of one that asks for one core. The
+// least share, which Kubernetes gives it, would let any busy process on the machine starve it.
+func limits(resources corev1.ResourceRequirements) *specs.LinuxResources {
+	result := &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}, CPU: &specs.LinuxCPU{}}
+	if memory := resources.Limits.Memory().Value(); memory > 0 {
+		result.Memory = &specs.LinuxMemory{Limit: &memory}
+		if runc.Unified() {
+			result.Memory.Swap = &memory // counts memory too, so this leaves no swap
+		} else {
+			result.Memory.Swappiness = new(uint64(0)) // v1 has a swap limit only where the kernel was booted for it
+		}
+	}
+	limit := resources.Limits.Cpu().MilliValue()
+	if limit > 0 {
+		result.CPU.Period, result.CPU.Quota = new(uint64(cpuPeriod)), new(max(limit*cpuPeriod/1000, minQuota))
+	}
+	if request := cmp.Or(resources.Requests.Cpu().MilliValue(), limit); request > 0 {
+		result.CPU.Shares = new(uint64(min(max(request*1024/1000, minShares), maxShare)))
+	}
+	return result
+}
+
+func isTrue(flag *bool) bool { return flag != nil && *flag }

@@ -1,0 +1,184 @@
+//go:build linux
+
+package container
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/probe"
+)
+
+const (
+	minBackoff, maxBackoff = 100 * time.Millisecond, 30 * time.Second
+	// steadyRun is how long a program must have run for its end to be no part of a crash loop.
+	steadyRun = 10 * time.Second
+	// maxCrashes is how many short runs in a row are restarted with their requests held.
+	maxCrashes = 3
+	// shortGrace is the time between SIGTERM and SIGKILL for a program that is unhealthy or has
+	// never been ready.
+	shortGrace = 10 * time.Second
+	// explainAfter is how long a start may take before the user is told what it waits for.
+	explainAfter = 2 * time.Second
+)
+
+// A supervisor keeps one container of an instance running, or runs an init container to success.
+type supervisor struct {
+	instance *instance
+	sandbox  *sandbox
+	slot     *slot
+	index    int // in the instance's health
+}
+
+// An outcome is how one run of a container went.
+type outcome struct {
+	runc.Exit
+	lasted    time.Duration
+	wasReady  bool
+	unhealthy error // the probe for which it was stopped
+	lastWords string
+}
+
+// backoff is the wait after the given number of failures in a row.
+func backoff(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	return min(minBackoff<<min(failures-1, 16), maxBackoff)
+}
+
+func (v *supervisor) set(state backend.State) { v.instance.health.set(v.index, state) }
+
+func (v *supervisor) run() {
+	stopping := v.instance.stopping
+	for failures := 0; stopping.Err() == nil; {
+		c, err := v.sandbox.container(stopping, v.slot)
+		var o outcome
+		if err == nil {
+			o, err = v.runOnce(c)
+		}
+		if failures++; o.lasted >= steadyRun && o.wasReady {
+			failures = 0
+		}
+		finished := stopping.Err() != nil || err == nil && v.slot.init && o.Code == 0
+		switch {
+		case finished:
+		case err != nil:
+			v.set(cannotStart(err))
+		case !o.wasReady || failures > maxCrashes:
+			v.set(v.failure(o))
+		}
+		if c != nil {
+			v.sandbox.warn(c.Remove())
+		}
+		if finished {
+			return
+		}
+		select {
+		case <-time.After(backoff(failures)):
+		case <-stopping.Done():
+		}
+	}
+}
+
+// runOnce returns when the program has ended and its output is stored.
+func (v *supervisor) runOnce(c *runc.Container) (o outcome, err error) {
+	if err := c.Release(); err != nil {
+		return o, err
+	}
+	began := time.Now()
+	v.set(backend.State{Phase: backend.Waiting})
+
+	var tasks sync.WaitGroup
+	var output tail
+	for stream, pipe := range map[string]io.Reader{"stdout": c.Stdout, "stderr": c.Stderr} {
+		tasks.Go(func() { v.sandbox.backend.options.Logs.Copy(v.logSource(), stream, io.TeeReader(pipe, &output)) })
+	}
+	probing, stopProbing := context.WithCancel(v.instance.stopping)
+	exited := make(chan struct{})
+	tasks.Go(func() {
+		o.Exit = c.Wait()
+		close(exited)
+		stopProbing()
+	})
+	if v.slot.init {
+		<-probing.Done()
+	} else {
+		o.wasReady, o.unhealthy = v.watch(probing, c, began)
+	}
+	stopProbing()
+	v.set(backend.State{Phase: backend.Waiting})
+	v.end(c, exited, o.wasReady && o.unhealthy == nil)
+	tasks.Wait()
+	o.lasted, o.lastWords = time.Since(began), v.lastWords(&output)
+	return o, nil
+}
+
+// watch keeps the container's state in step with its probes.
+func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Time) (wasReady bool, unhealthy error) {
+	target := probe.Target{Container: v.slot.spec, Dial: v.sandbox.network.Dial, Exec: c.Exec}
+	if v.slot.spec.Name == v.sandbox.pod.Revision.Spec.ServingContainer().Name {
+		target.Port = v.instance.port
+	}
+	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline/2))
+	unhealthy = target.Watch(ctx, func(cause error) {
+		switch {
+		case cause == nil:
+			wasReady, explainAt = true, time.Time{}
+			v.set(backend.State{Phase: backend.Ready})
+		case time.Now().After(explainAt):
+			explainAt = time.Now().Add(explainAfter)
+			v.set(backend.State{Phase: backend.Waiting, Message: v.explain(c, cause)})
+		}
+	})
+	return wasReady, unhealthy
+}
+
+// end asks a program that still runs to end, and kills it when its time is up.
+func (v *supervisor) end(c *runc.Container, exited <-chan struct{}, fullGrace bool) {
+	var timeUp <-chan time.Time
+	if !fullGrace {
+		timeUp = time.After(shortGrace)
+	}
+	if c.Alive() {
+		c.Terminate(stopSignal(v.slot.image.StopSignal))
+	}
+	select {
+	case <-exited:
+		return
+	case <-timeUp:
+	case <-v.instance.killing.Done():
+	}
+	c.Kill()
+}
+
+// stopSignal reads an image's STOPSIGNAL: a number, or a name with or without its SIG.
+func stopSignal(text string) unix.Signal {
+	number, err := strconv.Atoi(text)
+	if err != nil {
+		number = int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
+	}
+	if number < 1 || number > 64 {
+		return unix.SIGTERM
+	}
+	return unix.Signal(number)
+}
+
+func (v *supervisor) logSource() logs.Source {
+	pod := &v.sandbox.pod
+	service, owned := pod.Revision.Labels[servingv1.ConfigurationLabel]
+	if !owned {
+		service = pod.Revision.Name
+	}
+	return logs.Source{Namespace: pod.Revision.Namespace, Service: service, Revision: pod.Revision.Name, Instance: pod.Name, Container: v.slot.spec.Name}
+}
