@@ -18,34 +18,45 @@ var errTimeout = errors.New("request timeout")
 // A clock holds a request to its revision's three timeouts, with one timer.
 type clock struct {
 	// wanted ends when the client leaves or the time is up.
-	wanted context.Context
-	// allowed ends only when the time is up. It is set under a hard limit, where the program is
-	// waited for even if the client has left.
-	allowed                     context.Context
-	cancelWanted, cancelAllowed context.CancelCauseFunc
+	wanted       context.Context
+	cancelWanted context.CancelFunc
 
 	w      http.ResponseWriter
 	config *pool.Config
 	began  time.Time
 
-	mu       sync.Mutex
-	timer    *time.Timer
-	active   time.Time // when bytes last moved
-	answered bool
-	stopped  bool
+	mu            sync.Mutex
+	timer         *time.Timer
+	active        time.Time // when bytes last moved
+	answered      bool
+	stopped       bool
+	timedOut      bool
+	allowed       context.Context // made by linger
+	cancelAllowed context.CancelFunc
 }
 
 func startClock(w http.ResponseWriter, r *http.Request, config *pool.Config) *clock {
 	now := time.Now()
 	c := &clock{w: w, config: config, began: now, active: now}
-	c.wanted, c.cancelWanted = context.WithCancelCause(r.Context())
-	if config.Limit > 0 {
-		c.allowed, c.cancelAllowed = context.WithCancelCause(context.Background())
-	}
+	c.wanted, c.cancelWanted = context.WithCancel(r.Context())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timer = time.AfterFunc(c.deadline().Sub(now), c.check)
 	return c
+}
+
+// linger returns a context that ends only when the time is up. It is for a hard limit, under which
+// the program is waited for even if the client has left.
+func (c *clock) linger() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.allowed == nil {
+		c.allowed, c.cancelAllowed = context.WithCancel(context.Background())
+	}
+	if c.timedOut {
+		c.cancelAllowed()
+	}
+	return c.allowed
 }
 
 // deadline is the earliest timeout that applies. It only ever moves later.
@@ -71,7 +82,8 @@ func (c *clock) check() {
 		return
 	}
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(lastWords))
-	c.cancel(errTimeout)
+	c.timedOut = true
+	c.cancel()
 }
 
 // progress notes that bytes have moved, from the program if answer is set.
@@ -94,14 +106,19 @@ func (c *clock) stop() {
 
 func (c *clock) finish() {
 	c.stop()
-	c.cancel(context.Canceled)
+	c.cancel()
 }
 
-func (c *clock) cancel(cause error) {
-	c.cancelWanted(cause)
+// cancel keeps the order that upstream.Call asks for.
+func (c *clock) cancel() {
 	if c.cancelAllowed != nil {
-		c.cancelAllowed(cause)
+		c.cancelAllowed()
 	}
+	c.cancelWanted()
 }
 
-func (c *clock) expired() bool { return errors.Is(context.Cause(c.wanted), errTimeout) }
+func (c *clock) expired() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.timedOut
+}

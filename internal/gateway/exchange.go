@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -13,7 +12,9 @@ import (
 
 // redialPauses space the tries after an instance has refused a connection. They give the backend
 // time to see that the program has ended; from then on the request waits in the queue.
-var redialPauses = [...]time.Duration{2 * time.Millisecond, 20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond}
+var redialPauses = [...]time.Duration{
+	2 * time.Millisecond, 20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond, time.Second,
+}
 
 // An exchange is one request on its way through the gateway.
 type exchange struct {
@@ -22,34 +23,50 @@ type exchange struct {
 	clock  *clock
 	upload *upload // nil if the request has no body
 	out    *http.Request
+	hints  bool // the client may be sent 1xx responses
 }
 
-func serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config())}
 	defer x.clock.finish()
+	// net/http writes its 100 Continue from the goroutine that reads the body, with no lock against
+	// other 1xx responses.
+	x.hints = r.ProtoAtLeast(1, 1) && r.Header["Expect"] == nil
 	x.out = outbound(x.clock.wanted, r)
 	if r.ContentLength != 0 {
 		x.upload = startUpload(w, r, x.clock)
 		defer x.upload.finish()
 		x.out.Body = x.upload
 	}
+	x.fail(g.deliver(&x))
+}
+
+// deliver tries again for as long as no program has seen the request, within the bound of redialPauses.
+func (g *Gateway) deliver(x *exchange) error {
+	err := x.try()
 	for _, pause := range redialPauses {
-		err := x.try()
-		if !errors.Is(err, upstream.ErrNotSent) || x.upload.begun() {
-			x.fail(err)
-			return
+		switch {
+		case errors.Is(err, pool.ErrClosed):
+			// The revision went while the request waited, but its host may lead to another by now.
+			if x.pool, err = g.route(x.out.Host); err != nil {
+				return err
+			}
+		case errors.Is(err, upstream.ErrNotSent) && !x.upload.begun():
+			select {
+			case <-time.After(pause):
+			case <-x.clock.wanted.Done():
+			}
+		default:
+			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-x.clock.wanted.Done():
-		}
+		err = x.try()
 	}
-	x.fail(x.try())
+	return err
 }
 
 // try returns an error only while nothing has been sent to the client.
 func (x *exchange) try() error {
-	if err := context.Cause(x.clock.wanted); err != nil {
+	if err := x.clock.wanted.Err(); err != nil {
 		return err
 	}
 	slot, err := x.pool.Acquire(x.clock.wanted)
@@ -57,8 +74,18 @@ func (x *exchange) try() error {
 		return err
 	}
 	defer slot.Release()
-	res, err := slot.Upstream().Do(upstream.Call{Request: x.out, Linger: x.clock.allowed, Informational: x.inform})
+	call := upstream.Call{Request: x.out}
+	if x.pool.Config().Limit > 0 {
+		call.Linger = x.clock.linger()
+	}
+	if x.hints {
+		call.Informational = x.inform
+	}
+	res, err := slot.Upstream().Do(call)
 	if err != nil {
+		if errors.Is(err, upstream.ErrNotSent) && x.clock.wanted.Err() == nil {
+			slot.Refused()
+		}
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
@@ -84,10 +111,8 @@ func (x *exchange) fail(err error) {
 	case err == nil:
 	case x.clock.expired():
 		http.Error(x.w, errTimeout.Error(), http.StatusGatewayTimeout)
-	case errors.Is(err, pool.ErrFull), errors.Is(err, pool.ErrFailed):
-		http.Error(x.w, err.Error(), http.StatusServiceUnavailable)
-	case errors.Is(err, pool.ErrClosed):
-		http.Error(x.w, err.Error(), http.StatusNotFound)
+	case statusOf(err) != 0:
+		http.Error(x.w, err.Error(), statusOf(err))
 	case x.upload.broken():
 		http.Error(x.w, "the request's body is cut short or malformed", http.StatusBadRequest)
 	default:

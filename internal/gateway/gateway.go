@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -15,6 +16,11 @@ const (
 	maxHeaderBytes = 64 << 10
 	// keepAlive is longer than the idle time of common load balancers, so that they close first.
 	keepAlive = 11 * time.Minute
+)
+
+var (
+	errNoHost   = errors.New("no service has this host name")
+	errStopping = errors.New("the gateway is stopping")
 )
 
 // A Gateway is the handler for clients' requests.
@@ -48,15 +54,40 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)
 		return
 	}
-	host := g.table.find(r.Host)
-	if host == nil {
-		http.Error(w, "no service has this host name", http.StatusNotFound)
+	revision, err := g.route(r.Host)
+	if err != nil {
+		http.Error(w, err.Error(), statusOf(err))
 		return
 	}
-	revision := g.pools.Get(host.pick())
-	if revision == nil {
-		http.Error(w, pool.ErrClosed.Error(), http.StatusNotFound)
-		return
+	g.serve(w, r, revision)
+}
+
+// route picks the pool for a request.
+func (g *Gateway) route(hostHeader string) (*pool.Pool, error) {
+	host := g.table.find(hostHeader)
+	for host != nil {
+		if revision := g.pools.Get(host.pick()); revision != nil {
+			return revision, nil
+		}
+		if g.pools.Closed() {
+			return nil, errStopping
+		}
+		// The route may have moved on, and its revision gone, between the two look-ups.
+		stale := host
+		if host = g.table.find(hostHeader); host == stale {
+			return nil, pool.ErrClosed
+		}
 	}
-	serve(w, r, revision)
+	return nil, errNoHost
+}
+
+// statusOf returns the status for an error of routing or queueing, and 0 for any other.
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errNoHost), errors.Is(err, pool.ErrClosed):
+		return http.StatusNotFound
+	case errors.Is(err, errStopping), errors.Is(err, pool.ErrFull), errors.Is(err, pool.ErrFailed):
+		return http.StatusServiceUnavailable
+	}
+	return 0
 }

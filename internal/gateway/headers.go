@@ -23,6 +23,11 @@ func outbound(ctx context.Context, in *http.Request) *http.Request {
 	out := in.WithContext(ctx)
 	target := *in.URL
 	target.Scheme, target.Host, target.User = "http", "instance", nil
+	// net/url would decode and encode afresh a path with a character such as |, and so turn %2F into
+	// a slash. Opaque goes out as it is, so it must be fit for a request line and not look like a host.
+	if raw := target.RawPath; !strings.HasPrefix(raw, "//") && !strings.Contains(raw, " ") {
+		target.Opaque = raw
+	}
 	out.URL, out.RequestURI, out.Close, out.Body = &target, "", false, nil
 
 	header := out.Header
@@ -46,7 +51,10 @@ func outbound(ctx context.Context, in *http.Request) *http.Request {
 
 // setForwarded says who the client is. What the client said of itself is not to be trusted.
 func setForwarded(header http.Header, in *http.Request) {
-	client, _, _ := net.SplitHostPort(in.RemoteAddr)
+	client, _, err := net.SplitHostPort(in.RemoteAddr)
+	if err != nil {
+		client = "unknown" // RFC 7239's word for a caller with no address
+	}
 	scheme := "http"
 	if in.TLS != nil {
 		scheme = "https"

@@ -23,6 +23,7 @@ func (x *exchange) relay(res *http.Response) {
 		header["Content-Type"] = nil // or net/http guesses one
 	}
 	if len(res.Trailer) > 0 {
+		delete(header, "Content-Length") // HTTP/2 may have both; HTTP/1.1 would drop the trailers
 		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", ")}
 	}
 	x.w.WriteHeader(res.StatusCode)

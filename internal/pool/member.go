@@ -21,6 +21,7 @@ type member struct {
 	upstream *upstream.Client
 	state    backend.State
 	running  int
+	refused  bool          // it took no connection, and has not reported or seen a tick since
 	drained  chan struct{} // made when the member leaves routing, closed when its last request ends
 }
 

@@ -73,7 +73,10 @@ func (p *Pool) Configure(config Config) {
 	if p.closed {
 		return
 	}
-	p.proven = p.proven || config.Proven || config.Scale.Floor(false) == 0
+	if !p.proven && (config.Proven || p.count(backend.Ready) >= config.Scale.Floor(false)) {
+		p.proven = true
+		p.changed()
+	}
 	if p.scaler != nil {
 		p.scaler.Configure(config.Scale)
 	}
@@ -82,6 +85,7 @@ func (p *Pool) Configure(config Config) {
 	} else if p.queue.Len() == 0 {
 		p.resize(0)
 	}
+	p.settle()
 }
 
 // Status returns the pool's present state.
@@ -113,7 +117,7 @@ func (p *Pool) observe(m *member, state backend.State) {
 	if m.drained != nil {
 		return
 	}
-	m.state = state
+	m.state, m.refused = state, false
 	switch ready := p.count(backend.Ready); {
 	case ready > 0:
 		p.failure = nil
@@ -121,12 +125,17 @@ func (p *Pool) observe(m *member, state backend.State) {
 	case state.Phase == backend.Failed:
 		p.failure = &state
 	}
+	p.settle()
+	p.changed()
+}
+
+// settle does what can be done for the queue after a change in the instances or the settings.
+func (p *Pool) settle() {
 	p.dispatch()
 	if p.allFailed() {
 		p.refuseQueue(ErrFailed)
 	}
 	p.startOnDemand()
-	p.changed()
 }
 
 func (p *Pool) count(phase backend.Phase) int {

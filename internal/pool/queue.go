@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
@@ -35,6 +36,16 @@ type Slot struct {
 
 // Upstream returns the connection to the slot's instance.
 func (s Slot) Upstream() *upstream.Client { return s.member.upstream }
+
+// Refused says that the slot's instance took no connection. For up to a second, requests then go to
+// the other ready instances, if there are any: one that is dead has every slot free, and would
+// draw them all until the backend notices. The slot must still be released.
+func (s Slot) Refused() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.member.refused = true
+	s.pool.dispatch()
+}
 
 // Release gives the slot to the next request.
 func (s Slot) Release() {
@@ -106,10 +117,11 @@ func (p *Pool) take() *member {
 	if !packed {
 		p.turn++
 	}
+	choosy := slices.ContainsFunc(p.members, func(m *member) bool { return m.state.Phase == backend.Ready && !m.refused })
 	var best *member
 	for i := range p.members {
 		m := p.members[(p.turn+i)%len(p.members)]
-		if m.state.Phase != backend.Ready || (limit > 0 && m.running >= limit) {
+		if m.state.Phase != backend.Ready || (choosy && m.refused) || (limit > 0 && m.running >= limit) {
 			continue
 		}
 		if best == nil || m.running < best.running {

@@ -34,7 +34,9 @@ func (p *Pool) tick() {
 	p.scaler.Record(p.meter.sample())
 	for _, m := range p.members {
 		m.upstream.CloseExpired()
+		m.refused = false
 	}
+	p.dispatch()
 	if p.ticks++; p.ticks%int(scale.Interval/time.Second) != 0 {
 		return
 	}
@@ -47,7 +49,10 @@ func (p *Pool) tick() {
 
 func (p *Pool) decide() int {
 	queued := p.queue.Len() > 0
-	if !p.Config().Reachable && !queued {
+	if !p.Config().Reachable {
+		if queued { // demand has started what they need; no floor applies
+			return len(p.members)
+		}
 		return 0
 	}
 	seen := scale.Observed{Ready: p.count(backend.Ready), Busy: queued || p.running > 0, Proven: p.proven}
@@ -108,13 +113,18 @@ func (p *Pool) resize(want int) {
 	p.launcher.KeepWarm(want == 0 && p.Config().Reachable && !p.closed)
 }
 
-// leastNeeded prefers an instance that is not ready, then the least busy, then the newest.
+// leastNeeded prefers an instance that has failed, then one that is not ready, then the least busy,
+// then the newest.
 func (p *Pool) leastNeeded() int {
 	worth := func(m *member) int {
-		if m.state.Phase != backend.Ready {
+		switch m.state.Phase {
+		case backend.Failed:
+			return -2
+		case backend.Ready:
+			return m.running
+		default:
 			return -1
 		}
-		return m.running
 	}
 	least := 0
 	for i, m := range p.members {

@@ -19,11 +19,12 @@ type Set struct {
 	closing, killing context.Context
 	startClosing     context.CancelFunc
 	startKilling     context.CancelFunc
-	tasks            sync.WaitGroup // the clock, and every drain
+	tasks            sync.WaitGroup // the clock, every drain, and the calls that may begin one
 
 	mu     sync.RWMutex // taken after a pool's lock, never before
 	pools  map[Key]*Pool
 	active map[*Pool]struct{} // the pools with instances or requests; the others cost no time
+	closed bool
 }
 
 // NewSet returns an empty set. The caller must close it.
@@ -43,22 +44,33 @@ func (s *Set) Get(key Key) *Pool {
 }
 
 // Add makes a revision's pool, in place of any earlier one. The pool calls changed, under its
-// lock, when its Status may differ. Add must not be called once Close has been.
+// lock, when its Status may differ. After Close the pool is closed from the start.
 func (s *Set) Add(key Key, launcher backend.Launcher, config Config, changed func()) *Pool {
 	p := &Pool{set: s, launcher: launcher, changed: changed}
+	if p.closed = !s.enter(); p.closed {
+		p.Configure(config)
+		return p
+	}
+	defer s.tasks.Done()
 	p.Configure(config)
 	s.mu.Lock()
-	old := s.pools[key]
-	s.pools[key] = p
+	unwanted := p
+	if !s.closed {
+		unwanted, s.pools[key] = s.pools[key], p
+	}
 	s.mu.Unlock()
-	if old != nil {
-		old.close()
+	if unwanted != nil {
+		unwanted.close()
 	}
 	return p
 }
 
 // Remove refuses a revision's queued requests, and drains its instances in the background.
 func (s *Set) Remove(key Key) {
+	if !s.enter() {
+		return
+	}
+	defer s.tasks.Done()
 	s.mu.Lock()
 	p := s.pools[key]
 	delete(s.pools, key)
@@ -74,13 +86,30 @@ func (s *Set) Close(ctx context.Context) {
 	defer context.AfterFunc(ctx, s.startKilling)()
 	s.mu.Lock()
 	pools := s.pools
-	s.pools = map[Key]*Pool{}
+	s.pools, s.closed = nil, true
 	s.mu.Unlock()
 	for _, p := range pools {
 		p.close()
 	}
 	s.startClosing()
 	s.tasks.Wait()
+}
+
+// Closed reports whether Close has been called.
+func (s *Set) Closed() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.closed
+}
+
+// enter makes Close wait for the caller, who must then call tasks.Done. It fails once Close has begun.
+func (s *Set) enter() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.tasks.Add(1)
+	}
+	return !s.closed
 }
 
 func (s *Set) clock() {

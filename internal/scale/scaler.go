@@ -32,7 +32,8 @@ type Decision struct {
 // concurrent use.
 type Scaler struct {
 	settings Settings
-	woke     time.Time
+	woke     time.Time // moved once, to when an instance is first seen ready
+	up       bool
 	load     window
 
 	panicMet   time.Time // when the threshold was last met; zero outside a panic
@@ -79,6 +80,10 @@ func (s *Scaler) Hold(count int, now time.Time) {
 // Decide returns the count wanted now.
 func (s *Scaler) Decide(seen Observed, now time.Time) Decision {
 	set := s.settings
+	if !s.up && seen.Ready > 0 {
+		// A slow start must not use up the window for which a woken revision stays.
+		s.up, s.woke = true, now
+	}
 	d := Decision{
 		StableLoad: s.load.mean(seconds(set.StableWindow), set.Weighted),
 		PanicLoad:  s.load.mean(seconds(set.PanicWindow), set.Weighted),

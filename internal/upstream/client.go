@@ -34,7 +34,8 @@ type Call struct {
 	// Request is in the client's form. Its context ends when the client leaves or the time is up.
 	Request *http.Request
 	// Linger, if set, keeps the call going after the client has left, until the program has
-	// answered or closed, or Linger ends. Without it the call is cut at once.
+	// answered or closed, or Linger ends. Without it the call is cut at once. When the time is up,
+	// Linger must end before the request's context does.
 	Linger context.Context
 	// Informational receives 1xx responses other than 100 and 101. It may be nil.
 	Informational func(code int, header http.Header)

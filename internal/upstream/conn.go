@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"sync"
 	"syscall"
 	"time"
 
@@ -22,9 +23,23 @@ type conn struct {
 }
 
 func newConn(socket net.Conn) *conn {
-	c := &conn{socket: socket, budget: io.LimitedReader{R: socket, N: math.MaxInt64}, w: bufio.NewWriter(socket)}
+	c := &conn{socket: socket, budget: io.LimitedReader{R: socket, N: math.MaxInt64}, w: bufio.NewWriter(direct{socket})}
 	c.r = bufio.NewReader(&c.budget)
 	return c
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// direct takes a body of known length past the bufio.Writer above it, which would hold back a part
+// that the program may be waiting for. A TCP socket does the same, but with a new buffer each time.
+type direct struct{ socket io.Writer }
+
+func (d direct) Write(p []byte) (int, error) { return d.socket.Write(p) }
+
+func (d direct) ReadFrom(body io.Reader) (int64, error) {
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{d.socket}, body, buffer[:])
 }
 
 func (c *conn) close() { _ = c.socket.Close() }

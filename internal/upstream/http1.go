@@ -96,7 +96,12 @@ func (t *trip) watch() {
 		t.unwatch[0] = context.AfterFunc(client, t.conn.close)
 		return
 	}
-	t.unwatch[0] = context.AfterFunc(client, t.conn.closeWrite)
+	t.unwatch[0] = context.AfterFunc(client, func() {
+		// When the time is up, the program's answer to a half-close must not pass for its response.
+		if t.call.Linger.Err() == nil {
+			t.conn.closeWrite()
+		}
+	})
 	t.unwatch[1] = context.AfterFunc(t.call.Linger, t.conn.close)
 }
 
