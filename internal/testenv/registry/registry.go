@@ -1,0 +1,132 @@
+// Package registry runs a real image registry for a test, on loopback and behind a password.
+package registry
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"golang.org/x/crypto/bcrypt"
+
+	"rouse.dev/rouse/internal/testenv"
+)
+
+// Registry is a running docker-registry.
+type Registry struct {
+	// Host is the address and port, as an image's name begins with it.
+	Host           string
+	User, Password string
+
+	stop func()
+}
+
+const config = `version: 0.1
+log: {level: info, accesslog: {disabled: true}}
+storage:
+  filesystem: {rootdirectory: data}
+  maintenance: {uploadpurging: {enabled: false}}
+http: {addr: "127.0.0.1:0", secret: unused}
+auth:
+  htpasswd: {realm: test, path: htpasswd}
+`
+
+// The program picks its own port and logs it, so no other test can take the port in between.
+var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)"`)
+
+// Start runs an empty registry until the test ends.
+func Start(t testing.TB) *Registry {
+	t.Helper()
+	program := testenv.Tool(t, "docker-registry")
+	r := &Registry{User: "tester", Password: rand.Text()}
+	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost) // paid on every request
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err = errors.Join(err,
+		os.WriteFile(filepath.Join(dir, "htpasswd"), fmt.Appendf(nil, "%s:%s\n", r.User, hash), 0o600),
+		os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o600),
+	); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = log.Close() }()
+
+	cmd := exec.Command(program, "serve", "config.yml")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.Env = []string{"OTEL_TRACES_EXPORTER=none"} // and no REGISTRY_ variable, which would override config
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait()
+	}()
+	r.stop = func() {
+		_ = cmd.Process.Kill()
+		<-exited
+	}
+	t.Cleanup(r.stop)
+
+	testenv.Eventually(t, func() error {
+		output, _ := os.ReadFile(log.Name())
+		if found := listening.FindSubmatch(output); found != nil {
+			r.Host = string(found[1])
+			return nil
+		}
+		select {
+		case <-exited:
+			output, _ = os.ReadFile(log.Name())
+			t.Fatalf("docker-registry exited: %s", output)
+		default:
+		}
+		return fmt.Errorf("docker-registry does not listen: %s", output)
+	})
+	return r
+}
+
+// Stop ends the registry ahead of the test, to show what works without it.
+func (r *Registry) Stop() { r.stop() }
+
+// Push uploads the one image of a `docker save` archive as repoAndTag, such as "team/app:v1", and
+// returns the name to pull it by.
+func (r *Registry) Push(t testing.TB, archivePath, repoAndTag string) (ref string) {
+	t.Helper()
+	img, err := tarball.ImageFromPath(archivePath, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r.Put(t, img, repoAndTag)
+}
+
+// Put is Push for an image or an index in memory.
+func (r *Registry) Put(t testing.TB, content remote.Taggable, repoAndTag string) (ref string) {
+	t.Helper()
+	ref = r.Host + "/" + repoAndTag
+	tag, err := name.NewTag(ref)
+	if err == nil {
+		err = remote.Push(tag, content, remote.WithAuth(&authn.Basic{Username: r.User, Password: r.Password}))
+	}
+	if err != nil {
+		t.Fatalf("push %s: %v", ref, err)
+	}
+	return ref
+}
+
+// DockerConfig returns User and Password in the form of Docker's config.json, which is also that of
+// a pull secret's .dockerconfigjson.
+func (r *Registry) DockerConfig() []byte {
+	auth := base64.StdEncoding.EncodeToString([]byte(r.User + ":" + r.Password))
+	return fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, r.Host, auth)
+}
