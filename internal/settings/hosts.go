@@ -34,11 +34,9 @@ type tagValues struct{ Name, Tag string }
 // if tag is not empty. It takes the namespace, labels and annotations from meta. Whether the
 // Route should have a public host at all is for the caller to decide.
 func (s *Settings) Host(name, tag string, meta metav1.ObjectMeta) (string, error) {
-	var err error
-	if tag != "" {
-		if name, err = render(s.Network.tagTemplate, tagValues{Name: name, Tag: tag}); err != nil {
-			return "", fmt.Errorf("tag-template in config-network: %w", err)
-		}
+	name, err := s.TaggedName(name, tag)
+	if err != nil {
+		return "", err
 	}
 	host, err := render(s.Network.domainTemplate, hostValues{
 		Name: name, Namespace: meta.Namespace, Domain: s.domainFor(meta.Labels),
@@ -53,11 +51,31 @@ func (s *Settings) Host(name, tag string, meta metav1.ObjectMeta) (string, error
 	return strings.ToLower(host), nil
 }
 
+// TaggedName returns the name that stands for a Route's tag in hosts, or name if tag is empty.
+func (s *Settings) TaggedName(name, tag string) (string, error) {
+	if tag == "" {
+		return name, nil
+	}
+	name, err := render(s.Network.tagTemplate, tagValues{Name: name, Tag: tag})
+	if err != nil {
+		return "", fmt.Errorf("tag-template in config-network: %w", err)
+	}
+	return strings.ToLower(name), nil
+}
+
 func (s *Settings) domainFor(routeLabels map[string]string) string {
 	i := slices.IndexFunc(s.Domains, func(d Domain) bool {
 		return labels.ValidatedSetSelector(d.Selector).Matches(labels.Set(routeLabels))
 	})
 	return s.Domains[i].Name
+}
+
+// CheckDomain refuses a name that no host could end in.
+func CheckDomain(domain string) error {
+	if len(hostFaults(domain)) > 0 {
+		return fmt.Errorf("%q is not a domain name: give one such as apps.example.com, with no scheme or port", domain)
+	}
+	return nil
 }
 
 func hostFaults(host string) []string {
