@@ -20,7 +20,7 @@ type File struct {
 // returns nil for any other volume.
 func (p *Pod) Files(volume *corev1.Volume) (map[string]File, error) {
 	projections, defaultMode := projectionsOf(volume)
-	if projections == nil {
+	if projections == nil && volume.Projected == nil {
 		return nil, nil
 	}
 	files := map[string]File{}
