@@ -1,0 +1,166 @@
+package serving
+
+import (
+	"context"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/pool"
+)
+
+// An entrance is one way into a Route: its own name, or that of a tag.
+type entrance struct {
+	tag string
+	// name is that of its core Service, whose owner has the right to the entrance.
+	name   string
+	public string // empty if it is cluster-local
+}
+
+func internalHost(name, namespace string) string { return name + "." + namespace + ".svc.cluster.local" }
+
+// entrances returns those that a Route has the right to, the main one first, and the verdict on
+// the others. With write set, it claims them.
+func (c *routeController) entrances(ctx context.Context, route *servingv1.Route, traffic split, write bool) (found []entrance, all verdict, err error) {
+	tags := []string{""}
+	for _, target := range traffic {
+		if !slices.Contains(tags, target.Tag) {
+			tags = append(tags, target.Tag)
+		}
+	}
+	all, settings := fine, c.Settings()
+	for _, tag := range tags {
+		e := entrance{tag: tag}
+		if e.name, err = settings.TaggedName(route.Name, tag); err == nil {
+			e.public, err = settings.Host(route.Name, tag, route.ObjectMeta)
+		}
+		if err != nil {
+			all = all.worse(failed("InvalidHost", "The Route can have no host, since %v: choose a shorter name or tag.", err))
+			continue
+		}
+		service, problem, err := c.coreService(ctx, route, e.name, write)
+		if refused(err) {
+			problem = new(failed("CreationFailed", "The core Service %q cannot be stored: %v", e.name, err))
+		} else if err != nil {
+			return nil, all, err
+		}
+		if problem != nil {
+			all = all.worse(*problem)
+			continue
+		}
+		if clusterLocal(route) || clusterLocal(service) {
+			e.public = ""
+		}
+		found = append(found, e)
+	}
+	return found, all, nil
+}
+
+func clusterLocal(obj client.Object) bool {
+	return obj.GetLabels()[servingv1.VisibilityLabel] == servingv1.VisibilityClusterLocal
+}
+
+// coreService merges the Route's metadata into what is there, so that a label that the user has
+// put on the core Service stays.
+func (c *routeController) coreService(ctx context.Context, route *servingv1.Route, name string, write bool) (*corev1.Service, *verdict, error) {
+	service, err := find[corev1.Service](ctx, c.client, route.Namespace, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if service == nil {
+		service = &corev1.Service{ObjectMeta: childMeta(route, "Route", name), Spec: corev1.ServiceSpec{
+			Ports: []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, TargetPort: intstr.FromInt32(80)}},
+		}}
+	} else if problem := notOurs(route, "Route", service, "core Service", "NotOwned"); problem != nil {
+		return nil, problem, nil
+	}
+	if !write {
+		return service, nil, nil
+	}
+	stored := service.DeepCopy()
+	service.Labels = merged(service.Labels, merged(route.Labels, map[string]string{servingv1.RouteLabel: route.Name}, servingv1.VisibilityLabel))
+	service.Annotations = merged(service.Annotations, route.Annotations, corev1.LastAppliedConfigAnnotation)
+	return service, nil, c.store(ctx, route, stored, service, "core Service")
+}
+
+// dropCoreServices deletes those of tags that are gone.
+func (c *routeController) dropCoreServices(ctx context.Context, route *servingv1.Route, keep []entrance) error {
+	var services corev1.ServiceList
+	if err := c.indexed(ctx, &services, route.Namespace, byOwner, string(route.UID)); err != nil {
+		return err
+	}
+	for i := range services.Items {
+		service := &services.Items[i]
+		if service.Name == route.Name || slices.ContainsFunc(keep, func(e entrance) bool { return e.name == service.Name }) {
+			continue
+		}
+		if err := c.client.Delete(ctx, service.DeepCopy(), client.Preconditions{UID: &service.UID}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// publish puts a Route's hosts into the gateway's table.
+func (c *routeController) publish(route *servingv1.Route, entrances []entrance, traffic split) verdict {
+	var hosts []gateway.Host
+	for _, e := range entrances {
+		if targets := traffic.targets(route.Namespace, e.tag); e.public != "" && len(targets) > 0 {
+			hosts = append(hosts, gateway.Host{Name: e.public, Targets: targets})
+		}
+	}
+	if taken := c.Table.Set(client.ObjectKeyFromObject(route).String(), hosts); len(taken) > 0 {
+		return failed("NotOwned", "The host %s belongs to another Route: choose another name or tag.", taken[0])
+	}
+	return fine
+}
+
+// targets returns where the requests for a tag go, or those for the main host if tag is empty.
+func (s split) targets(namespace, tag string) (targets []gateway.Target) {
+	for _, target := range s {
+		key := pool.Key{Namespace: namespace, Name: target.RevisionName}
+		if tag != "" && target.Tag == tag {
+			return []gateway.Target{{Revision: key, Percent: 100}}
+		}
+		if tag == "" && share(target) > 0 {
+			targets = append(targets, gateway.Target{Revision: key, Percent: share(target)})
+		}
+	}
+	return targets
+}
+
+func (c *routeController) reportAddresses(status *servingv1.RouteStatus, entrances []entrance, traffic split, namespace string) {
+	status.RouteStatusFields = servingv1.RouteStatusFields{Traffic: slices.Clone(traffic)}
+	for _, e := range entrances {
+		internal := "http://" + internalHost(e.name, namespace)
+		address := internal
+		if e.public != "" {
+			address = c.publicURL(e.public)
+		}
+		if e.tag == "" {
+			status.URL, status.Address = address, &servingv1.Addressable{URL: internal}
+		}
+		for i := range status.Traffic {
+			if e.tag != "" && status.Traffic[i].Tag == e.tag {
+				status.Traffic[i].URL = address
+			}
+		}
+	}
+}
+
+// publicURL has the gateway's port, unless the scheme says that a proxy stands in front of it.
+func (c *Controllers) publicURL(host string) string {
+	scheme := c.Settings().Network.DefaultExternalScheme
+	if scheme == "http" && c.HTTPPort != 80 {
+		host = net.JoinHostPort(host, strconv.Itoa(c.HTTPPort))
+	}
+	return (&url.URL{Scheme: scheme, Host: host}).String()
+}

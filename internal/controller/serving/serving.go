@@ -1,0 +1,146 @@
+// Package serving holds the controllers of Services, Configurations, Revisions and Routes.
+//
+// A Revision has its pool before it is Ready, and a Route is in the gateway's table before it is
+// Ready, so a client that has seen Ready is served.
+package serving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/image"
+	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/workload"
+)
+
+// workers is how many objects of one kind are reconciled at a time. They mostly wait for the API.
+const workers = 4
+
+// A Launcher starts a revision's instances, and follows the Secrets and ConfigMaps that they read.
+type Launcher interface {
+	backend.Launcher
+	// Refresh says that one of those has changed.
+	Refresh()
+}
+
+// Options connect the controllers to the rest of the platform.
+type Options struct {
+	Settings func() *settings.Settings
+	Events   record.EventRecorder
+	// Pin resolves an image's tag to "repository@digest".
+	Pin func(ctx context.Context, ref string, access image.Access) (string, error)
+	// Launch returns the launcher of a revision whose status pins its images.
+	Launch func(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) Launcher
+	Pools  *pool.Set
+	Table  *gateway.Table
+	// HTTPPort is the gateway's port, for URLs.
+	HTTPPort int
+}
+
+// Controllers are the four controllers of one manager.
+type Controllers struct {
+	Options
+	client client.Client
+	// live reads past the cache. It is for the rare verdicts that a lagging cache would get wrong.
+	live client.Reader
+
+	revisions *revisionController
+	routes    *routeController
+	restored  chan struct{}
+}
+
+// Kinds returns an empty object of each kind that the controllers own.
+func Kinds() []client.Object {
+	return []client.Object{&servingv1.Service{}, &servingv1.Configuration{}, &servingv1.Revision{}, &servingv1.Route{}}
+}
+
+// Setup adds the controllers to mgr. They do nothing until Restore has returned.
+func Setup(ctx context.Context, mgr manager.Manager, options Options) (*Controllers, error) {
+	c := &Controllers{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), restored: make(chan struct{})}
+	c.revisions, c.routes = newRevisionController(c), newRouteController(c)
+	err := errors.Join(
+		addIndexes(ctx, mgr.GetFieldIndexer()),
+		(&serviceController{c}).setup(mgr),
+		(&configurationController{c}).setup(mgr),
+		c.revisions.setup(mgr),
+		c.routes.setup(mgr),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the serving controllers: %w", err)
+	}
+	return c, nil
+}
+
+// Restore makes the pools and routes that the stored statuses describe, so that the gateway's first
+// request after a restart is served. It writes nothing to the API. The manager's cache must have started.
+func (c *Controllers) Restore(ctx context.Context) error {
+	// The first read of a kind waits for its cache, which an instance's start must never do.
+	for _, list := range []client.ObjectList{&corev1.SecretList{}, &corev1.ConfigMapList{}} {
+		if err := c.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx)); err != nil {
+		return err
+	}
+	close(c.restored)
+	return nil
+}
+
+// ImagesChanged makes the revisions that lack an image look again.
+func (c *Controllers) ImagesChanged() { c.revisions.pins.retryAll() }
+
+// ImagesInUse names every image that a revision has or may come to pin.
+func (c *Controllers) ImagesInUse(ctx context.Context) ([]string, error) {
+	var revisions servingv1.RevisionList
+	if err := c.live.List(ctx, &revisions); err != nil {
+		return nil, err
+	}
+	var images []string
+	for i := range revisions.Items {
+		images = append(images, imagesOf(&revisions.Items[i])...)
+	}
+	return images, nil
+}
+
+func newBuilder(mgr manager.Manager, kind client.Object, name string) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).For(kind).Named("serving-" + name).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)})
+}
+
+// gated holds a reconciler back until Restore, and spares it the errors that an event will follow.
+func (c *Controllers) gated(r reconcile.Func) reconcile.Reconciler {
+	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		select {
+		case <-c.restored:
+		case <-ctx.Done():
+			return reconcile.Result{}, nil
+		}
+		result, err := r(ctx, req)
+		switch {
+		case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err):
+			// The cache is behind. Its event comes first as a rule, but not for another owner's object.
+			return reconcile.Result{RequeueAfter: time.Second}, nil
+		case ctx.Err() != nil, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+			return reconcile.Result{}, nil
+		case err != nil:
+			return reconcile.Result{}, err
+		}
+		return result, nil
+	})
+}

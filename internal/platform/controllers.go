@@ -1,0 +1,94 @@
+//go:build linux
+
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/core"
+	"rouse.dev/rouse/internal/controller/serving"
+	"rouse.dev/rouse/internal/workload"
+)
+
+// startControllers returns when the pools and routes of the stored objects are in place.
+func (p *Platform) startControllers(ctx context.Context, httpPort uint16) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	mgr, err := manager.New(p.api.Config(), manager.Options{
+		Scheme:  scheme,
+		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics: metrics.Options{BindAddress: "0"},
+	})
+	if err != nil {
+		return err
+	}
+	events, err := p.startEvents(scheme)
+	if err != nil {
+		return err
+	}
+	controllers, err := serving.Setup(ctx, mgr, serving.Options{
+		Settings: p.currentSettings,
+		Events:   events,
+		Pin:      p.images.Resolve,
+		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) serving.Launcher {
+			return p.backend.Launcher(revision, sources, deadline)
+		},
+		Pools:    p.pools,
+		Table:    &p.table,
+		HTTPPort: int(httpPort),
+	})
+	if err = errors.Join(err, core.Setup(mgr, serving.Kinds())); err != nil {
+		return err
+	}
+	p.serving.Store(controllers)
+
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	running, stop := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := mgr.Start(running); err != nil && running.Err() == nil {
+			err = fmt.Errorf("running the controllers: %w", err)
+			abort(err)
+			p.fail(err)
+		}
+	}()
+	p.onStop(func(context.Context) error {
+		stop()
+		<-done
+		return nil
+	})
+	if !mgr.GetCache().WaitForCacheSync(ctx) {
+		return context.Cause(ctx)
+	}
+	return controllers.Restore(ctx)
+}
+
+func (p *Platform) startEvents(scheme *runtime.Scheme) (record.EventRecorder, error) {
+	client, err := typedcore.NewForConfig(p.api.Config())
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := record.NewBroadcaster()
+	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.Events("")})
+	p.onStop(func(context.Context) error {
+		broadcaster.Shutdown()
+		return nil
+	})
+	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "rouse"}), nil
+}

@@ -1,0 +1,228 @@
+//go:build linux
+
+// Package platform wires the parts of Rouse together, and does nothing else.
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"rouse.dev/rouse/deploy"
+	"rouse.dev/rouse/internal/admission"
+	"rouse.dev/rouse/internal/apiserver"
+	"rouse.dev/rouse/internal/backend/container"
+	"rouse.dev/rouse/internal/backend/container/network"
+	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/controller/serving"
+	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/image"
+	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/settings"
+)
+
+// At a stop, requests get requestGrace to finish, and then programs get programGrace after SIGTERM.
+// Together they stay within the 90 seconds that systemd allows.
+const (
+	requestGrace = 60 * time.Second
+	programGrace = 10 * time.Second
+)
+
+// Options describe a platform on one machine.
+type Options struct {
+	Data             string
+	HTTP, API, Admin string
+	Domain           string
+	Subnet           netip.Prefix
+	HostPorts        []uint16
+	Version          string
+}
+
+// A Platform is a running server.
+type Platform struct {
+	// The addresses that were bound, and the path of the kubeconfig.
+	HTTP, API, Admin, Kubeconfig string
+
+	options  Options
+	settings *settings.Settings
+	dir      *datadir.Dir
+	images   *image.Store
+	logs     *logs.Store
+	backend  *container.Backend
+	api      *apiserver.Server
+	pools    *pool.Set
+	table    gateway.Table
+
+	serving atomic.Pointer[serving.Controllers]
+	ready   atomic.Bool
+	failed  chan error
+	stops   []func(hurry context.Context) error // in the order of starting
+}
+
+// Start returns once the API takes Services and the gateway serves those that were stored. ctx
+// bounds the start only.
+func Start(ctx context.Context, options Options) (*Platform, error) {
+	p := &Platform{options: options, settings: settings.Default(options.Domain), failed: make(chan error, 1)}
+	if err := p.start(ctx); err != nil {
+		return nil, errors.Join(err, p.Stop(context.Background()))
+	}
+	return p, nil
+}
+
+func (p *Platform) start(ctx context.Context) (err error) {
+	if err := settings.CheckDomain(p.options.Domain); err != nil {
+		return fmt.Errorf("--domain: %w", err)
+	}
+	if _, err := runc.Find(); err != nil {
+		return err
+	}
+	if p.dir, err = datadir.Open(p.options.Data); err != nil {
+		return err
+	}
+	p.onClose(p.dir.Close)
+	p.Kubeconfig = datadir.Kubeconfig(p.dir.Path())
+
+	// The ports are bound first. Clients that come early then wait, and are not refused.
+	var public, api, admin net.Listener
+	if public, p.HTTP, err = p.listen("--http", p.options.HTTP); err != nil {
+		return err
+	}
+	if api, p.API, err = p.listen("--api", p.options.API); err != nil {
+		return err
+	}
+	if admin, p.Admin, err = p.listen("--admin", p.options.Admin); err != nil {
+		return err
+	}
+	p.serve(p.adminServer(), admin, 0)
+
+	if err := p.openBackend(portOf(public)); err != nil {
+		return err
+	}
+	if err := p.startAPI(ctx, api); err != nil {
+		return err
+	}
+	p.pools = pool.NewSet()
+	p.onStop(func(hurry context.Context) error {
+		grace, cancel := context.WithTimeout(hurry, programGrace)
+		defer cancel()
+		p.pools.Close(grace)
+		return nil
+	})
+	if err := p.startControllers(ctx, portOf(public)); err != nil {
+		return err
+	}
+	p.serve(gateway.New(&p.table, p.pools).Server(), public, requestGrace)
+	p.ready.Store(true)
+	return nil
+}
+
+func (p *Platform) openBackend(publicPort uint16) (err error) {
+	if p.images, err = image.Open(p.dir.Path("images")); err != nil {
+		return err
+	}
+	if p.logs, err = logs.Open(p.dir.Path("logs")); err != nil {
+		return err
+	}
+	p.onClose(func() error {
+		p.logs.Close()
+		return nil
+	})
+	p.backend, err = container.Open(container.Options{
+		RunDir:    p.dir.Path("run"),
+		ClaimsDir: p.dir.Path("claims"),
+		Network:   network.Options{ID: p.dir.ID(), Subnet: p.options.Subnet, HostPorts: p.options.HostPorts, PublicPorts: []uint16{publicPort}},
+		Images:    p.images,
+		Logs:      p.logs,
+	})
+	if err != nil {
+		return err
+	}
+	p.onClose(p.backend.Close)
+	return nil
+}
+
+func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
+	crds, err := deploy.CRDs()
+	if err != nil {
+		return err
+	}
+	p.api, err = apiserver.Start(ctx, apiserver.Options{
+		Dir:       p.dir.Path(),
+		Listener:  listener,
+		CRDs:      crds,
+		Admission: admission.NewPlugin(p.currentSettings),
+		Handlers: map[string]http.Handler{
+			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
+			"/apis/rouse.dev/v1/namespaces/": logs.Handler(p.logs),
+		},
+		Version: p.options.Version,
+	})
+	if err != nil {
+		return err
+	}
+	p.onStop(func(context.Context) error {
+		p.api.Stop()
+		return nil
+	})
+	return nil
+}
+
+func (p *Platform) currentSettings() *settings.Settings { return p.settings }
+
+func (p *Platform) imagesInUse(ctx context.Context) ([]string, error) {
+	controllers := p.serving.Load()
+	if controllers == nil {
+		return nil, errors.New("the server is still starting; try again in a moment")
+	}
+	return controllers.ImagesInUse(ctx)
+}
+
+func (p *Platform) imagesChanged() {
+	if controllers := p.serving.Load(); controllers != nil {
+		controllers.ImagesChanged()
+	}
+}
+
+// Wait returns nil when ctx ends, or the failure of a part that the platform cannot do without.
+func (p *Platform) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-p.failed:
+		return err
+	case err := <-p.api.Err():
+		return err
+	}
+}
+
+func (p *Platform) fail(err error) {
+	select {
+	case p.failed <- err:
+	default:
+	}
+}
+
+// Stop lets requests finish, ends the instances and removes all that they had. Once hurry ends it
+// waits for neither requests nor programs, but still cleans up.
+func (p *Platform) Stop(hurry context.Context) (err error) {
+	p.ready.Store(false)
+	for _, stop := range slices.Backward(p.stops) {
+		err = errors.Join(err, stop(hurry))
+	}
+	p.stops = nil
+	return err
+}
+
+func (p *Platform) onStop(stop func(hurry context.Context) error) { p.stops = append(p.stops, stop) }
+
+func (p *Platform) onClose(closer func() error) {
+	p.onStop(func(context.Context) error { return closer() })
+}
