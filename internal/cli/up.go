@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"rouse.dev/rouse/internal/datadir"
+)
+
+type upFlags struct {
+	data, http, api, admin, domain, subnet string
+	hostPorts                              []uint
+}
+
+func newUp() *cobra.Command {
+	var f upFlags
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run the platform on this machine",
+		Long: `Run the platform in the foreground. It needs root and runc.
+
+The first Ctrl-C or SIGTERM lets requests finish, and a second one does not wait for them.
+Either way every instance is ended and removed.`,
+		Example: `  sudo rouse up
+  sudo rouse up --http :80 --domain apps.example.com --host-port 5432`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return up(cmd, f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.data, "data", datadir.Default(), "folder for all state, and for the kubeconfig")
+	flags.StringVar(&f.http, "http", "127.0.0.1:8080", "address of the gateway, where services answer")
+	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
+	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of /healthz and /readyz")
+	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")
+	flags.StringVar(&f.subnet, "subnet", "10.231.0.0/16", "unused IPv4 range for the instances' outbound traffic")
+	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "TCP ports on this machine's loopback that instances may reach at host.rouse.internal")
+	return cmd
+}
