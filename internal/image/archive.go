@@ -81,7 +81,7 @@ func spoolArchive(r io.Reader, dir string) (spool, error) {
 }
 
 func cutShort(err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, tar.ErrHeader) {
+	if damaged(err) {
 		return errors.New("it is cut short or damaged; save or copy it again")
 	}
 	return err

@@ -25,11 +25,24 @@ func (l login) Resolve(authn.Resource) (authn.Authenticator, error) {
 	return authn.FromConfig(l.config), nil
 }
 
-// credentials lists what to try for repo: the entries of pull secrets that match it, the most
-// specific first, and last Docker's own configuration, which is anonymous where it has no entry.
+// dockerLogin is what Docker's own configuration holds for a registry. It is read only when asked,
+// as that may run a credential helper. Where it has no entry or cannot be read it is anonymous,
+// which serves for a public image.
+type dockerLogin struct{ found, unreadable bool }
+
+// Resolve implements authn.Keychain.
+func (d *dockerLogin) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	auth, err := authn.DefaultKeychain.Resolve(target)
+	if d.unreadable = err != nil; d.unreadable {
+		auth = authn.Anonymous
+	}
+	d.found = auth != authn.Anonymous
+	return auth, nil
+}
+
+// secretLogins lists the entries of pull secrets that match repo, the most specific first.
 // A secret that cannot be read is passed over and reported, since the image may not need it.
-func credentials(repo name.Repository, secrets [][]byte) (chains []authn.Keychain, unreadable error) {
-	var logins []login
+func secretLogins(repo name.Repository, secrets [][]byte) (logins []login, unreadable error) {
 	for i, secret := range secrets {
 		entries, ok := parseDockerConfig(secret)
 		if !ok {
@@ -43,10 +56,7 @@ func credentials(repo name.Repository, secrets [][]byte) (chains []authn.Keychai
 	}
 	// In reverse order a path comes before its prefix, and a name before a wildcard.
 	slices.SortStableFunc(logins, func(a, b login) int { return cmp.Compare(b.scope, a.scope) })
-	for _, l := range logins {
-		chains = append(chains, l)
-	}
-	return append(chains, authn.DefaultKeychain), unreadable
+	return logins, unreadable
 }
 
 // parseDockerConfig drops the parser's error, which could quote a password.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"syscall"
 
 	"rouse.dev/rouse/internal/apistatus"
@@ -28,8 +29,13 @@ func Handler(s *Store, inUse func(context.Context) ([]string, error), loaded fun
 			apistatus.Write(w, http.StatusNotFound, "images are served at "+Path)
 			return
 		}
+		query, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
+			apistatus.Write(w, http.StatusBadRequest, "cannot read the query: "+err.Error())
+			return
+		}
 		// To ignore dryRun or a selector would remove or replace what the client meant to keep.
-		for key := range r.URL.Query() {
+		for key := range query {
 			if r.Method != http.MethodGet && key != "timeout" && (key != "name" || r.Method != http.MethodPost) {
 				apistatus.Write(w, http.StatusBadRequest, fmt.Sprintf("images take no parameter %q with %s", key, r.Method))
 				return
@@ -44,7 +50,7 @@ func Handler(s *Store, inUse func(context.Context) ([]string, error), loaded fun
 				apistatus.Write(w, http.StatusRequestEntityTooLarge, "cannot load the archive: "+errTooLarge.Error())
 				return
 			}
-			infos, err := s.Load(r.Context(), r.Body, r.URL.Query().Get("name"))
+			infos, err := s.Load(r.Context(), r.Body, query.Get("name"))
 			if err != nil {
 				writeLoadError(w, err)
 				return

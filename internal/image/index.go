@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -48,7 +49,11 @@ func readIndex(path string) (index, error) {
 	if err != nil {
 		return x, fmt.Errorf("read the list of images: %w", err)
 	}
-	if err := json.Unmarshal(data, &x); err != nil {
+	err = json.Unmarshal(data, &x)
+	if err == nil && (x.Images == nil || x.Tags == nil || slices.Contains(slices.Collect(maps.Values(x.Images)), nil)) {
+		err = errors.New("a part is null")
+	}
+	if err != nil {
 		return x, fmt.Errorf("%s is damaged (%w); restore it, or remove it and load your images again", path, err)
 	}
 	return x, nil

@@ -1,12 +1,7 @@
 package image
 
 import (
-	"archive/tar"
-	"bufio"
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -18,9 +13,6 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/moby/go-archive"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -39,7 +31,7 @@ var (
 	// platform is what this machine runs.
 	platform = v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
 
-	errTooLarge = fmt.Errorf("it holds more than the limit of %d GiB", MaxSize>>30)
+	errTooLarge = fmt.Errorf("it holds more than the limit of %d GiB; make it smaller", MaxSize>>30)
 )
 
 // source is an image that is yet to be unpacked.
@@ -194,7 +186,7 @@ func (s *Store) ensureLayer(ctx context.Context, id string, open func() (io.Read
 	defer func() { _ = blob.Close() }()
 	sum, err := extract(contextReader{ctx, blob}, tmp)
 	if err != nil {
-		return err
+		return explainLayer(err)
 	}
 	if sum != id {
 		return errors.New("its content does not match its digest; build the image again")
@@ -208,108 +200,6 @@ func (s *Store) ensureLayer(ctx context.Context, id string, open func() (io.Read
 	return os.Rename(tmp, s.layerDir(id))
 }
 
-// extract unpacks a layer's blob into dir, and returns the hex digest of the uncompressed tar.
-func extract(blob io.Reader, dir string) (string, error) {
-	plain, err := decompress(blob)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = plain.Close() }()
-	sum := sha256.New()
-	hashed := io.TeeReader(&boundedReader{r: plain, left: MaxSize}, sum)
-
-	pr, pw := io.Pipe()
-	filtered := make(chan error, 1)
-	go func() {
-		err := filterLayer(pw, hashed)
-		_ = pw.CloseWithError(err)
-		filtered <- err
-	}()
-	err = archive.Unpack(pr, dir, &archive.TarOptions{
-		WhiteoutFormat:   archive.OverlayWhiteoutFormat,
-		NoLchown:         os.Geteuid() != 0,
-		BestEffortXattrs: true,
-	})
-	_ = pr.Close()
-	if filterErr := <-filtered; err == nil {
-		err = filterErr
-	}
-	if err != nil {
-		return "", err
-	}
-	// The digest covers the padding too, and a registry's blob is verified only at its end.
-	if _, err := io.Copy(io.Discard, hashed); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
-}
-
-// filterLayer copies a tar without what would act on the host's kernel: device nodes, and extended
-// attributes such as those by which overlayfs redirects a lookup.
-func filterLayer(w io.Writer, r io.Reader) error {
-	in, out := tar.NewReader(r), tar.NewWriter(w)
-	buf := make([]byte, 64<<10)
-	left := int64(MaxSize) // counted here too, as a sparse file is larger than its entry
-	for {
-		h, err := in.Next()
-		if errors.Is(err, io.EOF) {
-			return out.Flush()
-		}
-		if err != nil {
-			return err
-		}
-		clean := &tar.Header{
-			Format: tar.FormatPAX, Typeflag: h.Typeflag, Name: h.Name, Linkname: h.Linkname,
-			Mode: h.Mode & 0o7777, Uid: h.Uid, Gid: h.Gid, ModTime: h.ModTime,
-			PAXRecords: map[string]string{},
-		}
-		switch h.Typeflag {
-		case tar.TypeChar, tar.TypeBlock, tar.TypeXGlobalHeader:
-			continue
-		case tar.TypeReg, tar.TypeGNUSparse:
-			clean.Typeflag, clean.Size = tar.TypeReg, h.Size
-		}
-		if left -= clean.Size; left < 0 {
-			return errTooLarge
-		}
-		for key, value := range h.PAXRecords {
-			if attr, ok := strings.CutPrefix(key, "SCHILY.xattr."); ok && harmlessXattr(attr) {
-				clean.PAXRecords[key] = value
-			}
-		}
-		if err := out.WriteHeader(clean); err != nil {
-			return err
-		}
-		if _, err := io.CopyBuffer(out, in, buf); err != nil {
-			return err
-		}
-	}
-}
-
-func harmlessXattr(attr string) bool {
-	return attr == "security.capability" || strings.HasPrefix(attr, "system.posix_acl_") ||
-		strings.HasPrefix(attr, "user.") && !strings.HasPrefix(attr, "user.overlay.")
-}
-
-// decompress undoes gzip or zstd, and passes anything else through.
-func decompress(r io.Reader) (io.ReadCloser, error) {
-	buffered := bufio.NewReaderSize(r, 64<<10)
-	magic, err := buffered.Peek(4)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, err
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		return gzip.NewReader(buffered)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		z, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return z.IOReadCloser(), nil
-	}
-	return io.NopCloser(buffered), nil
-}
-
 // treeSize adds up the files under dir, for display; what it cannot read counts as nothing.
 func treeSize(dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
@@ -321,30 +211,4 @@ func treeSize(dir string) (size int64) {
 		return nil
 	})
 	return size
-}
-
-type contextReader struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c contextReader) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
-}
-
-// boundedReader fails past its limit, where io.LimitReader would feign an end.
-type boundedReader struct {
-	r    io.Reader
-	left int64
-}
-
-func (b *boundedReader) Read(p []byte) (int, error) {
-	n, err := b.r.Read(p)
-	if b.left -= int64(n); b.left < 0 {
-		return 0, errTooLarge
-	}
-	return n, err
 }

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 func (s *Store) Load(ctx context.Context, r io.Reader, as string) ([]Info, error) {
 	loaded, err := s.load(ctx, r, as)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the archive: %w", err)
+		return nil, fmt.Errorf("cannot load the archive: %w", cmp.Or(ctx.Err(), err))
 	}
 	return loaded.list(), nil
 }
