@@ -138,15 +138,13 @@ func defaultResources(r *corev1.ResourceRequirements, d *settings.Defaults) {
 		if _, ok := r.Requests[name]; ok {
 			continue
 		}
-		// Cmp may rewrite its receiver, which must not be the shared settings' number.
-		request = request.DeepCopy()
 		if limit, ok := r.Limits[name]; ok && request.Cmp(limit) > 0 {
-			request = limit.DeepCopy()
+			request = limit
 		}
 		if r.Requests == nil {
 			r.Requests = corev1.ResourceList{}
 		}
-		r.Requests[name] = request
+		r.Requests[name] = request.DeepCopy()
 	}
 }
 

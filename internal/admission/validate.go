@@ -62,7 +62,8 @@ func Validate(obj, old runtime.Object, s *settings.Settings) error {
 func (c *checker) name(meta *metav1.ObjectMeta) {
 	if meta.Name == "" && meta.GenerateName != "" {
 		c.syntax(metadataPath.Child("generateName"), meta.GenerateName, func(prefix string) []string {
-			return apivalidation.NameIsDNS1035Label(prefix, true)
+			// The letter stands for the random suffix. Kubernetes's own check of a prefix lets "1-" pass.
+			return validation.IsDNS1035Label(prefix[:min(len(prefix), validation.DNS1035LabelMaxLength-1)] + "x")
 		})
 		return
 	}

@@ -41,6 +41,10 @@ var unhonoured = map[string]string{
 	"resource.ephemeral-storage": "disk use is not limited",
 	"resource.extended":          "only cpu and memory are managed",
 
+	"projection.serviceAccountToken": "there are no service accounts, so the token's file is left out",
+	"diskEmptyDir.sizeLimit":         "disk use is not limited; set medium to Memory for a limit that holds",
+	"mount.mountPropagation":         "a container does not see what is mounted after its start",
+
 	"volume.hostPath":  noVolume,
 	"volume.csi":       noVolume,
 	"volume.image":     noVolume,
@@ -90,6 +94,18 @@ func (w *warnings) resources(path *field.Path, list corev1.ResourceList) {
 	}
 }
 
+func (w *warnings) volume(path *field.Path, v corev1.VolumeSource) {
+	w.fields("volume", path, v)
+	if dir := v.EmptyDir; dir != nil && dir.Medium != corev1.StorageMediumMemory && dir.SizeLimit != nil && dir.SizeLimit.Sign() > 0 {
+		w.note("diskEmptyDir.sizeLimit", path.Child("emptyDir", "sizeLimit"))
+	}
+	if v.Projected != nil {
+		for i, source := range v.Projected.Sources {
+			w.fields("projection", path.Child("projected", "sources").Index(i), source)
+		}
+	}
+}
+
 func warningsOf(o object, s *settings.Settings) []string {
 	var w warnings
 	for _, key := range sortedKeys(o.meta.Annotations) {
@@ -106,9 +122,14 @@ func warningsOf(o object, s *settings.Settings) []string {
 		w.fields("securityContext", path.Child("securityContext"), ctr.SecurityContext)
 		w.resources(path.Child("resources", "limits"), ctr.Resources.Limits)
 		w.resources(path.Child("resources", "requests"), ctr.Resources.Requests)
+		for i, mount := range ctr.VolumeMounts {
+			if mode := mount.MountPropagation; mode != nil && *mode != corev1.MountPropagationNone {
+				w.note("mount.mountPropagation", path.Child("volumeMounts").Index(i).Child("mountPropagation"))
+			}
+		}
 	})
 	for i, volume := range spec.Volumes {
-		w.fields("volume", path.Child("volumes").Index(i), volume.VolumeSource)
+		w.volume(path.Child("volumes").Index(i), volume.VolumeSource)
 	}
 	negative := func(name string, seconds *int64) {
 		if seconds != nil && *seconds < 0 {
