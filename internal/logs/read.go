@@ -20,7 +20,8 @@ type Query struct {
 	Namespace, Service            string
 	Revision, Instance, Container string
 	Since                         time.Time
-	// Tail keeps only that many of the stored lines that match, the last ones.
+	// Tail keeps only that many of the stored lines that match, the last ones. A negative
+	// number keeps all, as with kubectl.
 	Tail *int
 	// Follow goes on with new lines as they are written.
 	Follow bool
@@ -58,7 +59,7 @@ func (s *Store) Read(ctx context.Context, q Query, emit func(Line) error, caught
 		return ErrNoLogs
 	}
 	var next place
-	if q.Tail != nil {
+	if q.Tail != nil && *q.Tail >= 0 {
 		var err error
 		if spans, err = tail(ctx, spans, q); err != nil {
 			return err

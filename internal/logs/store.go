@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -63,7 +64,7 @@ type segment struct {
 	key    key
 	number uint64
 	size   int64 // of the whole lines written; readers look no further
-	sealed bool  // from an earlier run, which may have left half a line at the end
+	sealed bool  // has a successor, or is from an earlier run, which may have left half a line
 	age    *list.Element
 }
 
@@ -89,7 +90,7 @@ func open(dir string, l limits) (*Store, error) {
 		}
 		seg := &segment{key: key{parts[0], parts[1]}, number: number, sealed: true}
 		info, err := os.Stat(s.path(seg))
-		if err != nil {
+		if err != nil || s.path(seg) != filepath.Join(dir, file) { // a stray 1.jsonl is not segment 1
 			continue
 		}
 		seg.size, written[seg] = info.Size(), info.ModTime()
@@ -137,7 +138,7 @@ func (s *Store) append(k key, lines []byte) {
 	}
 	err := s.appendLocked(k, lines)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = s.appendLocked(k, lines) // someone removed the file; this begins another
+		err = s.appendLocked(k, lines) // someone removed or emptied the file; this begins another
 	}
 	if err != nil && !s.failing {
 		slog.Warn("dropping the output of instances until it can be written again", "error", err)
@@ -152,6 +153,9 @@ func (s *Store) appendLocked(k key, lines []byte) error {
 		seg = svc.segments[len(svc.segments)-1]
 	}
 	if seg == nil || seg.sealed || seg.size+n > s.limits.segment {
+		if seg != nil {
+			seg.sealed = true // followers never come back to it, even if its successor goes
+		}
 		seg = &segment{key: k, number: s.last + 1}
 		s.addLocked(seg)
 	}
@@ -178,7 +182,8 @@ func (s *Store) appendLocked(k key, lines []byte) error {
 	return nil
 }
 
-// writeAt writes at an offset, so that what a failed write left behind is overwritten.
+// writeAt writes at an offset, so that what a failed write left behind is overwritten. A file that
+// ends before the offset counts as gone, since the gap would spoil the line written after it.
 func writeAt(path string, data []byte, offset int64) error {
 	flags := os.O_WRONLY
 	if offset == 0 {
@@ -191,7 +196,13 @@ func writeAt(path string, data []byte, offset int64) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteAt(data, offset)
+	info, err := f.Stat()
+	if err == nil && info.Size() < offset {
+		err = fs.ErrNotExist
+	}
+	if err == nil {
+		_, err = f.WriteAt(data, offset)
+	}
 	return errors.Join(err, f.Close())
 }
 
@@ -225,10 +236,11 @@ func (s *Store) removeLocked(seg *segment) {
 	s.byAge.Remove(seg.age)
 	s.forgetIfUnusedLocked(seg.key)
 
-	// The service's folder and then the namespace's go too, if that leaves them empty.
 	path := s.path(seg)
-	for range 3 {
-		_ = os.Remove(path)
+	_ = os.Remove(path)
+	// The service's folder and then the namespace's go too, if that leaves them empty.
+	for range 2 {
 		path = filepath.Dir(path)
+		_ = syscall.Rmdir(path)
 	}
 }
