@@ -32,7 +32,20 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newApply(),
+		newDelete(),
+		newDeploy(),
+		newDescribe(),
+		newImage(),
+		newList(),
+		newLogs(),
+		newRollback(),
+		newTraffic(),
+		newUp(),
 		newVersion(),
 	)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
 	return root
 }

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+)
+
+func newApply() *cobra.Command {
+	var input manifestFlags
+	var waiting waitFlags
+	cmd := &cobra.Command{
+		Use:   "apply (-f FILE... | -k DIR)",
+		Short: "Create or update the objects in manifests",
+		Long: `Create or update the objects in manifests, wait for the Services among them, and print their URLs.
+
+The server checks every object before any is changed. A field that has left a
+file since the last apply, by rouse or by kubectl, is removed from the object.`,
+		Example: `  rouse apply -f service.yaml
+  rouse apply -k overlays/staging --wait=false`,
+		Args: needArgs(0, 0),
+	}
+	input.register(cmd)
+	waiting.register(cmd, "every Service is ready")
+	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
+		if !input.given() {
+			return errors.New("there is nothing to apply; name a file with -f, or a kustomization's folder with -k")
+		}
+		manifests, err := c.manifests(ctx, input)
+		if err != nil {
+			return err
+		}
+		c.announce("Applying "+counted(len(manifests), "object"), namespacesOf(manifests)...)
+		if err := rehearse(ctx, manifests); err != nil {
+			return fmt.Errorf("nothing was changed:\n%w", err)
+		}
+		for _, m := range manifests {
+			var outcome string
+			if err := retryRaces(func() (err error) {
+				outcome, err = applyObject(ctx, m, nil)
+				return err
+			}); err != nil {
+				return refusal(m, err)
+			}
+			fmt.Fprintln(c.stdout, m, outcome)
+		}
+		if !waiting.enabled {
+			return nil
+		}
+		return c.awaitApplied(ctx, waiting, manifests)
+	})
+}
+
+// rehearse applies every manifest as a dry run, and returns all the refusals. Namespaces must come first.
+func rehearse(ctx context.Context, manifests []manifest) error {
+	dryRun := []string{metav1.DryRunAll}
+	newNamespaces, sources := map[string]bool{}, map[string]string{}
+	var errs []error
+	for _, m := range manifests {
+		// A dry run cannot show what the second copy would do on top of the first.
+		id := m.GetNamespace() + "/" + m.String()
+		if first, ok := sources[id]; ok {
+			errs = append(errs, refusal(m, fmt.Errorf("it is already defined in %s; keep one, or apply them one after the other", first)))
+			continue
+		}
+		sources[id] = m.source
+
+		var outcome string
+		err := retryRaces(func() (err error) {
+			if newNamespaces[m.GetNamespace()] {
+				return rehearseElsewhere(ctx, m)
+			}
+			outcome, err = applyObject(ctx, m, dryRun)
+			return err
+		})
+		if err != nil {
+			errs = append(errs, refusal(m, err))
+		}
+		if m.GroupVersionKind() == namespaceKind && outcome == outcomeCreated {
+			newNamespaces[m.GetName()] = true
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// rehearseElsewhere checks an object whose namespace does not exist yet, in one that always does.
+// The server looks for a clash of names last, so a clash means that the object is valid.
+func rehearseElsewhere(ctx context.Context, m manifest) error {
+	wanted, err := recorded(m.Unstructured)
+	if err != nil {
+		return err
+	}
+	m.Unstructured = wanted
+	m.SetNamespace(metav1.NamespaceDefault)
+	err = createObject(context.WithValue(ctx, warningSubject{}, m.String()), m, wanted, []string{metav1.DryRunAll})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// What an apply did to an object, in kubectl's words.
+const (
+	outcomeCreated    = "created"
+	outcomeConfigured = "configured"
+	outcomeUnchanged  = "unchanged"
+)
+
+func applyObject(ctx context.Context, m manifest, dryRun []string) (outcome string, err error) {
+	ctx = context.WithValue(ctx, warningSubject{}, m.String())
+	wanted, err := recorded(m.Unstructured)
+	if err != nil {
+		return "", err
+	}
+	live, err := m.api().Get(ctx, m.GetName(), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return outcomeCreated, createObject(ctx, m, wanted, dryRun)
+	case err != nil:
+		return "", err
+	case live.GetDeletionTimestamp() != nil:
+		return "", errors.New("it is being deleted; apply it again once it is gone")
+	}
+	patchType, patch, err := mergePatch(wanted, live)
+	if err != nil {
+		return "", err
+	}
+	patched, err := m.api().Patch(ctx, m.GetName(), patchType, patch,
+		metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+	if err == nil && sameContent(live, patched) {
+		return outcomeUnchanged, nil
+	}
+	return outcomeConfigured, err
+}
+
+func createObject(ctx context.Context, m manifest, wanted *unstructured.Unstructured, dryRun []string) error {
+	_, err := m.api().Create(ctx, wanted,
+		metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+	return explainCreate(err, m.GetNamespace())
+}
+
+// explainCreate gives the remedy for a create in a namespace that does not exist.
+func explainCreate(err error, namespace string) error {
+	var status *apierrors.StatusError
+	if apierrors.IsNotFound(err) && errors.As(err, &status) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces" {
+		return fmt.Errorf("there is no namespace %q; create it by applying a Namespace, or choose another", namespace)
+	}
+	return err
+}
+
+// refusal says which object an error is about.
+func refusal(m manifest, err error) error {
+	// When it refuses a patch, the server first quotes the whole object, secrets included.
+	const marker = "strict decoding error: "
+	if at := strings.LastIndex(err.Error(), marker); at >= 0 {
+		err = fmt.Errorf("%s; check the spelling and the indentation", err.Error()[at+len(marker):])
+	}
+	return fmt.Errorf("%s: %s: %w", m.source, m, err)
+}
+
+// awaitApplied waits for all the Services together, so that a slow one does not hide another's failure.
+func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []manifest) error {
+	ready := make([]*servingv1.Service, len(manifests))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, m := range manifests {
+		if m.GroupVersionKind() == serviceKind {
+			group.Go(func() (err error) {
+				ready[i], err = c.awaitReady(ctx, w, m.GetNamespace(), m.GetName())
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	for _, svc := range ready {
+		if svc != nil {
+			fmt.Fprintln(c.stdout, svc.Status.URL)
+		}
+	}
+	return err
+}

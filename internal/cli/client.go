@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+)
+
+// fieldManager is the name under which the server records this program's writes.
+const fieldManager = "rouse"
+
+// client is one command's connection to a server, and its streams.
+type client struct {
+	flags      clientFlags
+	kubeconfig string // where config came from, for messages
+	config     *rest.Config
+	api        rest.Interface // rooted at serving.knative.dev/v1
+	params     runtime.ParameterCodec
+	namespace  string
+
+	stdin  io.Reader
+	stdout io.Writer
+
+	mu     sync.Mutex
+	stderr io.Writer
+	warned map[string]bool
+}
+
+// withClient gives cmd the client flags, and makes it call run with a client for the server that they choose.
+func withClient(cmd *cobra.Command, run func(ctx context.Context, c *client, args []string) error) *cobra.Command {
+	flags := cmd.Flags()
+	flags.String("kubeconfig", "", "the kubeconfig `file` that names the server")
+	flags.String("context", "", "the `name` of a context in the kubeconfig")
+	flags.StringP("namespace", "n", "", "the `namespace` to work in, in place of the context's")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		// The libraries log errors that they also return.
+		ctx := klog.NewContext(cmd.Context(), logr.Discard())
+		return c.explain(run(ctx, c, args))
+	}
+	return cmd
+}
+
+func connect(cmd *cobra.Command) (*client, error) {
+	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
+	c := &client{
+		flags: clientFlags{kubeconfig: flag("kubeconfig"), context: flag("context"), namespace: flag("namespace")},
+		stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(),
+		warned: map[string]bool{},
+	}
+	if err := c.loadKubeconfig(); err != nil {
+		return nil, err
+	}
+	c.config.QPS = -1
+	c.config.UserAgent = "rouse/" + Version
+	c.config.WarningHandlerWithContext = c
+
+	scheme := runtime.NewScheme()
+	if err := servingv1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(c.config)
+	config.APIPath, config.GroupVersion = "/apis", &servingv1.GroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	api, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s (%w); repair it, or name another with --kubeconfig", c.kubeconfig, err)
+	}
+	c.api, c.params = api, runtime.NewParameterCodec(scheme)
+	return c, nil
+}
+
+// explain adds the remedy to the failures that any request can meet.
+func (c *client) explain(err error) error {
+	var network *net.OpError
+	var certificate *tls.CertificateVerificationError
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted; the server keeps any change that it has already accepted")
+	case errors.As(err, &network):
+		return fmt.Errorf("cannot reach the server at %s, named in %s (%w); start it with `rouse up`, or choose another with --kubeconfig",
+			c.config.Host, c.kubeconfig, network.Err)
+	case errors.As(err, &certificate), apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%s does not fit the server at %s (%w); give --kubeconfig the file in that server's data folder",
+			c.kubeconfig, c.config.Host, err)
+	}
+	return err
+}
+
+// say writes a line of progress. Any goroutine may call it.
+func (c *client) say(format string, args ...any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fmt.Fprintf(c.stderr, format+"\n", args...)
+}
+
+// announce names the target of a change that is about to be made.
+func (c *client) announce(action string, namespaces ...string) {
+	switch len(namespaces) {
+	case 0:
+		c.say("%s on %s", action, c.config.Host)
+	case 1:
+		c.say("%s in namespace %s on %s", action, namespaces[0], c.config.Host)
+	default:
+		c.say("%s in namespaces %s on %s", action, strings.Join(namespaces, ", "), c.config.Host)
+	}
+}
+
+// suggest quotes a rouse command that reaches the same server, in the given namespace.
+func (c *client) suggest(namespace string, words ...string) string {
+	if c.flags.namespace != "" || namespace != c.namespace {
+		words = append(words, "-n", namespace)
+	}
+	if c.flags.context != "" {
+		words = append(words, "--context", c.flags.context)
+	}
+	if c.flags.kubeconfig != "" {
+		words = append(words, "--kubeconfig", c.flags.kubeconfig)
+	}
+	return "`rouse " + strings.Join(words, " ") + "`"
+}
+
+// warningSubject is the context key for the name of the object that a request is about.
+type warningSubject struct{}
+
+// HandleWarningHeaderWithContext shows each of the server's warnings once, though dry runs and retries repeat them.
+func (c *client) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
+	if subject, ok := ctx.Value(warningSubject{}).(string); ok {
+		text = subject + ": " + text
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.warned[text] {
+		c.warned[text] = true
+		fmt.Fprintln(c.stderr, "Warning:", text)
+	}
+}
+
+// needArgs accepts from least to most arguments, and otherwise shows how the command is written.
+func needArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; the form is `%s`", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; the form is `%s`", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}

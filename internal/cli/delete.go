@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+)
+
+func newDelete() *cobra.Command {
+	var input manifestFlags
+	var waiting waitFlags
+	var ignoreMissing bool
+	cmd := &cobra.Command{
+		Use:   "delete (NAME... | -f FILE... | -k DIR)",
+		Short: "Delete services, or the objects in manifests",
+		Example: `  rouse delete shop cart
+  rouse delete -f service.yaml`,
+		ValidArgsFunction: completeService,
+	}
+	input.register(cmd)
+	waiting.register(cmd, "the objects are gone")
+	cmd.Flags().BoolVar(&ignoreMissing, "ignore-not-found", false, "pass over objects that do not exist")
+	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {
+		var doomed []manifest
+		var err error
+		switch {
+		case input.given() == (len(names) > 0):
+			return errors.New("say what to delete in one way: the names of services, or manifests with -f or -k")
+		case input.given():
+			doomed, err = c.manifests(ctx, input)
+			slices.Reverse(doomed) // a namespace goes after its contents
+		default:
+			doomed, err = c.namedServices(names)
+		}
+		if err != nil {
+			return err
+		}
+		c.announce("Deleting "+counted(len(doomed), "object"), namespacesOf(doomed)...)
+
+		var deleted []manifest
+		var errs []error
+		for _, m := range doomed {
+			switch err := deleteObject(ctx, m); {
+			case err == nil:
+				deleted = append(deleted, m)
+				fmt.Fprintln(c.stdout, m, "deleted")
+			case !apierrors.IsNotFound(err):
+				errs = append(errs, fmt.Errorf("%s: %w", m, err))
+			case !ignoreMissing:
+				errs = append(errs, fmt.Errorf("there is no %s; check the name and the namespace, or add --ignore-not-found", m))
+			}
+		}
+		if waiting.enabled {
+			errs = append(errs, awaitGone(ctx, waiting, deleted))
+		}
+		return errors.Join(errs...)
+	})
+}
+
+func (c *client) namedServices(names []string) ([]manifest, error) {
+	objects, err := dynamic.NewForConfig(c.config)
+	if err != nil {
+		return nil, err
+	}
+	var services []manifest
+	for _, name := range names {
+		m := manifest{Unstructured: &unstructured.Unstructured{}, resource: objects.Resource(serviceKind.GroupVersion().WithResource("services"))}
+		m.SetGroupVersionKind(serviceKind)
+		m.SetNamespace(c.namespace)
+		m.SetName(name)
+		services = append(services, m)
+	}
+	return services, nil
+}
+
+// deleteObject makes a Service outlast its Route and Revisions. Once it is gone, its URL has
+// stopped answering, and a new Service of that name meets none of them.
+func deleteObject(ctx context.Context, m manifest) error {
+	policy := metav1.DeletePropagationBackground
+	if m.GroupVersionKind() == serviceKind {
+		policy = metav1.DeletePropagationForeground
+	}
+	return m.api().Delete(ctx, m.GetName(), metav1.DeleteOptions{PropagationPolicy: &policy})
+}
+
+func awaitGone(ctx context.Context, w waitFlags, deleted []manifest) error {
+	ctx, cancel := w.bound(ctx)
+	defer cancel()
+	for _, m := range deleted {
+		var finalizers []string
+		err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			live, err := m.api().Get(ctx, m.GetName(), metav1.GetOptions{})
+			if apierrors.IsNotFound(err) {
+				return true, nil
+			} else if err != nil {
+				return false, err
+			}
+			finalizers = live.GetFinalizers()
+			return live.GetDeletionTimestamp() == nil, nil // then it is a new object of the same name
+		})
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return fmt.Errorf("%s is still there after %v, with the finalizers %v; the deletion goes on, so check later, or raise --timeout", m, w.timeout, finalizers)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"rouse.dev/rouse/internal/logs"
+)
+
+type logsFlags struct {
+	follow, prefix      bool
+	tail                int
+	since               time.Duration
+	revision, container string
+}
+
+func newLogs() *cobra.Command {
+	var f logsFlags
+	cmd := &cobra.Command{
+		Use:   "logs NAME",
+		Short: "Print what a service's instances have written",
+		Long:  "Print what a service's instances have written, those that have stopped included.",
+		Example: `  rouse logs shop --tail 20
+  rouse logs shop -f --revision shop-00002`,
+		Args:              needArgs(1, 1),
+		ValidArgsFunction: completeService,
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing new lines, through sleeps and new revisions")
+	flags.IntVar(&f.tail, "tail", -1, "begin this many `lines` from the end; -1 means all")
+	flags.DurationVar(&f.since, "since", 0, "leave out lines older than this, such as 10m")
+	flags.StringVar(&f.revision, "revision", "", "keep to the revision of this `name`")
+	flags.StringVarP(&f.container, "container", "c", "", "keep to the container of this `name`")
+	flags.BoolVar(&f.prefix, "prefix", false, "begin each line with its time, instance and container")
+	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
+		name := args[0]
+		if f.follow {
+			if err := c.checkLogSource(ctx, name, f.revision); err != nil {
+				return err
+			}
+		}
+		printed, err := c.copyLogs(ctx, name, f)
+		switch {
+		case f.follow && ctx.Err() != nil:
+			return nil // an interrupt is the usual way to end
+		case f.follow && err == nil:
+			return errors.New("the server ended the stream of logs, as it does when it stops; run this again once it is up")
+		case err != nil && (f.follow || !apierrors.IsNotFound(err)):
+			return err
+		case printed:
+			return nil
+		}
+		// Logs outlive services and revisions, so a name is in doubt only if it has no lines.
+		if err := c.checkLogSource(ctx, name, f.revision); err != nil {
+			return err
+		}
+		c.say("There are no lines to show for %s; -f waits for new ones.", name)
+		return nil
+	})
+}
+
+func (c *client) checkLogSource(ctx context.Context, name, revision string) error {
+	svc, err := c.service(ctx, name)
+	if err != nil || revision == "" {
+		return err
+	}
+	revisions, err := c.revisions(ctx, svc)
+	if err == nil {
+		_, err = c.findRevision(svc, revisions, revision)
+	}
+	return err
+}
+
+func (c *client) copyLogs(ctx context.Context, name string, f logsFlags) (printed bool, err error) {
+	request := c.api.Get().AbsPath("/apis/rouse.dev/v1").Namespace(c.namespace).Resource("logs").Name(name).
+		Param("follow", strconv.FormatBool(f.follow)).Param("revision", f.revision).Param("container", f.container)
+	if f.tail != -1 {
+		request.Param("tail", strconv.Itoa(f.tail))
+	}
+	if f.since != 0 {
+		request.Param("since", f.since.String())
+	}
+	stream, err := request.Stream(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = stream.Close() }()
+	for decoder := json.NewDecoder(stream); ; printed = true {
+		var line logs.Line
+		if err := decoder.Decode(&line); errors.Is(err, io.EOF) {
+			return printed, nil
+		} else if err != nil {
+			return printed, fmt.Errorf("the stream of logs broke off (%w); check that the server is up, and run this again", err)
+		}
+		if f.prefix {
+			line.Text = fmt.Sprintf("%s %s/%s %s", line.Time.Local().Format("2006-01-02T15:04:05.000Z07:00"), line.Instance, line.Container, line.Text)
+		}
+		if _, err := fmt.Fprintln(c.stdout, line.Text); err != nil {
+			return printed, err
+		}
+	}
+}

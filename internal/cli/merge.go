@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"encoding/base64"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// recorded returns a copy of obj that carries its own text in kubectl's last-applied annotation.
+// That record is how the next apply, by either program, learns which fields have left the file.
+// Server-side apply would keep the fields that a plain `kubectl apply` had set.
+func recorded(obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	obj = obj.DeepCopy()
+	dropServerFields(obj.Object)
+	annotations, _, err := unstructured.NestedNullCoercingStringMap(obj.Object, "metadata", "annotations")
+	if err != nil {
+		return nil, fmt.Errorf("metadata.annotations must map names to strings, so put numbers and booleans in quotes: %w", err)
+	}
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	obj.SetAnnotations(annotations)
+	text, err := obj.MarshalJSON()
+	annotations[corev1.LastAppliedConfigAnnotation] = string(text)
+	obj.SetAnnotations(annotations)
+	return obj, err
+}
+
+// mergePatch returns the patch that sets on live what wanted has, and removes what only the last apply had.
+func mergePatch(wanted, live *unstructured.Unstructured) (types.PatchType, []byte, error) {
+	last := map[string]any{}
+	if text := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; text != "" {
+		if err := json.Unmarshal([]byte(text), &last); err != nil {
+			return "", nil, fmt.Errorf("the stored annotation %s is damaged (%w); remove it with kubectl annotate", corev1.LastAppliedConfigAnnotation, err)
+		}
+		dropServerFields(last)
+	}
+	if wanted.GroupVersionKind() == secretKind {
+		wanted = wanted.DeepCopy()
+		foldStringData(wanted.Object)
+		foldStringData(last)
+	}
+	var docs [3][]byte
+	for i, obj := range []map[string]any{last, wanted.Object, live.Object} {
+		var err error
+		if docs[i], err = json.Marshal(obj); err != nil {
+			return "", nil, err
+		}
+	}
+	builtIn, err := scheme.Scheme.New(wanted.GroupVersionKind())
+	if err != nil {
+		// Custom resources take no strategic patch.
+		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(docs[0], docs[1], docs[2])
+		return types.MergePatchType, patch, err
+	}
+	listKeys, err := strategicpatch.NewPatchMetaFromStruct(builtIn)
+	if err != nil {
+		return "", nil, err
+	}
+	patch, err := strategicpatch.CreateThreeWayMergePatch(docs[0], docs[1], docs[2], listKeys, true)
+	return types.StrategicMergePatchType, patch, err
+}
+
+// foldStringData moves a Secret's stringData to where the server keeps it. A key that leaves
+// stringData would otherwise stay in data. Values of the wrong type are left for the server to refuse.
+func foldStringData(secret map[string]any) {
+	plain, _ := secret["stringData"].(map[string]any)
+	for key, value := range plain {
+		text, ok := value.(string)
+		if ok && unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) == nil {
+			delete(plain, key)
+		}
+	}
+}
+
+// dropServerFields lets an object that was read from a server be applied again, there or elsewhere.
+func dropServerFields(obj map[string]any) {
+	for _, name := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"} {
+		unstructured.RemoveNestedField(obj, "metadata", name)
+	}
+}
+
+// sameContent ignores what a controller may have written between two reads.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	a, b = a.DeepCopy(), b.DeepCopy()
+	for _, obj := range []map[string]any{a.Object, b.Object} {
+		dropServerFields(obj)
+		delete(obj, "status")
+	}
+	return equality.Semantic.DeepEqual(a.Object, b.Object)
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/yaml"
+)
+
+// outputFormat is the value of -o. Empty means text for people.
+type outputFormat string
+
+func (f *outputFormat) register(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "print the result for a program to read")
+}
+
+func (f *outputFormat) String() string { return string(*f) }
+func (f *outputFormat) Type() string   { return "json|yaml" }
+
+func (f *outputFormat) Set(value string) error {
+	if value != "json" && value != "yaml" {
+		return errors.New("the formats are json and yaml")
+	}
+	*f = outputFormat(value)
+	return nil
+}
+
+func (f outputFormat) print(w io.Writer, v any) error {
+	if f == "json" {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(v)
+	}
+	data, err := yaml.Marshal(v)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// printTable aligns rows in columns. An empty cell shows as a dash, so that scripts can count fields.
+func printTable(w io.Writer, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(strings.Join(strings.Fields(cell), " "), "-")
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+func age(t time.Time) string { return duration.HumanDuration(time.Since(t)) }
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
