@@ -164,7 +164,7 @@ func refusal(m manifest, err error) error {
 	if at := strings.LastIndex(err.Error(), marker); at >= 0 {
 		err = fmt.Errorf("%s; check the spelling and the indentation", err.Error()[at+len(marker):])
 	}
-	return fmt.Errorf("%s: %s: %w", m.source, m, err)
+	return fmt.Errorf("%s: %s: %w", m.source, m, adviseQuotes(err))
 }
 
 // awaitApplied waits for all the Services together, so that a slow one does not hide another's failure.

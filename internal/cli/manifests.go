@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,7 +81,7 @@ func (f manifestFlags) read(stdin io.Reader) ([]manifest, error) {
 	}
 	infos, err := builder.Do().Infos()
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the manifests: %w", err)
+		return nil, fmt.Errorf("cannot read the manifests: %w", adviseQuotes(err))
 	}
 	var manifests []manifest
 	for _, info := range infos {
@@ -94,6 +95,16 @@ func (f manifestFlags) read(stdin io.Reader) ([]manifest, error) {
 		return nil, errors.New("the input holds no objects; give YAML or JSON documents with an apiVersion, a kind and a name")
 	}
 	return manifests, nil
+}
+
+var unquotedString = regexp.MustCompile(`cannot unmarshal (number|bool) into .* of type string`)
+
+// adviseQuotes gives the remedy for the commonest slip in a manifest: `value: 1` where a string is due.
+func adviseQuotes(err error) error {
+	if unquotedString.MatchString(err.Error()) {
+		return fmt.Errorf("%w; put the value in quotes", err)
+	}
+	return err
 }
 
 // manifests reads the user's objects, and finds the resource and namespace of each. Namespaces come first.
@@ -143,13 +154,9 @@ func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Int
 		return fmt.Errorf("the server has no kind %s in %s; check the spelling, or apply its CustomResourceDefinition first", kind.Kind, m.GetAPIVersion())
 	}
 	m.resource = objects.Resource(mapping.Resource)
-	// The accessors take a value of the wrong type for an absent one.
-	namespace, _, _ := unstructured.NestedFieldNoCopy(m.Object, "metadata", "namespace")
-	switch _, isText := namespace.(string); {
+	switch {
 	case m.GetName() == "":
-		return fmt.Errorf("a %s has no name; set metadata.name to a string", kind.Kind)
-	case namespace != nil && !isText:
-		return fmt.Errorf("%s: metadata.namespace is not a string; put it in quotes", m)
+		return fmt.Errorf("a %s has no name; set metadata.name", kind.Kind)
 	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
 		m.SetNamespace("")
 	case m.GetNamespace() == "":

@@ -22,7 +22,7 @@ func recorded(obj *unstructured.Unstructured) (*unstructured.Unstructured, error
 	dropServerFields(obj.Object)
 	annotations, _, err := unstructured.NestedNullCoercingStringMap(obj.Object, "metadata", "annotations")
 	if err != nil {
-		return nil, fmt.Errorf("metadata.annotations must map names to strings, so put numbers and booleans in quotes: %w", err)
+		return nil, err
 	}
 	if annotations == nil {
 		annotations = map[string]string{}

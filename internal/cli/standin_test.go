@@ -1,0 +1,114 @@
+package cli_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/core"
+)
+
+// startStandIn runs the real garbage collector, and a stand-in for the serving controllers under
+// which the image "broken" fails, "slow" never starts, and any other is ready at once.
+func startStandIn(config *rest.Config, scheme *runtime.Scheme) (stop func()) {
+	mgr := check(manager.New(config, manager.Options{Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}}))
+	s := standIn{templates: map[string][]servingv1.RevisionTemplateSpec{}}
+	if err := errors.Join(
+		core.Setup(mgr, []client.Object{&servingv1.Service{}, &servingv1.Revision{}}),
+		builder.ControllerManagedBy(mgr).Named("stand-in").For(&servingv1.Service{}).Complete(s),
+	); err != nil {
+		log.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := mgr.Start(ctx); err != nil {
+			log.Fatal(err)
+		}
+	})
+	return func() { cancel(); running.Wait() }
+}
+
+type standIn struct {
+	templates map[string][]servingv1.RevisionTemplateSpec // those seen, by the Service's UID
+}
+
+func (s standIn) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	svc := &servingv1.Service{}
+	if err := api.Get(ctx, req.NamespacedName, svc); err != nil || svc.DeletionTimestamp != nil || svc.Status.ObservedGeneration == svc.Generation {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	state := servingv1.Condition{Type: servingv1.ConditionReady, Status: corev1.ConditionTrue}
+	switch svc.Spec.Template.Spec.Containers[0].Image {
+	case "broken":
+		state.Status, state.Reason, state.Message = corev1.ConditionFalse, "RevisionFailed", "the program exited with status 3"
+	case "slow":
+		state.Status, state.Reason, state.Message = corev1.ConditionUnknown, "Deploying", "pulling the image"
+	}
+	seen := s.templates[string(svc.UID)]
+	if len(seen) == 0 || !equality.Semantic.DeepEqual(seen[len(seen)-1], svc.Spec.Template) {
+		seen = append(seen, *svc.Spec.Template.DeepCopy())
+		if err := createRevision(ctx, svc, len(seen), state); err != nil {
+			return reconcile.Result{}, err
+		}
+		s.templates[string(svc.UID)] = seen
+	}
+
+	status := &svc.Status
+	status.ObservedGeneration = svc.Generation
+	status.URL = fmt.Sprintf("http://%s.%s.localhost", svc.Name, svc.Namespace)
+	status.LatestCreatedRevisionName = fmt.Sprintf("%s-%05d", svc.Name, len(seen))
+	if state.Status == corev1.ConditionTrue {
+		status.LatestReadyRevisionName = status.LatestCreatedRevisionName
+	}
+	status.Set(state)
+	status.Traffic = nil
+	if status.LatestReadyRevisionName != "" {
+		status.Set(servingv1.Condition{Type: servingv1.ConditionRoutesReady, Status: corev1.ConditionTrue})
+		for _, t := range svc.Spec.Traffic {
+			t.RevisionName = cmp.Or(t.RevisionName, status.LatestReadyRevisionName)
+			if t.Tag != "" {
+				t.URL = fmt.Sprintf("http://%s-%s.%s.localhost", t.Tag, svc.Name, svc.Namespace)
+			}
+			status.Traffic = append(status.Traffic, t)
+		}
+	}
+	return reconcile.Result{}, api.Status().Update(ctx, svc)
+}
+
+func createRevision(ctx context.Context, svc *servingv1.Service, number int, state servingv1.Condition) error {
+	owner := metav1.NewControllerRef(svc, servingv1.GroupVersion.WithKind("Service"))
+	// Admission wants the Configuration that the label names among the owners.
+	configuration := metav1.OwnerReference{APIVersion: owner.APIVersion, Kind: "Configuration", Name: svc.Name, UID: "absent"}
+	revision := &servingv1.Revision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: svc.Namespace, Name: fmt.Sprintf("%s-%05d", svc.Name, number),
+			Labels:          map[string]string{servingv1.ConfigurationLabel: svc.Name, servingv1.ConfigurationGenerationLabel: fmt.Sprint(number)},
+			OwnerReferences: []metav1.OwnerReference{*owner, configuration},
+		},
+		Spec: *svc.Spec.Template.Spec.DeepCopy(),
+	}
+	if err := api.Create(ctx, revision); err != nil {
+		return err
+	}
+	before := client.MergeFrom(revision.DeepCopy())
+	revision.Status.ObservedGeneration = revision.Generation
+	revision.Status.ActualReplicas, revision.Status.DesiredReplicas = new(int32(1)), new(int32(2))
+	revision.Status.Set(state)
+	return api.Status().Patch(ctx, revision, before)
+}
