@@ -16,6 +16,8 @@ var redialPauses = [...]time.Duration{
 	2 * time.Millisecond, 20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond, time.Second,
 }
 
+var errDropped = errors.New("the program refused or dropped the connection")
+
 // An exchange is one request on its way through the gateway.
 type exchange struct {
 	w      http.ResponseWriter
@@ -116,6 +118,6 @@ func (x *exchange) fail(err error) {
 	case x.upload.broken():
 		http.Error(x.w, "the request's body is cut short or malformed", http.StatusBadRequest)
 	default:
-		http.Error(x.w, "the program refused or dropped the connection", http.StatusBadGateway)
+		http.Error(x.w, errDropped.Error(), http.StatusBadGateway)
 	}
 }

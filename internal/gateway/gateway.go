@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"rouse.dev/rouse/internal/pool"
 )
 
@@ -49,9 +51,15 @@ func (g *Gateway) Server() *http.Server {
 	}
 }
 
+// ServeHTTP panics with http.ErrAbortHandler when a response breaks off after its header.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodConnect {
 		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)
+		return
+	}
+	// net/http checks these for HTTP/1 only. A method has the same grammar as a header's name.
+	if !httpguts.ValidHeaderFieldName(r.Method) || !httpguts.ValidHostHeader(r.Host) {
+		http.Error(w, "the request's method or host is malformed", http.StatusBadRequest)
 		return
 	}
 	revision, err := g.route(r.Host)

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/textproto"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -21,14 +22,10 @@ var hopByHop = [...]string{
 // one header.
 func outbound(ctx context.Context, in *http.Request) *http.Request {
 	out := in.WithContext(ctx)
-	target := *in.URL
-	target.Scheme, target.Host, target.User = "http", "instance", nil
-	// net/url would decode and encode afresh a path with a character such as |, and so turn %2F into
-	// a slash. Opaque goes out as it is, so it must be fit for a request line and not look like a host.
-	if raw := target.RawPath; !strings.HasPrefix(raw, "//") && !strings.Contains(raw, " ") {
-		target.Opaque = raw
+	out.URL, out.RequestURI, out.Close, out.Body = targetOf(*in.URL), "", false, nil
+	if len(in.Trailer) > 0 && in.ContentLength > 0 {
+		out.ContentLength = -1 // HTTP/2 may have both; HTTP/1.1 would drop the trailers
 	}
-	out.URL, out.RequestURI, out.Close, out.Body = &target, "", false, nil
 
 	header := out.Header
 	upgrade := upgradeOf(header)
@@ -47,6 +44,33 @@ func outbound(ctx context.Context, in *http.Request) *http.Request {
 	}
 	setForwarded(header, in)
 	return out
+}
+
+// targetOf keeps a path and a query as the client wrote them. Left to itself, net/url decodes and
+// encodes afresh a path with a character such as |, and so turns %2F into a slash.
+func targetOf(target url.URL) *url.URL {
+	target.Scheme, target.Host, target.User = "http", "instance", nil
+	// HTTP/2 can carry a space, and a request line cannot.
+	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20")
+	if strings.HasPrefix(target.RawPath, "//") { // as Opaque it would name a host
+		target.RawPath = escapePath(target.RawPath)
+	} else {
+		target.Opaque = strings.ReplaceAll(target.RawPath, " ", "%20")
+	}
+	return &target
+}
+
+// escapePath encodes what a path may not hold, and leaves the escapes that it has.
+func escapePath(raw string) string {
+	var path strings.Builder
+	for i := range len(raw) {
+		if char := raw[i : i+1]; strings.Contains("/%!$&'()*+,;=:@[]", char) {
+			path.WriteString(char)
+		} else {
+			path.WriteString(url.PathEscape(char))
+		}
+	}
+	return path.String()
 }
 
 // setForwarded says who the client is. What the client said of itself is not to be trusted.

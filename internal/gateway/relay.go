@@ -9,6 +9,11 @@ import (
 	"sync"
 )
 
+const (
+	grpcDeadlineExceeded = "4"
+	grpcUnavailable      = "14"
+)
+
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // relay sends the program's response on to the client as it comes.
@@ -71,18 +76,29 @@ func (x *exchange) copyBody(res *http.Response) error {
 	}
 }
 
-// cutShort ends a response whose status has gone out. After a timeout it says so and ends the body
-// cleanly, as Knative does. Otherwise it breaks the connection, so that the client cannot take a
-// part for the whole.
+// cutShort ends a response whose status has gone out. gRPC has its trailers for that. After a timeout
+// it says so and ends the body cleanly, as Knative does. Otherwise it breaks the connection, so that
+// the client cannot take a part for the whole.
 func (x *exchange) cutShort(res *http.Response) {
-	switch {
-	case !x.clock.expired() || res.ContentLength >= 0 || res.Header.Get("Content-Encoding") != "":
+	appendable := res.ContentLength < 0 && res.Header.Get("Content-Encoding") == ""
+	switch expired := x.clock.expired(); {
+	case appendable && isGRPC(res.Header):
+		status, cause := grpcUnavailable, errDropped
+		if expired {
+			status, cause = grpcDeadlineExceeded, errTimeout
+		}
+		x.w.Header().Set(http.TrailerPrefix+"Grpc-Status", status)
+		x.w.Header().Set(http.TrailerPrefix+"Grpc-Message", cause.Error())
+	case appendable && expired:
+		_, _ = io.WriteString(x.w, errTimeout.Error())
+	default:
 		_ = http.NewResponseController(x.w).Flush()
 		panic(http.ErrAbortHandler)
-	case strings.HasPrefix(res.Header.Get("Content-Type"), "application/grpc"):
-		x.w.Header().Set(http.TrailerPrefix+"Grpc-Status", "4") // DEADLINE_EXCEEDED
-		x.w.Header().Set(http.TrailerPrefix+"Grpc-Message", errTimeout.Error())
-	default:
-		_, _ = io.WriteString(x.w, errTimeout.Error())
 	}
+}
+
+// isGRPC leaves out gRPC-Web, whose status is in the body.
+func isGRPC(header http.Header) bool {
+	kind, _, _ := strings.Cut(header.Get("Content-Type"), "+")
+	return kind == "application/grpc"
 }

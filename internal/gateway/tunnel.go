@@ -27,23 +27,14 @@ func (x *exchange) tunnel(res *http.Response) error {
 	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	defer func() { _ = program.Close() }()
 	tasks.Go(func() {
 		<-program.Closed()
 		_ = client.Close()
 	})
 
-	head := *res
-	head.Body = nil
-	if head.Write(buffered) != nil || buffered.Flush() != nil {
-		return nil
-	}
 	tasks.Go(func() {
-		if _, err := io.Copy(program, buffered); err != nil {
-			_ = program.Close()
-			return
-		}
-		// The client has no more to say. A program that takes no notice must not keep the slot.
+		// A program that takes no notice of its client's end must not keep the slot.
+		_, _ = io.Copy(program, buffered.Reader)
 		_ = program.CloseWrite()
 		select {
 		case <-program.Closed():
@@ -51,6 +42,11 @@ func (x *exchange) tunnel(res *http.Response) error {
 			_ = program.Close()
 		}
 	})
-	_, _ = io.Copy(client, program)
+	head := *res
+	head.Body = nil
+	if head.Write(buffered.Writer) == nil && buffered.Flush() == nil {
+		_, _ = io.Copy(client, program)
+	}
+	program.Abandon()
 	return nil
 }

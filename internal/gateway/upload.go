@@ -51,14 +51,8 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Close leaves a body that nobody has read as it is, for the next try. HTTP/2's transport closes a
-// body to get out of a read, and waits for that.
-func (u *upload) Close() error {
-	if u.in.ProtoMajor == 2 && u.started.Load() {
-		return u.in.Body.Close()
-	}
-	return nil
-}
+// Close leaves the body to the next try, or to finish.
+func (u *upload) Close() error { return nil }
 
 func (u *upload) begun() bool  { return u != nil && u.started.Load() }
 func (u *upload) broken() bool { return u != nil && u.failed.Load() }

@@ -101,6 +101,13 @@ func (p *Pool) Status() Status {
 	return status
 }
 
+// Load returns how many requests hold a slot, on draining instances too, and how many wait for one.
+func (p *Pool) Load() (running, queued int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.running, p.queue.Len()
+}
+
 func (p *Pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

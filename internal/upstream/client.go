@@ -80,6 +80,14 @@ func (c *Client) Do(call Call) (*http.Response, error) {
 	return c.doHTTP1(call)
 }
 
+// checkStatus refuses a status that net/http reads, but would panic on writing.
+func checkStatus(res *http.Response) error {
+	if res.StatusCode < 100 || res.StatusCode > 999 {
+		return fmt.Errorf("the program answered with status %d", res.StatusCode)
+	}
+	return nil
+}
+
 // CloseExpired closes the connections that have been idle too long to use.
 func (c *Client) CloseExpired() {
 	c.mu.Lock()

@@ -13,6 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// writerGrace is how long a program may go on writing to a client that has left. Some notice only
+// when a write fails, which takes a full close.
+const writerGrace = 250 * time.Millisecond
+
 // A conn is an HTTP/1.1 connection, used by one call at a time.
 type conn struct {
 	socket    net.Conn
@@ -37,9 +41,13 @@ type direct struct{ socket io.Writer }
 func (d direct) Write(p []byte) (int, error) { return d.socket.Write(p) }
 
 func (d direct) ReadFrom(body io.Reader) (int64, error) {
+	return copyBody(d.socket, body)
+}
+
+func copyBody(to io.Writer, body io.Reader) (int64, error) {
 	buffer := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buffer)
-	return io.CopyBuffer(struct{ io.Writer }{d.socket}, body, buffer[:])
+	return io.CopyBuffer(struct{ io.Writer }{to}, body, buffer[:])
 }
 
 func (c *conn) close() { _ = c.socket.Close() }
@@ -51,23 +59,37 @@ func (c *conn) closeWrite() {
 	}
 }
 
+// awaitProgram waits until the program is done with output that nobody wants.
+func (c *conn) awaitProgram(output io.Reader) {
+	c.closeWrite()
+	if _, err := io.CopyN(io.Discard, output, 1); err != nil {
+		return
+	}
+	_ = c.socket.SetReadDeadline(time.Now().Add(writerGrace))
+	_, _ = io.Copy(io.Discard, output)
+}
+
 // silent reports whether the program has neither closed an idle connection nor written to it.
 func (c *conn) silent() bool {
-	if c.r.Buffered() > 0 {
-		return false
-	}
-	socket, ok := c.socket.(syscall.Conn)
+	data, ended := peek(c.socket)
+	return c.r.Buffered() == 0 && !data && !ended
+}
+
+// peek says what a read would find, without waiting. It finds nothing on what is not a socket.
+func peek(conn net.Conn) (data, ended bool) {
+	socket, ok := conn.(syscall.Conn)
 	if !ok {
-		return true
+		return false, false
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
-		return false
+		return false, true
 	}
+	var n int
 	var readErr error
 	err = raw.Control(func(fd uintptr) {
 		var b [1]byte
-		_, readErr = unix.Read(int(fd), b[:]) // the socket does not block
+		n, _, readErr = unix.Recvfrom(int(fd), b[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
 	})
-	return err == nil && errors.Is(readErr, unix.EAGAIN)
+	return n > 0, err != nil || n <= 0 && !errors.Is(readErr, unix.EAGAIN)
 }

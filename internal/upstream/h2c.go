@@ -2,12 +2,14 @@ package upstream
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"sync"
+	"sync/atomic"
 )
 
 func newH2C(dial func(context.Context) (net.Conn, error)) *http.Transport {
@@ -34,7 +36,15 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 	// The transport calls from its own goroutine, perhaps after a cancelled RoundTrip has returned.
 	var mu sync.Mutex
 	informational := call.Informational
+	var stale atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		// The transport may hand out a connection before its reader has seen the program's end.
+		GotConn: func(info httptrace.GotConnInfo) {
+			_, ended := peek(info.Conn)
+			if stale.Store(ended); ended {
+				_ = info.Conn.Close()
+			}
+		},
 		Got1xxResponse: func(code int, header textproto.MIMEHeader) error {
 			mu.Lock()
 			defer mu.Unlock()
@@ -44,15 +54,27 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 			return nil
 		},
 	})
-	res, err := c.h2c.RoundTrip(call.Request.WithContext(ctx))
+	req := call.Request.WithContext(ctx)
+	if req.Body != nil {
+		body := &sharedBody{source: req.Body}
+		req.Body, req.GetBody = body.open(ctx), func() (io.ReadCloser, error) { return body.reopen(ctx) }
+	}
+	res, err := c.h2c.RoundTrip(req)
 	mu.Lock()
 	informational = nil
 	mu.Unlock()
 	if err != nil {
 		cancel()
+		if stale.Load() {
+			err = fmt.Errorf("%w: %w", ErrNotSent, err)
+		}
 		return nil, err
 	}
 	res.Body = &stream{res.Body, res.ContentLength == 0, cancel, context.AfterFunc(client, cancel)}
+	if err := checkStatus(res); err != nil {
+		_ = res.Body.Close()
+		return nil, err
+	}
 	return res, nil
 }
 

@@ -8,16 +8,10 @@ import (
 	"math"
 	"net/http"
 	"sync/atomic"
-	"time"
 )
 
-const (
-	// maxInformational bounds the 1xx responses before a final one.
-	maxInformational = 16
-	// writerGrace is how long a program may go on writing to a client that has left. Some notice
-	// only when a write fails, which takes a full close.
-	writerGrace = 250 * time.Millisecond
-)
+// maxInformational bounds the 1xx responses before a final one.
+const maxInformational = 16
 
 // errSilent means that a connection ended before any byte of a response.
 var errSilent = errors.New("the program closed the connection without an answer")
@@ -128,11 +122,12 @@ func (t *trip) readHeader() (*http.Response, error) {
 	}
 	for range maxInformational {
 		res, err := http.ReadResponse(t.conn.r, t.call.Request)
+		if err == nil {
+			err = checkStatus(res)
+		}
 		switch {
 		case err != nil:
 			return nil, err
-		case res.StatusCode < http.StatusContinue:
-			return nil, fmt.Errorf("the program answered with status %d", res.StatusCode)
 		case res.StatusCode >= http.StatusOK || res.StatusCode == http.StatusSwitchingProtocols:
 			return res, nil
 		case res.StatusCode != http.StatusContinue && t.call.Informational != nil:
@@ -160,7 +155,7 @@ func (t *trip) Close() error {
 	}
 	t.closed = true
 	if !t.ended && t.call.Linger != nil {
-		t.awaitProgram()
+		t.conn.awaitProgram(t.body)
 	}
 	if t.stopWatching() && t.ended && t.keep && t.sent.Load() {
 		t.client.putIdle(t.conn)
@@ -168,14 +163,4 @@ func (t *trip) Close() error {
 		t.conn.close()
 	}
 	return nil
-}
-
-// awaitProgram waits until the program is done with a response that nobody wants.
-func (t *trip) awaitProgram() {
-	t.conn.closeWrite()
-	if _, err := io.CopyN(io.Discard, t.body, 1); err != nil {
-		return
-	}
-	_ = t.conn.socket.SetReadDeadline(time.Now().Add(writerGrace))
-	_, _ = io.Copy(io.Discard, t.body)
 }

@@ -7,6 +7,8 @@ type Tunnel interface {
 	io.ReadWriteCloser
 	// CloseWrite tells the program that the client has no more to send.
 	CloseWrite() error
+	// Abandon closes the tunnel once the program is done with it. Nothing else may be reading.
+	Abandon()
 	// Closed is closed with the tunnel, also when a drain cuts it.
 	Closed() <-chan struct{}
 }
@@ -45,6 +47,11 @@ func (t *tunnel) Closed() <-chan struct{}     { return t.closed }
 func (t *tunnel) CloseWrite() error {
 	t.conn.closeWrite()
 	return nil
+}
+
+func (t *tunnel) Abandon() {
+	t.conn.awaitProgram(t)
+	_ = t.Close()
 }
 
 func (t *tunnel) Close() error {
