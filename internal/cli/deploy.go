@@ -61,6 +61,9 @@ Whatever the flags do not mention stays as it is. The URL is the last line of ou
 	waiting.register(cmd, "the service is ready")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
 		image := args[0]
+		if strings.IndexAny(image, "./") == 0 {
+			return fmt.Errorf("%s is a path, and deploy takes an image's name; send an archive with `rouse image load`, or a manifest with `rouse apply -f`", image)
+		}
 		if name == "" {
 			name = nameForImage(image)
 		}

@@ -74,6 +74,7 @@ func TestDeployRefusesBadInput(t *testing.T) {
 	u := newUser(t)
 	for args, message := range map[string]string{
 		"":                                 `rouse deploy IMAGE`,
+		"./shop.tar":                       `is a path`,
 		"7zip":                             `--name`,
 		"shop --port 70000":                `--port is "70000"`,
 		"shop --port udp:53":               `--port is "udp:53"`,
