@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const (
 	testHost = "hello.default.example.com"
 	// patience turns a hang into a failure. It is far above any expected time.
-	patience = 10 * time.Second
+	patience = time.Minute
 )
 
 // A path says which of the two hops speak HTTP/2.

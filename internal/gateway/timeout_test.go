@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -135,4 +136,20 @@ func TestWhenTheClockRunsOut(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATimeoutCutsAProgramThatHasBegunAndStopsReading(t *testing.T) {
+	onEveryPath(t, func(r *rig) {
+		v := r.deploy(func(w http.ResponseWriter, _ *http.Request) {
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			flush(w, "begun")
+			<-r.ctx.Done()
+		}, func(v *revision) { v.config.Timeout = time.Second })
+		await(r.T, "a response that begins in time", func() bool {
+			return r.open(r.request(http.MethodPost, "/", rand.NewChaCha8([32]byte{}))).StatusCode == http.StatusOK
+		})
+		if v.awaitLoad(0, 0); r.ctx.Err() != nil {
+			r.Error("the slot was kept until the program ended")
+		}
+	})
 }

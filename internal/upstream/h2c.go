@@ -70,7 +70,10 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	res.Body = &stream{res.Body, res.ContentLength == 0, cancel, context.AfterFunc(client, cancel)}
+	// A transport that waits for the program to take more of a body does not see its context end.
+	closeBody := sync.OnceValue(res.Body.Close)
+	context.AfterFunc(ctx, func() { _ = closeBody() })
+	res.Body = &stream{res.Body, closeBody, res.ContentLength == 0, cancel, context.AfterFunc(client, cancel)}
 	if err := checkStatus(res); err != nil {
 		_ = res.Body.Close()
 		return nil, err
@@ -79,7 +82,8 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 }
 
 type stream struct {
-	io.ReadCloser
+	io.Reader
+	close   func() error
 	empty   bool
 	cancel  context.CancelFunc
 	unwatch func() bool
@@ -92,5 +96,5 @@ func (s *stream) Buffered() bool { return s.empty }
 func (s *stream) Close() error {
 	s.unwatch()
 	s.cancel()
-	return s.ReadCloser.Close()
+	return s.close()
 }
