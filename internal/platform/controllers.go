@@ -69,6 +69,7 @@ func (p *Platform) startControllers(ctx context.Context, httpPort uint16) error 
 		}
 	}()
 	p.onStop(func(context.Context) error {
+		muteLibraries()
 		stop()
 		<-done
 		return nil

@@ -25,7 +25,9 @@ type entrance struct {
 	public string // empty if it is cluster-local
 }
 
-func internalHost(name, namespace string) string { return name + "." + namespace + ".svc.cluster.local" }
+func internalHost(name, namespace string) string {
+	return name + "." + namespace + ".svc.cluster.local"
+}
 
 // entrances returns those that a Route has the right to, the main one first, and the verdict on
 // the others. With write set, it claims them.

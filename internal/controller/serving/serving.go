@@ -64,9 +64,12 @@ type Controllers struct {
 	restored  chan struct{}
 }
 
-// Kinds returns an empty object of each kind that the controllers own.
+// Kinds returns an empty object of each kind that the controllers keep in the cache.
 func Kinds() []client.Object {
-	return []client.Object{&servingv1.Service{}, &servingv1.Configuration{}, &servingv1.Revision{}, &servingv1.Route{}}
+	return []client.Object{
+		&servingv1.Service{}, &servingv1.Configuration{}, &servingv1.Revision{}, &servingv1.Route{},
+		&corev1.Service{}, &corev1.Secret{}, &corev1.ConfigMap{},
+	}
 }
 
 // Setup adds the controllers to mgr. They do nothing until Restore has returned.

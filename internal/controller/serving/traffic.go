@@ -15,7 +15,9 @@ const revisionMissing = "RevisionMissing"
 // A split is a Route's traffic with every target resolved to a revision, as its status shows it.
 type split []servingv1.TrafficTarget
 
-func followsLatest(target servingv1.TrafficTarget) bool { return ptr.Deref(target.LatestRevision, false) }
+func followsLatest(target servingv1.TrafficTarget) bool {
+	return ptr.Deref(target.LatestRevision, false)
+}
 
 func share(target servingv1.TrafficTarget) int { return int(ptr.Deref(target.Percent, 0)) }
 

@@ -1,0 +1,41 @@
+version: "2"
+
+linters:
+  enable: [bodyclose, depguard, errorlint, misspell, nolintlint, unconvert]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    depguard:
+      rules:
+        request-path:
+          files: ["**/internal/{gateway,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
+          list-mode: strict
+          # A closed list, so that no Kubernetes client can come in through another package.
+          allow:
+            - $gostd
+            - golang.org/x/
+            - rouse.dev/rouse/internal/backend$
+            - rouse.dev/rouse/internal/pool
+            - rouse.dev/rouse/internal/scale
+            - rouse.dev/rouse/internal/upstream
+        everywhere:
+          deny:
+            - {pkg: knative.dev, desc: Rouse speaks Knative's API and shares none of its code}
+            - {pkg: github.com/kubeless, desc: Rouse speaks Kubeless's API and shares none of its code}
+            - {pkg: k8s.io/kubernetes, desc: it needs replace lines in go.mod}
+        wiring:
+          files: ["**/internal/**", "**/api/**", "!**/internal/cli/up*.go", "!$test"]
+          deny:
+            - {pkg: rouse.dev/rouse/internal/platform, desc: only `rouse up` starts the platform}
+            - {pkg: rouse.dev/rouse/internal/cli, desc: nothing depends on the command line}
+        public-api:
+          files: ["**/rouse/api/**", "**/api/serving/**"]
+          deny:
+            - {pkg: rouse.dev/rouse/internal, desc: other modules import the API types}
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,82 @@
+//go:build linux
+
+// Bench measures a wake beside a plain exec of the same program, and the gateway's rate beside the
+// program's own. Both sides of a ratio are measured in turns, within one run.
+//
+// `make bench` runs it. It needs root, runc and wrk, and makes a network namespace for itself.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"text/tabwriter"
+
+	"rouse.dev/rouse/internal/testenv/isolate"
+)
+
+var (
+	rousePath = flag.String("rouse", "bin/rouse", "the server")
+	helloPath = flag.String("hello", "bin/hello", "the example program")
+	wakes     = flag.Int("wakes", 40, "how many wakes to measure, at most 100")
+	rounds    = flag.Int("rounds", 5, "how many rounds of load to measure")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	switch {
+	case os.Geteuid() != 0:
+		log.Fatal("the benchmark runs containers, which needs root: run it with sudo")
+	case *wakes < 1 || *wakes > 100 || *rounds < 1:
+		log.Fatal("-wakes must be from 1 to 100, and -rounds at least 1")
+	case !isolate.Inside():
+		status, err := isolate.Rerun()
+		if err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(status)
+	}
+	if err := errors.Join(isolate.RaiseLoopback(), run()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() (err error) {
+	s, err := startServer()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.stop()) }()
+	log.Printf("Putting %d services to sleep, and waking each.", *wakes)
+	wake, exec, err := measureWakes(s)
+	if err != nil {
+		return err
+	}
+	log.Printf("Running %d rounds of load.", *rounds)
+	gateway, direct, err := measureRates(s)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "MEASURE\tMEDIAN\tLEAST\tMOST\tRATIO")
+	fmt.Fprintf(table, "plain exec to first response, ms\t%s\n", exec.cells("%.1f"))
+	fmt.Fprintf(table, "wake to first response, ms\t%s%.2f times the exec\n", wake.cells("%.1f"), wake.median()/exec.median())
+	fmt.Fprintf(table, "direct, requests/s\t%s\n", direct.cells("%.0f"))
+	fmt.Fprintf(table, "through the gateway, requests/s\t%s%.2f of direct\n", gateway.cells("%.0f"), gateway.median()/direct.median())
+	return table.Flush()
+}
+
+type samples []float64
+
+func (s samples) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+func (s samples) cells(format string) string {
+	return fmt.Sprintf(format+"\t"+format+"\t"+format+"\t", s.median(), slices.Min(s), slices.Max(s))
+}

@@ -1,0 +1,46 @@
+// App is the program that the end-to-end tests deploy. It has no handler for SIGTERM, so it dies
+// of one at once.
+//
+// Its first argument, if any, is "exit", "deaf", "write PATH TEXT" or "exists PATH". LISTEN
+// replaces the address from PORT, and DELAY is a wait before it listens.
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"time"
+)
+
+func main() {
+	log.SetFlags(0)
+	switch args := append(os.Args[1:], ""); args[0] {
+	case "exit":
+		log.Println("no database")
+		os.Exit(5)
+	case "deaf":
+		time.Sleep(time.Hour)
+	case "write":
+		must(os.WriteFile(args[1], []byte(args[2]), 0o644))
+		return
+	case "exists":
+		_, err := os.Stat(args[1])
+		must(err)
+		return
+	}
+	delay, _ := time.ParseDuration(os.Getenv("DELAY"))
+	time.Sleep(delay)
+	server := http.Server{Addr: cmp.Or(os.Getenv("LISTEN"), ":"+os.Getenv("PORT")), Handler: routes(), Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	fmt.Println("started", os.Getenv("K_REVISION"))
+	must(server.ListenAndServe())
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+var (
+	running atomic.Int64
+	sick    atomic.Bool
+	holding sync.Mutex
+	held    [][]byte
+)
+
+func routes() http.Handler {
+	mux := http.NewServeMux()
+	answer := func(path string, text func(r *http.Request) (any, error)) {
+		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			result, err := text(r)
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusTeapot) // no status that the gateway gives
+				return
+			}
+			fmt.Fprint(w, result)
+		})
+	}
+	answer("/", func(*http.Request) (any, error) { return "Hello " + cmp.Or(os.Getenv("TARGET"), "World") + "!\n", nil })
+	answer("/env", func(r *http.Request) (any, error) { return os.Getenv(r.FormValue("name")), nil })
+	answer("/header", func(r *http.Request) (any, error) { return r.Header.Get(r.FormValue("name")), nil })
+	answer("/host", func(r *http.Request) (any, error) { return r.Host, nil })
+	answer("/proto", func(r *http.Request) (any, error) { return r.Proto, nil })
+	answer("/user", func(*http.Request) (any, error) { return fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), nil })
+	answer("/log", func(r *http.Request) (any, error) { return fmt.Println(r.FormValue("text")) })
+	answer("/read", func(r *http.Request) (any, error) {
+		content, err := os.ReadFile(r.FormValue("path"))
+		return string(content), err
+	})
+	answer("/write", func(r *http.Request) (any, error) {
+		return "", os.WriteFile(r.FormValue("path"), []byte(r.FormValue("text")), 0o644)
+	})
+	answer("/exit", func(*http.Request) (any, error) {
+		os.Exit(3)
+		return nil, nil
+	})
+	answer("/sicken", func(*http.Request) (any, error) { return sick.Swap(true), nil })
+	answer("/health", func(*http.Request) (any, error) {
+		if sick.Load() {
+			return nil, os.ErrInvalid
+		}
+		return "ok", nil
+	})
+	answer("/work", work)
+	answer("/burn", burn)
+	answer("/hold", hold)
+	answer("/fetch", fetch)
+	mux.HandleFunc("/upgrade", upgrade)
+	return mux
+}
+
+func number(r *http.Request, name string) int {
+	n, _ := strconv.Atoi(r.FormValue(name))
+	return n
+}
+
+// work takes ms milliseconds, and says how many requests were running when it began.
+func work(r *http.Request) (any, error) {
+	seen := running.Add(1)
+	defer running.Add(-1)
+	time.Sleep(time.Duration(number(r, "ms")) * time.Millisecond)
+	return seen, nil
+}
+
+// burn keeps a core busy for ms milliseconds.
+func burn(r *http.Request) (any, error) {
+	turns := 0
+	for end := time.Now().Add(time.Duration(number(r, "ms")) * time.Millisecond); time.Now().Before(end); {
+		turns++
+	}
+	return turns, nil
+}
+
+// hold takes mb more megabytes of memory for good.
+func hold(r *http.Request) (any, error) {
+	block := make([]byte, number(r, "mb")<<20)
+	for i := 0; i < len(block); i += 4096 {
+		block[i] = 1
+	}
+	holding.Lock()
+	defer holding.Unlock()
+	held = append(held, block)
+	return len(held), nil
+}
+
+func fetch(r *http.Request) (any, error) {
+	client := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	res, err := client.Get(r.FormValue("url"))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = res.Body.Close() }()
+	body, err := io.ReadAll(res.Body)
+	if res.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s: %s", res.Status, body)
+	}
+	return string(body), err
+}
+
+// upgrade switches to a protocol that echoes.
+func upgrade(w http.ResponseWriter, _ *http.Request) {
+	conn, stream, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer func() { _ = conn.Close() }()
+	fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	_, _ = io.Copy(conn, stream.Reader)
+}

@@ -1,0 +1,84 @@
+//go:build linux
+
+package e2e
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"rouse.dev/rouse/internal/image/pack"
+)
+
+func TestFailedRevisionSaysWhyAndTakesNoTraffic(t *testing.T) {
+	t.Parallel()
+	const deadline = "metadata: {annotations: {serving.knative.dev/progress-deadline: 3s}}"
+	u := newUser(t)
+	u.apply(greeting("steady", "Good"))
+	load := u.startLoad(1, u.url("steady", "/work?ms=5"))
+	for _, c := range []struct{ template, reason, says string }{
+		{"{spec: {containers: [{image: dev.local/absent}]}}", "ContainerMissing", "load it with `rouse image load FILE`"},
+		{"{spec: {containers: [{image: APP, args: [exit]}]}}", "ExitCode5", "Its last output: no database"},
+		{"{" + deadline + ", spec: {containers: [{image: APP, args: [deaf]}]}}", "ProgressDeadlineExceeded", "does not listen on port 8080: make it listen on $PORT"},
+		{"{" + deadline + ", spec: {containers: [{image: APP, env: [{name: LISTEN, value: ':3000'}]}]}}", "ProgressDeadlineExceeded", "listens on port 3000"},
+		{"{spec: {containers: [{image: APP, command: [/absent]}]}}", "CreateContainerError", "/absent"},
+		{"{spec: {containers: [{image: APP, envFrom: [{secretRef: {name: absent}}]}]}}", "CreateContainerConfigError", `the Secret "absent" does not exist`},
+	} {
+		contains(t, u.fails(ksvc("steady", c.template), "rouse", "apply", "-f", "-"), c.says)
+		status := u.service("steady").Status
+		equal(t, "reason", u.revision(status.LatestCreatedRevisionName).Status.Condition("Ready").Reason, c.reason)
+		equal(t, "latest ready revision", status.LatestReadyRevisionName, "steady-00001")
+		equal(t, "answer", u.get("steady", "/"), "Hello Good!\n")
+	}
+	u.untilReplicas("steady-00003", 0)
+
+	u.apply("{apiVersion: v1, kind: Secret, metadata: {name: absent}, stringData: {TARGET: Healed}}")
+	u.untilReady("steady")
+	equal(t, "answer once the Secret is there", u.get("steady", "/"), "Hello Healed!\n")
+	load.finish()
+}
+
+func TestLoadingAMissingImageHealsItsService(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.fails("", "rouse", "deploy", "dev.local/late")
+	u.until("all conditions are False", func() bool {
+		status := u.service("late").Status
+		return status.Condition("ConfigurationsReady").Status == "False" && status.Condition("RoutesReady").Status == "False"
+	})
+	var archive strings.Builder
+	u.must(pack.Binary(&archive, "dev.local/late", built("app"), pack.Options{User: "1234:5678"}))
+	_, err := u.try(archive.String(), "rouse", "image", "load", "-")
+	u.must(err)
+	u.untilReady("late")
+	equal(t, "the image's user", u.get("late", "/user"), "1234:5678")
+}
+
+func TestUpSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	u.must(err)
+	defer func() { _ = taken.Close() }()
+	for name, c := range map[string]struct {
+		change func(*exec.Cmd)
+		says   string
+	}{
+		"root":   {func(cmd *exec.Cmd) { cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 65534, Gid: 65534} }, "again with sudo"},
+		"runc":   {func(cmd *exec.Cmd) { cmd.Env = append(os.Environ(), "PATH=/absent") }, "apt install runc"},
+		"port":   {func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--http", taken.Addr().String()) }, "is in use: stop the program"},
+		"folder": {func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--data", u.data()) }, "--data"},
+		"domain": {func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--domain", "https://example.com") }, "no scheme or port"},
+	} {
+		cmd := exec.CommandContext(t.Context(), built("rouse"), newServer(t.TempDir()).args...)
+		cmd.Dir, cmd.SysProcAttr = "/", new(syscall.SysProcAttr)
+		c.change(cmd)
+		output, err := cmd.CombinedOutput()
+		if err == nil || !strings.Contains(string(output), c.says) || strings.Count(string(output), "\n") != 1 {
+			t.Errorf("%s: want a failure in one line with %q, got %v: %s", name, c.says, err, output)
+		}
+	}
+}
