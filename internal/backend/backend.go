@@ -4,6 +4,7 @@ package backend
 import (
 	"context"
 	"net"
+	"time"
 )
 
 // A Launcher starts the instances of one revision. Its methods are called on the request path,
@@ -48,4 +49,19 @@ type State struct {
 	Reason string
 	// Message tells the user the cause and the remedy.
 	Message string
+}
+
+// Usage is what an instance's containers use together.
+type Usage struct {
+	// CPU is the time spent so far. It falls when a container restarts.
+	CPU time.Duration
+	// Memory is the working set, in bytes.
+	Memory int64
+}
+
+// Measured is an Instance that can tell its usage. The call may read files, so it is made away from
+// the request path.
+type Measured interface {
+	// Usage reports false while a container is not running.
+	Usage() (Usage, bool)
 }
