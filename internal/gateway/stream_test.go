@@ -53,7 +53,7 @@ func TestLargeBodiesArriveWhole(t *testing.T) {
 		for _, length := range []int64{-1, size} {
 			req := r.request(http.MethodPut, "/", noise())
 			req.ContentLength = length
-			if got := sum(r.open(req).Body); got != want {
+			if got := sum(r.open(req).Body); got != want { //nolint:bodyclose // open closes it
 				r.Errorf("length %d: got %s, want %s", length, got, want)
 			}
 		}

@@ -100,7 +100,7 @@ func TestAClientThatStopsReadingLosesItsSlotAtTheTimeout(t *testing.T) {
 			}
 		}, limit(1), func(v *revision) { v.config.Timeout = time.Second })
 		await(r.T, "a response that begins in time", func() bool {
-			return r.open(r.request(http.MethodGet, "/", nil)).StatusCode == http.StatusOK
+			return r.open(r.request(http.MethodGet, "/", nil)).StatusCode == http.StatusOK //nolint:bodyclose // open closes it
 		})
 		v.awaitLoad(0, 0)
 	})
@@ -146,7 +146,7 @@ func TestATimeoutCutsAProgramThatHasBegunAndStopsReading(t *testing.T) {
 			<-r.ctx.Done()
 		}, func(v *revision) { v.config.Timeout = time.Second })
 		await(r.T, "a response that begins in time", func() bool {
-			return r.open(r.request(http.MethodPost, "/", rand.NewChaCha8([32]byte{}))).StatusCode == http.StatusOK
+			return r.open(r.request(http.MethodPost, "/", rand.NewChaCha8([32]byte{}))).StatusCode == http.StatusOK //nolint:bodyclose // open closes it
 		})
 		if v.awaitLoad(0, 0); r.ctx.Err() != nil {
 			r.Error("the slot was kept until the program ended")

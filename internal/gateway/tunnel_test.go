@@ -24,7 +24,8 @@ func echoMessages(w http.ResponseWriter, req *http.Request) {
 }
 
 func (r *rig) tryWebSocket() (*websocket.Conn, error) {
-	socket, _, err := websocket.Dial(r.ctx, "ws://"+testHost, &websocket.DialOptions{HTTPClient: r.client, Subprotocols: []string{"echo"}})
+	options := &websocket.DialOptions{HTTPClient: r.client, Subprotocols: []string{"echo"}}
+	socket, _, err := websocket.Dial(r.ctx, "ws://"+testHost, options) //nolint:bodyclose // the socket owns it
 	if err == nil {
 		r.Cleanup(func() { _ = socket.CloseNow() })
 	}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -75,7 +76,7 @@ func (u *upload) finish() {
 	if u.in.ProtoMajor == 2 {
 		return
 	}
-	if _, err := io.CopyN(io.Discard, u.in.Body, leftoverBytes); err == io.EOF && !u.failed.Load() {
+	if _, err := io.CopyN(io.Discard, u.in.Body, leftoverBytes); errors.Is(err, io.EOF) && !u.failed.Load() {
 		_ = control.SetReadDeadline(time.Time{})
 		return
 	}

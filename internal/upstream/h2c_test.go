@@ -120,7 +120,7 @@ func TestH2CEndsAStreamWhoseBodyIsPaused(t *testing.T) {
 	req.Body, req.ContentLength = body, -1
 	opened := make(chan *http.Response, 1)
 	go func() {
-		res, _ := r.client.Do(Call{Request: req})
+		res, _ := r.client.Do(Call{Request: req}) //nolint:bodyclose // closed by the receiver
 		opened <- res
 	}()
 	p := r.acceptH2()
