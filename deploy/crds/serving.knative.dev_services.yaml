@@ -54,6 +54,12 @@ spec:
           spec:
             description: What to run, and how to share requests between its revisions.
             properties:
+              selector:
+                additionalProperties:
+                  type: string
+                description: Has no effect. Kustomize's commonLabels adds it, since
+                  it takes this kind for a core Service.
+                type: object
               template:
                 description: The next revision. Any change here, metadata included,
                   makes a new one.

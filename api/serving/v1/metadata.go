@@ -54,3 +54,18 @@ const (
 	// RolloutDurationCamelAnnotation is the older spelling of RolloutDurationAnnotation.
 	RolloutDurationCamelAnnotation = GroupName + "/rolloutDuration"
 )
+
+// StickyAnnotation, on a Service or Route, is how long a cookie keeps a client on the revision that
+// it first got, such as "1h".
+const StickyAnnotation = "rouse.dev/sticky"
+
+// A restart replaces the instances of a Revision.
+const (
+	// RestartedAtAnnotation asks for a restart each time that its value changes on a Revision. The
+	// value is copied to the status's annotations once the restart is complete.
+	RestartedAtAnnotation = "rouse.dev/restarted-at"
+	// RestartFailedAtAnnotation, in the status's annotations, has the value of a restart that was given up.
+	RestartFailedAtAnnotation = "rouse.dev/restart-failed-at"
+	// RestartErrorAnnotation, beside it, says why.
+	RestartErrorAnnotation = "rouse.dev/restart-error"
+)

@@ -46,6 +46,9 @@ type ServiceList struct {
 type ServiceSpec struct {
 	ConfigurationSpec `json:",inline"`
 	RouteSpec         `json:",inline"`
+
+	// Has no effect. Kustomize's commonLabels adds it, since it takes this kind for a core Service.
+	Selector map[string]string `json:"selector,omitempty"`
 }
 
 // ServiceStatus is the status of a Service's Configuration joined with that of its Route.
