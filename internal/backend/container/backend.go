@@ -38,7 +38,12 @@ type Options struct {
 	Network   network.Options
 	Images    *image.Store
 	Logs      *logs.Store
+	// Internal, if not nil, lets instances call services.
+	Internal Internal
 }
+
+// Internal is the way from an instance to the services.
+type Internal = network.Internal
 
 // A Backend is the containers of one server.
 type Backend struct {

@@ -60,7 +60,7 @@ func (i *instance) run(prepared *preparation) {
 	}
 	defer s.close()
 	i.sandbox.Store(s)
-	s.network.Serve()
+	s.network.Serve(s.pod.Revision.Namespace)
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()

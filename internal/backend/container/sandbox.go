@@ -62,7 +62,7 @@ func (l *Launcher) newSandbox(ctx context.Context, say func(string)) (_ *sandbox
 		Name:     names.Child(l.revision.Name, "-deployment") + "-" + rand.String(10),
 		UID:      string(uuid.NewUUID()),
 		NodeName: b.nodeName,
-		HostIP:   b.network.Reserved().String(),
+		HostIP:   b.network.Machine().String(),
 		Capacity: b.capacity,
 	}}
 	if err := s.getImages(ctx, say); err != nil {
@@ -77,7 +77,7 @@ func (l *Launcher) newSandbox(ctx context.Context, say func(string)) (_ *sandbox
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	if s.network, err = b.network.NewNamespace(); err != nil {
+	if s.network, err = b.network.NewNamespace(b.options.Internal); err != nil {
 		return nil, err
 	}
 	s.pod.IP = s.network.Address.String()

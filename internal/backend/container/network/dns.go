@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -23,13 +24,14 @@ const (
 // A resolver answers for Rouse's own names and asks the host's name servers for the rest. It asks
 // from the host's network, so one on the host's loopback, such as systemd's, serves as well.
 type resolver struct {
-	ctx     context.Context
-	host    *Host
-	pending chan struct{}
+	ctx      context.Context
+	host     *Host
+	internal Internal
+	pending  chan struct{}
 }
 
-func newResolver(ctx context.Context, host *Host) *resolver {
-	return &resolver{ctx, host, make(chan struct{}, maxQueries)}
+func newResolver(ctx context.Context, host *Host, internal Internal) *resolver {
+	return &resolver{ctx, host, internal, make(chan struct{}, maxQueries)}
 }
 
 // SearchDomains returns the host's search list.
@@ -55,17 +57,33 @@ func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	_ = w.WriteMsg(reply)
 }
 
+// lookup gives no address for a name that is Rouse's and does not exist.
+func (r *resolver) lookup(name string) (address netip.Addr, own bool) {
+	switch {
+	case name == HostName:
+		return r.host.machine, true
+	case !dns.IsSubDomain(ClusterDomain+".", name+"."):
+		return netip.Addr{}, false
+	case r.internal != nil && r.internal.Has(name):
+		return r.host.reserved, true
+	}
+	return netip.Addr{}, true
+}
+
 // answer returns nil for a name that is not Rouse's.
 func (r *resolver) answer(query *dns.Msg) *dns.Msg {
 	question := query.Question[0]
-	if !strings.EqualFold(question.Name, HostName+".") {
+	address, own := r.lookup(strings.ToLower(strings.TrimSuffix(question.Name, ".")))
+	if !own {
 		return nil
 	}
 	reply := new(dns.Msg).SetReply(query)
 	reply.Authoritative, reply.RecursionAvailable = true, true
-	if question.Qtype == dns.TypeA {
+	if !address.IsValid() {
+		reply.Rcode = dns.RcodeNameError
+	} else if question.Qtype == dns.TypeA {
 		header := dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: ownTTL}
-		reply.Answer = []dns.RR{&dns.A{Hdr: header, A: r.host.reserved.AsSlice()}}
+		reply.Answer = []dns.RR{&dns.A{Hdr: header, A: address.AsSlice()}}
 	}
 	return reply
 }

@@ -3,8 +3,8 @@
 // Package network gives each instance a network namespace.
 //
 // Nothing reaches an instance over its link, which carries outbound traffic only. Rouse dials the
-// program from inside the namespace, and listens there too, on a reserved address, for DNS and for
-// the host's ports.
+// program from inside the namespace, and listens there too: on a reserved address for DNS and calls
+// to services, and on a second one for the host's ports.
 package network
 
 import (
@@ -45,6 +45,7 @@ type Host struct {
 	prefix   string // of link names
 	router   netip.Addr
 	reserved netip.Addr
+	machine  netip.Addr
 	home     netns.NsHandle
 	firewall firewall
 
@@ -66,7 +67,8 @@ func Open(options Options) (*Host, error) {
 	}
 	h := &Host{options: options, prefix: linkPrefix + options.ID, router: options.Subnet.Addr().Next()}
 	h.reserved = h.router.Next()
-	h.last = h.reserved
+	h.machine = h.reserved.Next()
+	h.last = h.machine
 	h.firewall = firewall{table: "rouse-" + options.ID, links: h.prefix, public: options.PublicPorts}
 	if err := h.sweepLinks(); err != nil {
 		return nil, err
@@ -97,6 +99,9 @@ func (h *Host) Close() error {
 
 // Reserved is the address at which Rouse answers inside every namespace.
 func (h *Host) Reserved() netip.Addr { return h.reserved }
+
+// Machine is the address of HostName inside every namespace.
+func (h *Host) Machine() netip.Addr { return h.machine }
 
 func (h *Host) keepFirewall(ctx context.Context) {
 	ticker := time.NewTicker(upkeepInterval)
@@ -151,7 +156,7 @@ func (h *Host) nextAddress() netip.Addr {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.last = h.last.Next(); !h.options.Subnet.Contains(h.last.Next()) {
-		h.last = h.reserved.Next()
+		h.last = h.machine.Next()
 	}
 	return h.last
 }

@@ -25,6 +25,7 @@ type Namespace struct {
 	Address netip.Addr
 
 	host     *Host
+	internal Internal
 	link     netlink.Link
 	services services
 
@@ -32,9 +33,10 @@ type Namespace struct {
 	handle netns.NsHandle
 }
 
-// NewNamespace makes a namespace. It costs no goroutine until Serve.
-func (h *Host) NewNamespace() (*Namespace, error) {
-	n := &Namespace{host: h, handle: netns.None()}
+// NewNamespace makes a namespace. It costs no goroutine until Serve. With a nil internal, it
+// reaches no service.
+func (h *Host) NewNamespace(internal Internal) (*Namespace, error) {
+	n := &Namespace{host: h, internal: internal, handle: netns.None()}
 	err := n.create()
 	if err == nil {
 		err = n.attach()

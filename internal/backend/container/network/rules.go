@@ -81,25 +81,29 @@ func addChain(conn *nftables.Conn, table *nftables.Table, name string, hook *nft
 	}
 }
 
-type portMapping struct{ known, hidden uint16 }
+type portMapping struct {
+	address       netip.Addr
+	known, hidden uint16
+}
 
 // mapPorts runs in a namespace. It rewrites ports both ways with no connection tracking, which would
 // tax every request on the loopback. The first mapping is for DNS, and so for UDP too.
-func mapPorts(reserved netip.Addr, mappings []portMapping) error {
+func mapPorts(mappings []portMapping) error {
 	conn := new(nftables.Conn)
 	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyINet, Name: "rouse"})
 	rule := addChain(conn, table, "output", nftables.ChainHookOutput)
-	rewrite := func(protocol byte, addressOffset, portOffset uint32, from, to uint16) {
-		rule(address(addressOffset, reserved.AsSlice()...), port(protocol, portOffset, from), setPort(protocol, portOffset, to), accept)
+	answers := func(protocol byte, m portMapping) {
+		rule(address(sourceAddress, m.address.AsSlice()...), port(protocol, sourcePort, m.hidden), setPort(protocol, sourcePort, m.known), accept)
 	}
-	rewrite(unix.IPPROTO_UDP, sourceAddress, sourcePort, mappings[0].hidden, mappings[0].known)
-	rewrite(unix.IPPROTO_UDP, destinationAddress, destinationPort, mappings[0].known, mappings[0].hidden)
+	calls := func(protocol byte, m portMapping) {
+		rule(address(destinationAddress, m.address.AsSlice()...), port(protocol, destinationPort, m.known), setPort(protocol, destinationPort, m.hidden), accept)
+	}
 	// Answers come first: a client's own port may happen to be a known one.
-	for _, m := range mappings {
-		rewrite(unix.IPPROTO_TCP, sourceAddress, sourcePort, m.hidden, m.known)
-	}
-	for _, m := range mappings {
-		rewrite(unix.IPPROTO_TCP, destinationAddress, destinationPort, m.known, m.hidden)
+	for _, rewrite := range []func(byte, portMapping){answers, calls} {
+		rewrite(unix.IPPROTO_UDP, mappings[0])
+		for _, m := range mappings {
+			rewrite(unix.IPPROTO_TCP, m)
+		}
 	}
 	return conn.Flush()
 }

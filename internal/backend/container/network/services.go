@@ -15,6 +15,7 @@ import (
 
 const (
 	dnsPort      = 53
+	httpPort     = 80
 	maxHostPorts = 64
 	// maxConnections bounds what one instance holds open to one of Rouse's listeners.
 	maxConnections = 1024
@@ -28,6 +29,7 @@ const (
 type services struct {
 	dnsUDP    net.PacketConn
 	dnsTCP    net.Listener
+	http      *net.TCPListener // nil without Internal
 	hostPorts map[uint16]net.Listener
 	sockets   []io.Closer
 
@@ -39,43 +41,52 @@ type services struct {
 func (n *Namespace) listen() (err error) {
 	s := &n.services
 	var mappings []portMapping
-	listen := func(port uint16) (net.Listener, error) {
+	listen := func(address netip.Addr, port uint16) (*net.TCPListener, error) {
 		hidden := uint16(firstHidden + len(mappings))
-		mappings = append(mappings, portMapping{port, hidden})
-		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(n.host.reserved, hidden)))
+		mappings = append(mappings, portMapping{address, port, hidden})
+		listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, hidden)))
 		if err != nil {
 			return nil, err
 		}
 		s.sockets = append(s.sockets, listener)
 		return listener, nil
 	}
-	if s.dnsTCP, err = listen(dnsPort); err != nil {
+	if s.dnsTCP, err = listen(n.host.reserved, dnsPort); err != nil {
 		return err
 	}
 	if s.dnsUDP, err = net.ListenPacket("udp4", s.dnsTCP.Addr().String()); err != nil {
 		return err
 	}
 	s.sockets = append(s.sockets, s.dnsUDP)
-	s.hostPorts = map[uint16]net.Listener{}
-	for _, port := range n.host.options.HostPorts {
-		if s.hostPorts[port], err = listen(port); err != nil {
+	if n.internal != nil {
+		if s.http, err = listen(n.host.reserved, httpPort); err != nil {
 			return err
 		}
 	}
-	return mapPorts(n.host.reserved, mappings)
+	s.hostPorts = map[uint16]net.Listener{}
+	for _, port := range n.host.options.HostPorts {
+		if s.hostPorts[port], err = listen(n.host.machine, port); err != nil {
+			return err
+		}
+	}
+	return mapPorts(mappings)
 }
 
-// Serve begins to answer inside the namespace, until Close. What arrives before it waits.
-func (n *Namespace) Serve() {
+// Serve begins to answer inside the namespace, until Close. What arrives before it waits. The
+// instance calls services as a member of the given Kubernetes namespace.
+func (n *Namespace) Serve(member string) {
 	s := &n.services
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
-	resolver := newResolver(ctx, n.host)
+	resolver := newResolver(ctx, n.host, n.internal)
 	for _, server := range []*dns.Server{
 		{PacketConn: s.dnsUDP, Handler: resolver, UDPSize: dns.DefaultMsgSize},
 		{Listener: netutil.LimitListener(s.dnsTCP, maxConnections), Handler: resolver},
 	} {
 		s.tasks.Go(func() { _ = server.ActivateAndServe() })
+	}
+	if s.http != nil {
+		s.tasks.Go(func() { serveInternal(ctx, n.internal.Server(member), s.http, n.Address) })
 	}
 	for port, listener := range s.hostPorts {
 		s.tasks.Go(func() { forwardToHost(ctx, listener, port) })
@@ -93,4 +104,4 @@ func (s *services) close() {
 }
 
 // IsOwnPort reports whether a listener on this port inside a namespace is Rouse's.
-func IsOwnPort(port uint16) bool { return port >= firstHidden && port <= firstHidden+maxHostPorts }
+func IsOwnPort(port uint16) bool { return port >= firstHidden && port < firstHidden+2+maxHostPorts }
