@@ -19,7 +19,7 @@ run: build example
 	@$(AS_ROOT) tools/demo.sh $(FLAGS)
 
 test:
-	@tools/fetch.sh kubectl runc docker-registry iptables
+	@tools/fetch.sh kubectl runc docker-registry pebble iptables
 	@tools/test.sh
 
 bench: build example

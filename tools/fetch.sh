@@ -13,7 +13,7 @@ declare -A conda=(
 )
 # The package, and the libraries that a small system may lack.
 declare -A debian=(
-  [runc]=runc [docker-registry]=docker-registry [shellcheck]=shellcheck
+  [runc]=runc [docker-registry]=docker-registry [pebble]=pebble [shellcheck]=shellcheck
   [wrk]="wrk libluajit-5.1-2" [iptables]="iptables libxtables12 libnftnl11 libmnl0"
 )
 
