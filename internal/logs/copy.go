@@ -22,6 +22,8 @@ type Source struct {
 	// Service is the name of the revision's configuration.
 	Service                       string
 	Revision, Instance, Container string
+	// Restart is how many runs of the container came before this one.
+	Restart int
 }
 
 // Line is one line of output, as it is stored and served.
@@ -30,10 +32,13 @@ type Line struct {
 	Revision  string    `json:"revision"`
 	Instance  string    `json:"instance"`
 	Container string    `json:"container"`
-	// Stream is stdout or stderr.
+	Restart   int       `json:"restart,omitempty"`
+	// Stream is stdout or stderr, or rouse for what the platform has to say of the container.
 	Stream string `json:"stream"`
 	// Text has no line ending. Bytes that are not UTF-8 are replaced.
 	Text string `json:"text"`
+	// Partial says that the stream's next Line continues this one, which was too long.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Copy stores what r yields until it ends or fails. Lines over 16 KiB are split. It keeps reading
@@ -45,7 +50,7 @@ func (s *Store) Copy(src Source, stream string, r io.Reader) {
 		_, _ = io.Copy(io.Discard, r)
 		return
 	}
-	line := Line{Revision: src.Revision, Instance: src.Instance, Container: src.Container, Stream: stream}
+	line := Line{Revision: src.Revision, Instance: src.Instance, Container: src.Container, Restart: src.Restart, Stream: stream}
 	var batch bytes.Buffer
 	encoder := json.NewEncoder(&batch)
 	encoder.SetEscapeHTML(false)
@@ -67,6 +72,7 @@ func (s *Store) Copy(src Source, stream string, r io.Reader) {
 			if !ok {
 				break
 			}
+			line.Partial = len(after) > 0 && len(text)+len(after) == len(rest) // no line ending was taken off
 			line.Text, rest = string(text), after
 			_ = encoder.Encode(&line) // strings and the present time always encode
 			if batch.Len() >= batchSize {

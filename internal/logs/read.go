@@ -19,18 +19,23 @@ var ErrNoLogs = errors.New("no logs are stored")
 type Query struct {
 	Namespace, Service            string
 	Revision, Instance, Container string
-	Since                         time.Time
+	// Restart selects one run of a container.
+	Restart *int
+	Since   time.Time
 	// Tail keeps only that many of the stored lines that match, the last ones. A negative
 	// number keeps all, as with kubectl.
 	Tail *int
 	// Follow goes on with new lines as they are written.
 	Follow bool
+	// Until, once it is closed, ends following after the lines stored by then.
+	Until <-chan struct{}
 }
 
 func (q Query) matches(l Line) bool {
 	return (q.Revision == "" || q.Revision == l.Revision) &&
 		(q.Instance == "" || q.Instance == l.Instance) &&
 		(q.Container == "" || q.Container == l.Container) &&
+		(q.Restart == nil || *q.Restart == l.Restart) &&
 		!l.Time.Before(q.Since)
 }
 
@@ -80,6 +85,8 @@ func (s *Store) Read(ctx context.Context, q Query, emit func(Line) error, caught
 		}
 		select {
 		case <-grown:
+		case <-q.Until:
+			q.Follow = false
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.closed:

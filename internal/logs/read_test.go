@@ -34,7 +34,7 @@ func TestQueriesSelectLines(t *testing.T) {
 			{Revision: "r1", Instance: "i2", Container: "side", Text: "b"},
 			{Revision: "r2", Instance: "i3", Container: "app", Text: "c"},
 		} {
-			s.Copy(Source{"default", "hello", l.Revision, l.Instance, l.Container}, "stdout", strings.NewReader(l.Text))
+			s.Copy(Source{"default", "hello", l.Revision, l.Instance, l.Container, 0}, "stdout", strings.NewReader(l.Text))
 			time.Sleep(time.Minute)
 		}
 		s.Copy(Source{Namespace: "other", Service: "hello"}, "stdout", strings.NewReader("elsewhere"))
