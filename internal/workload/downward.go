@@ -36,7 +36,7 @@ func (p *Pod) field(path string) (string, error) {
 	case "spec.nodeName":
 		return p.NodeName, nil
 	case "spec.serviceAccountName":
-		return cmp.Or(p.Revision.Spec.ServiceAccountName, "default"), nil
+		return p.ServiceAccount(), nil
 	case "status.podIP", "status.podIPs":
 		return p.IP, nil
 	case "status.hostIP", "status.hostIPs":

@@ -14,6 +14,8 @@ import (
 type File struct {
 	Content string
 	Mode    fs.FileMode
+	// Token, if not nil, asks whoever writes the file for a token as its content.
+	Token *corev1.ServiceAccountTokenProjection
 }
 
 // Files returns what a secret, configMap, downwardAPI or projected volume holds, by path. It
@@ -24,12 +26,14 @@ func (p *Pod) Files(volume *corev1.Volume) (map[string]File, error) {
 		return nil, nil
 	}
 	files := map[string]File{}
+	modeOf := func(own *int32) fs.FileMode { return fs.FileMode(*cmp.Or(own, defaultMode, new(int32(0o644)))).Perm() }
 	add := func(path, content string, mode *int32) {
-		bits := cmp.Or(mode, defaultMode, new(int32(0o644)))
-		files[filepath.Clean(path)] = File{content, fs.FileMode(*bits).Perm()}
+		files[filepath.Clean(path)] = File{Content: content, Mode: modeOf(mode)}
 	}
 	for _, projection := range projections {
-		if err := p.project(projection, add); err != nil {
+		if token := projection.ServiceAccountToken; token != nil {
+			files[filepath.Clean(token.Path)] = File{Mode: modeOf(nil), Token: token}
+		} else if err := p.project(projection, add); err != nil {
 			return nil, err
 		}
 	}

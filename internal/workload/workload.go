@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,6 +53,9 @@ func (p *Pod) Annotations() map[string]string {
 	})
 	return annotations
 }
+
+// ServiceAccount is the name that the instance's tokens bear.
+func (p *Pod) ServiceAccount() string { return cmp.Or(p.Revision.Spec.ServiceAccountName, "default") }
 
 // Containers returns the init containers and then the others.
 func Containers(spec *servingv1.RevisionSpec) []corev1.Container {

@@ -137,20 +137,27 @@ func TestFiles(t *testing.T) {
 		"emptyDir: {}":  nil,
 		"projected: {}": {},
 		"configMap: {name: absent, optional: true}": {},
-		"configMap: {name: binary}":                 {"blob": {"\x00", 0o644}},
+		"configMap: {name: binary}":                 {"blob": {Content: "\x00", Mode: 0o644}},
 		"secret: {secretName: db, defaultMode: 256, items: [{key: user, path: ./a/b}, {key: user, path: c, mode: 0}]}": {
-			"a/b": {"ann", 0o400}, "c": {"ann", 0},
+			"a/b": {Content: "ann", Mode: 0o400}, "c": {Content: "ann", Mode: 0},
 		},
-		"projected: {sources: [{serviceAccountToken: {path: token}}, {configMap: {name: app, items: [{key: mode, path: m}]}}]}": {
-			"m": {"fast", 0o644},
+		"projected: {sources: [{downwardAPI: {}}, {configMap: {name: app, items: [{key: mode, path: m}]}}]}": {
+			"m": {Content: "fast", Mode: 0o644},
 		},
 		"downwardAPI: {items: [{path: a, fieldRef: {fieldPath: metadata.annotations}}]}": {
-			"a": {`kubectl.kubernetes.io/default-container="app"` + "\n" + `note="a \"b\""`, 0o644},
+			"a": {Content: `kubectl.kubernetes.io/default-container="app"` + "\n" + `note="a \"b\""`, Mode: 0o644},
 		},
 	} {
 		if got, err := filesOf(t, volume); err != nil || !maps.Equal(got, want) || (got == nil) != (want == nil) {
 			t.Errorf("%s: got %#v, %v; want %#v", volume, got, err, want)
 		}
+	}
+}
+
+func TestATokenIsLeftForTheWriterToFill(t *testing.T) {
+	files, err := filesOf(t, "projected: {defaultMode: 256, sources: [{serviceAccountToken: {path: ./a/token, audience: api}}]}")
+	if file := files["a/token"]; err != nil || file.Token == nil || file.Token.Audience != "api" || file.Mode != 0o400 {
+		t.Errorf("got %#v, %v", files, err)
 	}
 }
 
