@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -33,6 +34,7 @@ import (
 	"rouse.dev/rouse/internal/apiserver/corekinds"
 	coreopenapi "rouse.dev/rouse/internal/apiserver/corekinds/openapi"
 	"rouse.dev/rouse/internal/apiserver/etcd"
+	"rouse.dev/rouse/internal/pods"
 )
 
 // chain is the three servers, joined and ready to run.
@@ -70,7 +72,7 @@ func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*c
 	if err != nil {
 		return nil, err
 	}
-	if err := corekinds.Install(coreServer, coreConfig.RESTOptionsGetter); err != nil {
+	if err := corekinds.Install(coreServer, coreConfig.RESTOptionsGetter, cmp.Or(opts.Pods, pods.NewView(nil))); err != nil {
 		return nil, err
 	}
 

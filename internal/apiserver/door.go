@@ -8,10 +8,13 @@ import (
 
 	"k8s.io/apiserver/pkg/endpoints/request"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+
+	"rouse.dev/rouse/internal/apistatus"
 )
 
 // door stands between authorisation and the API. It holds early clients, hands out the raw
-// handlers' paths, and ends long-running requests when the server stops.
+// handlers' paths, explains why Pods take no writes, and ends long-running requests when the server
+// stops.
 type door struct {
 	handlers map[string]http.Handler
 	running  context.Context
@@ -37,7 +40,12 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
 			return
 		}
 	}
-	if info, _ := request.RequestInfoFrom(r.Context()); d.longRunning(r, info) {
+	info, _ := request.RequestInfoFrom(r.Context())
+	if refusal := podRefusal(info); refusal != "" {
+		apistatus.Write(w, http.StatusMethodNotAllowed, refusal)
+		return
+	}
+	if d.longRunning(r, info) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(d.running, cancel)()
@@ -50,7 +58,7 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
 }
 
 func (d *door) longRunning(r *http.Request, info *request.RequestInfo) bool {
-	return info.Verb == "watch" || d.handler(r.URL.Path) != nil
+	return info.Verb == "watch" || aboutPods(info) && info.Subresource == "log" || d.handler(r.URL.Path) != nil
 }
 
 // handler returns the raw handler with the longest prefix of path, or nil.

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"rouse.dev/rouse/internal/apiserver/etcd"
+	"rouse.dev/rouse/internal/pods"
 )
 
 // ControllerUser is the name under which clients made from Server.Config act.
@@ -42,6 +43,8 @@ type Options struct {
 	// Handlers maps path prefixes to handlers, which are reached after authentication and
 	// authorisation and have no limit on time or size. Their requests' contexts end at Stop.
 	Handlers map[string]http.Handler
+	// Pods is what the kind Pod shows. With nil there are none.
+	Pods *pods.View
 	// Version is Rouse's version, which /version reports after that of Kubernetes.
 	Version string
 }

@@ -19,9 +19,11 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+
+	"rouse.dev/rouse/internal/pods"
 )
 
-// kinds is everything served. A new row also needs its schema: see the package openapi.
+// kinds is everything stored. A new row also needs its schema: see the package openapi.
 var kinds = []served{configMaps, events, namespaces, secrets, services}
 
 // served is a kind of any Go type.
@@ -83,6 +85,7 @@ func newScheme() *runtime.Scheme {
 	for _, k := range kinds {
 		utilruntime.Must(k.register(s))
 	}
+	utilruntime.Must(podKind.register(s))
 	utilruntime.Must(s.SetVersionPriority(corev1.SchemeGroupVersion))
 	return s
 }
@@ -108,8 +111,11 @@ func StorageCodec() runtime.Codec {
 }
 
 // Install makes server serve the core kinds under /api/v1.
-func Install(server *genericapiserver.GenericAPIServer, options generic.RESTOptionsGetter) error {
-	endpoints := map[string]rest.Storage{}
+func Install(server *genericapiserver.GenericAPIServer, options generic.RESTOptionsGetter, view *pods.View) error {
+	endpoints := map[string]rest.Storage{
+		"pods":     podView{table[*corev1.Pod](podKind.columns), view},
+		"pods/log": podLog{view},
+	}
 	for _, k := range kinds {
 		paths, err := k.storage(scheme, options)
 		if err != nil {
