@@ -19,10 +19,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend/container/network"
 	"rouse.dev/rouse/internal/backend/container/runc"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/pods"
+	"rouse.dev/rouse/internal/token"
 )
 
 // maxCreates bounds the runc commands that make containers at one time. In a burst, more would
@@ -38,8 +41,12 @@ type Options struct {
 	Network   network.Options
 	Images    *image.Store
 	Logs      *logs.Store
+	Tokens    *token.Issuer
 	// Internal, if not nil, lets instances call services.
 	Internal Internal
+	// Warn, if not nil, is told of a container that ran out of memory, failed its liveness or startup
+	// probe, or is heavily throttled. It must not block, or change the revision.
+	Warn func(revision *servingv1.Revision, reason, message string)
 }
 
 // Internal is the way from an instance to the services.
@@ -50,6 +57,7 @@ type Backend struct {
 	options  Options
 	runtime  *runc.Runtime
 	network  *network.Host
+	pods     *pods.View
 	nodeName string
 	capacity corev1.ResourceList
 	creates  chan struct{}
@@ -62,7 +70,7 @@ type Backend struct {
 
 // Open removes what an earlier run has left, and adopts nothing.
 func Open(options Options) (*Backend, error) {
-	b := &Backend{options: options, creates: make(chan struct{}, maxCreates)}
+	b := &Backend{options: options, pods: pods.NewView(options.Logs), creates: make(chan struct{}, maxCreates)}
 	var machine unix.Sysinfo_t
 	if err := unix.Sysinfo(&machine); err != nil {
 		return nil, err
@@ -89,6 +97,9 @@ func Open(options Options) (*Backend, error) {
 	b.tasks.Go(b.warm.run)
 	return b, nil
 }
+
+// Pods shows the instances. A prepared sandbox is not one yet.
+func (b *Backend) Pods() *pods.View { return b.pods }
 
 // Close removes the prepared sandboxes and the firewall rules. Every instance must have stopped.
 func (b *Backend) Close() error {

@@ -4,6 +4,7 @@ package container
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/backend/container/network"
@@ -60,22 +63,32 @@ func (v *supervisor) failure(o outcome) backend.State {
 		cause = fmt.Sprintf("exited with code %d before it was ready: it must keep running and serve on $PORT; see `rouse logs %s`", o.Code, v.logSource().Service)
 	}
 	message := v.subject() + " " + cause + "."
-	if o.lastWords != "" {
-		message += " Its last output: " + o.lastWords
+	if lastWords := cmp.Or(o.message, o.output); lastWords != "" {
+		message += " Its last output: " + lastWords
 	}
 	return backend.State{Phase: backend.Failed, Reason: "ExitCode" + strconv.Itoa(o.Code), Message: message}
 }
 
-// lastWords are the termination message if the program wrote one, and else the end of its output.
-func (v *supervisor) lastWords(output *tail) string {
-	words := output.text
-	if file, err := os.Open(v.sandbox.terminationLog(v.slot)); err == nil {
-		if written, _ := io.ReadAll(io.LimitReader(file, maxLastWords)); len(written) > 0 {
-			words = written
-		}
-		_ = file.Close()
+// endMessage is what the Pod says of a run that has ended.
+func (v *supervisor) endMessage(o outcome) string {
+	if o.Code != 0 && v.slot.spec.TerminationMessagePolicy != corev1.TerminationMessageReadFile {
+		return cmp.Or(o.message, o.output)
 	}
-	return strings.ToValidUTF8(string(bytes.TrimSpace(words)), "\uFFFD")
+	return o.message
+}
+
+func (v *supervisor) terminationMessage() string {
+	file, err := os.Open(v.sandbox.terminationLog(v.slot))
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	written, _ := io.ReadAll(io.LimitReader(file, maxLastWords))
+	return readable(written)
+}
+
+func readable(text []byte) string {
+	return strings.ToValidUTF8(string(bytes.TrimSpace(text)), "\uFFFD")
 }
 
 // A tail keeps the last bytes written to it.

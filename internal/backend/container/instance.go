@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/pods"
+	"rouse.dev/rouse/internal/workload"
 )
 
 // An instance is one sandbox and the supervisors of its containers.
@@ -19,6 +22,8 @@ type instance struct {
 	port     uint16
 	health   health
 	sandbox  atomic.Pointer[sandbox]
+	record   atomic.Pointer[pods.Record]
+	running  []atomic.Pointer[runc.Container] // of each container but the init containers
 	refresh  chan struct{}
 	done     chan struct{}
 
@@ -31,6 +36,7 @@ func newInstance(l *Launcher, report func(backend.State)) *instance {
 	port, _ := l.revision.Spec.Port()
 	i := &instance{launcher: l, port: uint16(port), refresh: make(chan struct{}, 1), done: make(chan struct{})}
 	i.health.report, i.health.states = report, make([]backend.State, len(l.revision.Spec.Containers))
+	i.running = make([]atomic.Pointer[runc.Container], len(l.revision.Spec.Containers))
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	i.killing, i.kill = context.WithCancel(context.Background())
 	return i
@@ -47,6 +53,9 @@ func (i *instance) Dial(ctx context.Context) (net.Conn, error) {
 func (i *instance) Stop(ctx context.Context) {
 	defer i.kill()
 	defer context.AfterFunc(ctx, i.kill)()
+	if record := i.record.Load(); record != nil {
+		record.Stopping()
+	}
 	i.stop()
 	<-i.done
 }
@@ -54,9 +63,15 @@ func (i *instance) Stop(ctx context.Context) {
 func (i *instance) run(prepared *preparation) {
 	deadline := time.AfterFunc(i.launcher.deadline, func() { i.health.overdue(i.launcher.deadline) })
 	defer deadline.Stop()
-	s := i.obtain(prepared)
+	s, pod := i.adopt(prepared)
+	record := i.launcher.backend.pods.Add(pod)
+	defer record.Remove()
+	i.record.Store(record)
 	if s == nil {
-		return
+		if s = i.build(pod, record); s == nil {
+			return
+		}
+		record.Placed(s.pod.IP)
 	}
 	defer s.close()
 	i.sandbox.Store(s)
@@ -67,33 +82,42 @@ func (i *instance) run(prepared *preparation) {
 	tasks.Go(func() { i.keepVolumes(s) })
 	inits := len(s.pod.Revision.Spec.InitContainers)
 	for _, slot := range s.slots[:inits] {
-		(&supervisor{instance: i, sandbox: s, slot: slot}).run()
+		(&supervisor{instance: i, sandbox: s, record: record, slot: slot}).run()
 	}
 	for index, slot := range s.slots[inits:] {
-		tasks.Go((&supervisor{instance: i, sandbox: s, slot: slot, index: index}).run)
+		tasks.Go((&supervisor{instance: i, sandbox: s, record: record, slot: slot, index: index}).run)
 	}
 }
 
-// obtain returns the prepared sandbox or a new one, or nil if the instance is stopped first.
-func (i *instance) obtain(prepared *preparation) *sandbox {
+// adopt returns the prepared sandbox and its pod, or else no sandbox and a new pod.
+func (i *instance) adopt(prepared *preparation) (*sandbox, workload.Pod) {
 	if prepared != nil {
 		unlink := context.AfterFunc(i.stopping, prepared.cancel)
 		<-prepared.done
 		unlink()
 		if s := prepared.sandbox; s != nil {
 			if s.intact() {
-				return s
+				return s, s.pod
 			}
 			s.close()
 		}
 	}
+	return nil, i.launcher.newPod()
+}
+
+// build returns a new sandbox, or nil if the instance is stopped first.
+func (i *instance) build(pod workload.Pod, record *pods.Record) *sandbox {
 	say := func(message string) { i.health.set(0, backend.State{Phase: backend.Creating, Message: message}) }
 	for tries := 1; i.stopping.Err() == nil; tries++ {
-		s, err := i.launcher.newSandbox(i.stopping, say)
-		if err == nil {
+		s, err := i.launcher.backend.newSandbox(i.stopping, pod, say)
+		if err == nil || i.stopping.Err() != nil {
 			return s
 		}
-		i.health.set(0, cannotStart(err))
+		var culprit slotError // or the first container, where none is to blame
+		errors.As(err, &culprit)
+		state := cannotStart(err)
+		record.Waiting(culprit.index, state.Reason, state.Message)
+		i.health.set(0, state)
 		select {
 		case <-time.After(backoff(tries)):
 		case <-i.refresh:

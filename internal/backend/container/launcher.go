@@ -24,8 +24,9 @@ type Launcher struct {
 	place     *list.Element
 	prepared  *preparation
 
-	mu        sync.Mutex
-	instances map[*instance]struct{}
+	mu             sync.Mutex
+	instances      map[*instance]struct{}
+	throttleWarned time.Time
 }
 
 // Launcher returns a launcher for a revision whose status pins its images, and which must not be

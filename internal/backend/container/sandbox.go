@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -35,10 +36,15 @@ type sandbox struct {
 	network *network.Namespace
 	volumes map[string]*volume
 	slots   []*slot // the init containers first
+
+	mu      sync.Mutex // guards what the volumes hold, too
+	renewer *time.Timer
+	closed  bool
 }
 
 // A slot is one container of the spec. One goroutine at a time uses it.
 type slot struct {
+	index  int // among the slots
 	spec   *corev1.Container
 	image  *image.Image
 	init   bool
@@ -53,20 +59,32 @@ type startError struct {
 
 func configError(err error) error { return startError{"CreateContainerConfigError", err} }
 
-// newSandbox does all of a start that runs nothing of the program's. It calls say while it pulls.
-func (l *Launcher) newSandbox(ctx context.Context, say func(string)) (_ *sandbox, err error) {
-	b := l.backend
-	s := &sandbox{backend: b, pod: workload.Pod{
+// A slotError is the failure of one container, where a sandbox is made for all.
+type slotError struct {
+	index int
+	error
+}
+
+func (e slotError) Unwrap() error { return e.error }
+
+// newPod names an instance.
+func (l *Launcher) newPod() workload.Pod {
+	return workload.Pod{
 		Revision: l.revision,
 		Sources:  l.sources,
 		Name:     names.Child(l.revision.Name, "-deployment") + "-" + rand.String(10),
 		UID:      string(uuid.NewUUID()),
-		NodeName: b.nodeName,
-		HostIP:   b.network.Machine().String(),
-		Capacity: b.capacity,
-	}}
+		NodeName: l.backend.nodeName,
+		HostIP:   l.backend.network.Machine().String(),
+		Capacity: l.backend.capacity,
+	}
+}
+
+// newSandbox does all of a start that runs nothing of the program's. It calls say while it pulls.
+func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod, say func(string)) (_ *sandbox, err error) {
+	s := &sandbox{backend: b, pod: pod}
 	if err := s.getImages(ctx, say); err != nil {
-		return nil, startError{"ErrImagePull", err}
+		return nil, err
 	}
 	s.dir = filepath.Join(b.sandboxesDir(), s.pod.UID)
 	defer func() {
@@ -86,7 +104,7 @@ func (l *Launcher) newSandbox(ctx context.Context, say func(string)) (_ *sandbox
 	}
 	for _, slot := range s.slots {
 		if slot.parked, err = s.create(ctx, slot); err != nil {
-			return nil, err
+			return nil, slotError{slot.index, err}
 		}
 		if slot.init { // what it writes to volumes may be what the next container mounts or runs
 			break
@@ -110,9 +128,9 @@ func (s *sandbox) getImages(ctx context.Context, say func(string)) error {
 			<-said
 		}
 		if err != nil {
-			return err
+			return slotError{i, startError{"ErrImagePull", err}}
 		}
-		s.slots = append(s.slots, &slot{spec: &spec, image: got, init: i < len(revision.Spec.InitContainers)})
+		s.slots = append(s.slots, &slot{index: i, spec: &spec, image: got, init: i < len(revision.Spec.InitContainers)})
 	}
 	return nil
 }
@@ -156,6 +174,7 @@ func (s *sandbox) bundle(slot *slot) string {
 }
 
 func (s *sandbox) close() {
+	s.stopRenewing()
 	var err error
 	for _, slot := range s.slots {
 		if slot.parked != nil {

@@ -132,8 +132,11 @@ func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]
 		volume := s.volumes[mount.Name]
 		source := volume.dir
 		if mount.SubPath != "" {
-			var err error
-			if source, err = rootfs.Pin(volume.dir, mount.SubPath); err != nil {
+			whole, err := s.steadyDir(slot, volume)
+			if err != nil {
+				return nil, err
+			}
+			if source, err = rootfs.Pin(whole, mount.SubPath); err != nil {
 				return nil, fmt.Errorf("the subPath %q is not a file or folder inside the volume %s (%w): correct it", mount.SubPath, mount.Name, err)
 			}
 		}

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/backend/container/runc"
 	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/probe"
 )
 
@@ -36,6 +36,7 @@ const (
 type supervisor struct {
 	instance *instance
 	sandbox  *sandbox
+	record   *pods.Record
 	slot     *slot
 	index    int // in the instance's health
 }
@@ -46,7 +47,8 @@ type outcome struct {
 	lasted    time.Duration
 	wasReady  bool
 	unhealthy error // the probe for which it was stopped
-	lastWords string
+	// message is what the program left in its termination log, and output the end of what it printed.
+	message, output string
 }
 
 // backoff is the wait after the given number of failures in a row.
@@ -74,9 +76,13 @@ func (v *supervisor) run() {
 		switch {
 		case finished:
 		case err != nil:
-			v.set(cannotStart(err))
+			state := cannotStart(err)
+			v.record.Waiting(v.slot.index, state.Reason, state.Message)
+			v.set(state)
 		case !o.wasReady || failures > maxCrashes:
-			v.set(v.failure(o))
+			state := v.failure(o)
+			v.record.Waiting(v.slot.index, "CrashLoopBackOff", state.Message)
+			v.set(state)
 		}
 		if c != nil {
 			v.sandbox.warn(c.Remove())
@@ -97,6 +103,7 @@ func (v *supervisor) runOnce(c *runc.Container) (o outcome, err error) {
 		return o, err
 	}
 	began := time.Now()
+	v.record.Running(v.slot.index)
 	v.set(backend.State{Phase: backend.Waiting})
 
 	var tasks sync.WaitGroup
@@ -111,16 +118,26 @@ func (v *supervisor) runOnce(c *runc.Container) (o outcome, err error) {
 		close(exited)
 		stopProbing()
 	})
+	if !v.slot.spec.Resources.Limits.Cpu().IsZero() {
+		tasks.Go(func() { v.watchThrottling(c, exited) })
+	}
 	if v.slot.init {
 		<-probing.Done()
 	} else {
+		v.instance.running[v.index].Store(c)
 		o.wasReady, o.unhealthy = v.watch(probing, c, began)
+		v.instance.running[v.index].Store(nil)
 	}
 	stopProbing()
 	v.set(backend.State{Phase: backend.Waiting})
+	v.record.Ready(v.slot.index, false)
 	v.end(c, exited, o.wasReady && o.unhealthy == nil)
 	tasks.Wait()
-	o.lasted, o.lastWords = time.Since(began), v.lastWords(&output)
+	o.lasted, o.message, o.output = time.Since(began), v.terminationMessage(), readable(output.text)
+	if v.instance.stopping.Err() == nil {
+		v.warnOfEnd(o)
+	}
+	v.record.Ended(v.slot.index, o.Code, o.OutOfMemory, v.endMessage(o))
 	return o, nil
 }
 
@@ -132,6 +149,7 @@ func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Ti
 	}
 	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline/2))
 	unhealthy = target.Watch(ctx, func(cause error) {
+		v.record.Ready(v.slot.index, cause == nil)
 		switch {
 		case cause == nil:
 			wasReady, explainAt = true, time.Time{}
@@ -174,11 +192,4 @@ func stopSignal(text string) unix.Signal {
 	return unix.Signal(number)
 }
 
-func (v *supervisor) logSource() logs.Source {
-	pod := &v.sandbox.pod
-	service, owned := pod.Revision.Labels[servingv1.ConfigurationLabel]
-	if !owned {
-		service = pod.Revision.Name
-	}
-	return logs.Source{Namespace: pod.Revision.Namespace, Service: service, Revision: pod.Revision.Name, Instance: pod.Name, Container: v.slot.spec.Name}
-}
+func (v *supervisor) logSource() logs.Source { return v.record.LogSource(v.slot.index) }

@@ -31,7 +31,10 @@ type volume struct {
 	dir      string
 	readOnly bool
 	group    int // the fsGroup, or -1
-	files    map[string]workload.File
+	// projected says that Rouse writes its files.
+	projected bool
+	files     map[string]workload.File
+	renewals  map[string]time.Time // of the tokens among them
 }
 
 func (s *sandbox) makeVolumes() error {
@@ -62,7 +65,7 @@ func (s *sandbox) makeVolume(v *volume) error {
 			return nil
 		}
 	case v.spec.EmptyDir == nil:
-		mode, v.readOnly = 0o755, true
+		mode, v.readOnly, v.projected = 0o755, true, true
 	}
 	if err := os.MkdirAll(v.dir, 0o700); err != nil {
 		return err
@@ -84,17 +87,52 @@ func (s *sandbox) makeVolume(v *volume) error {
 
 // refreshVolumes brings mounted files up to date. A volume whose source is gone keeps what it has.
 func (s *sandbox) refreshVolumes() (first error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(s.volumes)) {
 		v := s.volumes[name]
 		files, err := s.pod.Files(v.spec)
 		if err != nil {
 			err = configError(err)
-		} else if !maps.Equal(files, v.files) {
-			err = v.replace(files)
+		} else {
+			err = s.updateLocked(v, files)
 		}
 		first = cmp.Or(first, err)
 	}
 	return first
+}
+
+func (s *sandbox) updateLocked(v *volume, files map[string]workload.File) error {
+	renewals, err := s.fillTokensLocked(v, files)
+	if err != nil || maps.Equal(files, v.files) {
+		return err
+	}
+	if err := errors.Join(s.renewCopiesLocked(v, files), v.replace(files)); err != nil {
+		return err
+	}
+	v.renewals = renewals
+	return nil
+}
+
+// steadyDir returns the folder from which a container takes the parts of a volume. For files that
+// Rouse writes it is a copy, since an update removes the versions before it, and would so empty a
+// folder that is mounted from one.
+func (s *sandbox) steadyDir(slot *slot, v *volume) (string, error) {
+	if !v.projected {
+		return v.dir, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	dir := s.copyDir(slot, v)
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	return dir, v.write(dir, v.files)
+}
+
+// copyDir is removed with each run of the container.
+func (s *sandbox) copyDir(slot *slot, v *volume) string {
+	return filepath.Join(s.bundle(slot), "volume-"+v.spec.Name)
 }
 
 // replace changes all of a volume's files in one step: each name is a link through dataLink.

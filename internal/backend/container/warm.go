@@ -122,7 +122,7 @@ func (k *keeper) prepareNext() *preparation {
 		k.backend.tasks.Go(func() {
 			defer close(p.done)
 			defer cancel()
-			p.sandbox, _ = l.newSandbox(ctx, func(string) {})
+			p.sandbox, _ = k.backend.newSandbox(ctx, l.newPod(), func(string) {})
 		})
 		return p
 	}

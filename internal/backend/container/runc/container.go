@@ -3,15 +3,14 @@
 package runc
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,6 +24,9 @@ type Container struct {
 	id, bundle string
 	process    *process
 	fifo       *os.File
+
+	findCgroup sync.Once
+	cgroup     Cgroup
 }
 
 // An Exit is how a program ended.
@@ -51,7 +53,7 @@ func (c *Container) Alive() bool { return c.process.alive() }
 // Wait returns when the program has ended. It may be called once.
 func (c *Container) Wait() Exit {
 	code := c.process.wait()
-	return Exit{Code: code, OutOfMemory: code != 0 && c.ranOutOfMemory()}
+	return Exit{Code: code, OutOfMemory: code != 0 && c.Cgroup().ranOutOfMemory()}
 }
 
 // Terminate asks the program to end.
@@ -100,26 +102,7 @@ func (c *Container) Listening() []uint16 {
 	return ports
 }
 
-var (
-	listeningSocket = regexp.MustCompile(`(?m)^ *\d+: [0-9A-F]+:([0-9A-F]{4}) \S+ 0A `)
-	memoryKills     = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
-)
-
-func (c *Container) ranOutOfMemory() bool {
-	var state struct {
-		Cgroups map[string]string `json:"cgroup_paths"`
-	}
-	text, _ := os.ReadFile(filepath.Join(c.runtime.root, c.id, "state.json"))
-	if json.Unmarshal(text, &state) != nil {
-		return false
-	}
-	file := "memory.oom_control"
-	if Unified() {
-		file = "memory.events"
-	}
-	events, _ := os.ReadFile(filepath.Join(cmp.Or(state.Cgroups["memory"], state.Cgroups[""]), file))
-	return memoryKills.Match(events)
-}
+var listeningSocket = regexp.MustCompile(`(?m)^ *\d+: [0-9A-F]+:([0-9A-F]{4}) \S+ 0A `)
 
 // Remove kills the program if need be, and removes its cgroups and files. Wait must have returned,
 // or not have been called.
@@ -137,10 +120,4 @@ func (c *Container) Remove() error {
 		_ = file.Close()
 	}
 	return errors.Join(err, os.RemoveAll(c.bundle))
-}
-
-// Unified reports whether the machine has cgroup v2 alone.
-func Unified() bool {
-	var fs unix.Statfs_t
-	return unix.Statfs("/sys/fs/cgroup", &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
 }

@@ -1,0 +1,88 @@
+//go:build linux
+
+package container
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"time"
+
+	"rouse.dev/rouse/internal/workload"
+)
+
+// tokenCheck is between looks at the tokens' age. One long timer would not count the time for which
+// the machine was suspended.
+const tokenCheck = 30 * time.Second
+
+// fillTokensLocked gives each token among a volume's next files its present content, or new content
+// if that is due for renewal. It returns when each will be due.
+func (s *sandbox) fillTokensLocked(v *volume, files map[string]workload.File) (renewals map[string]time.Time, err error) {
+	renewals = map[string]time.Time{}
+	for path, file := range files {
+		if file.Token == nil {
+			continue
+		}
+		if file.Content, renewals[path] = v.files[path].Content, v.renewals[path]; !time.Now().Before(renewals[path]) {
+			if file.Content, renewals[path], err = s.backend.options.Tokens.Issue(&s.pod, file.Token); err != nil {
+				return nil, err
+			}
+		}
+		files[path] = file
+		if s.renewer == nil {
+			s.renewer = time.AfterFunc(tokenCheck, s.renewTokens)
+		}
+	}
+	return renewals, nil
+}
+
+// renewTokens runs from a sandbox's first token to its close, whether it is prepared or in use. It
+// reads no Secret, so one that is gone does not let a token beside it expire.
+func (s *sandbox) renewTokens() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.renewer.Reset(tokenCheck)
+	for _, v := range s.volumes {
+		s.warn(s.updateLocked(v, maps.Clone(v.files)))
+	}
+}
+
+func (s *sandbox) stopRenewing() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed = true; s.renewer != nil {
+		s.renewer.Stop()
+	}
+}
+
+// renewCopiesLocked carries new tokens into subPath mounts. Those hold on to a file and not to its
+// name, so the file is written in place. One write covers it, as a token's length does not change.
+func (s *sandbox) renewCopiesLocked(v *volume, files map[string]workload.File) (err error) {
+	for path, file := range files {
+		if file.Token == nil || file == v.files[path] {
+			continue
+		}
+		for _, slot := range s.slots {
+			err = errors.Join(err, overwrite(filepath.Join(s.copyDir(slot, v), path), file.Content))
+		}
+	}
+	return err
+}
+
+// overwrite leaves a file that is absent so.
+func overwrite(path, content string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,84 @@
+//go:build linux
+
+package container
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"rouse.dev/rouse/internal/backend/container/runc"
+)
+
+// The reasons that Options.Warn is given.
+const (
+	reasonOutOfMemory = "OOMKilled"
+	reasonUnhealthy   = "Unhealthy"
+	reasonThrottled   = "CPUThrottled"
+)
+
+const (
+	// Throttling is heavy if it strikes in heavyPercent of the periods of one throttleWindow. Idle
+	// periods count too, so that a short burst is not heavy.
+	throttleWindow = 5 * time.Second
+	heavyPercent   = 50
+	// throttleQuiet is the least time between two warnings of it, for all instances of a revision.
+	throttleQuiet = 10 * time.Minute
+)
+
+// warn tells the user, in the container's log and through the platform. The text continues a
+// sentence about the container.
+func (v *supervisor) warn(reason, text string) {
+	pod, options := &v.sandbox.pod, &v.sandbox.backend.options
+	message := fmt.Sprintf("The container %s of %s %s.", v.slot.spec.Name, pod.Name, text)
+	options.Logs.Copy(v.logSource(), "rouse", strings.NewReader("rouse: "+reason+": "+message))
+	if options.Warn != nil {
+		options.Warn(pod.Revision, reason, message)
+	}
+}
+
+// warnOfEnd names the ends that a program cannot log for itself.
+func (v *supervisor) warnOfEnd(o outcome) {
+	switch limit := v.slot.spec.Resources.Limits.Memory(); {
+	case o.unhealthy != nil:
+		v.warn(reasonUnhealthy, fmt.Sprintf("is restarted because %v: check its logs, or give the probe a larger timeoutSeconds or failureThreshold", o.unhealthy))
+	case o.OutOfMemory && !limit.IsZero():
+		v.warn(reasonOutOfMemory, fmt.Sprintf("ran out of memory at its limit of %s and is restarted: raise resources.limits.memory, or lower containerConcurrency", limit))
+	case o.OutOfMemory:
+		v.warn(reasonOutOfMemory, "was killed because the machine ran out of memory, and is restarted: free some, or give services a resources.limits.memory")
+	}
+}
+
+// watchThrottling returns when the program has exited.
+func (v *supervisor) watchThrottling(c *runc.Container, exited <-chan struct{}) {
+	ticker := time.NewTicker(throttleWindow)
+	defer ticker.Stop()
+	var before int64
+	for since := time.Now(); ; since = time.Now() {
+		select {
+		case <-exited:
+			return
+		case <-ticker.C:
+		}
+		count, err := c.Cgroup().ThrottledPeriods()
+		if err != nil {
+			return
+		}
+		percent := min(100, 100*(count-before)*cpuPeriod/max(time.Since(since).Microseconds(), cpuPeriod))
+		before = count
+		if percent >= heavyPercent && v.instance.launcher.mayWarnOfThrottling() {
+			v.warn(reasonThrottled, fmt.Sprintf("was throttled at its CPU limit of %s during %d%% of the last %v, which slows its answers: raise or remove resources.limits.cpu",
+				v.slot.spec.Resources.Limits.Cpu(), percent, throttleWindow))
+		}
+	}
+}
+
+func (l *Launcher) mayWarnOfThrottling() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.throttleWarned) < throttleQuiet {
+		return false
+	}
+	l.throttleWarned = time.Now()
+	return true
+}
