@@ -1,7 +1,7 @@
 version: "2"
 
 linters:
-  enable: [bodyclose, depguard, errorlint, misspell, nolintlint, unconvert]
+  enable: [depguard, errorlint, misspell, nolintlint, unconvert]
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]

@@ -77,7 +77,7 @@ func (c *checker) container(path *field.Path, ctr *corev1.Container, serving boo
 	}
 	if ctr.Image == "" {
 		c.missing(path.Child("image"), missingImage)
-	} else if _, err := name.ParseReference(ctr.Image); err != nil || strings.Contains(ctr.Image, "://") {
+	} else if _, err := name.ParseReference(ctr.Image); err != nil || strings.Contains(ctr.Image, "://") || strings.ContainsAny(ctr.Image[:1], "./") {
 		c.invalid(path.Child("image"), ctr.Image, "must be an image reference such as registry.example.com/team/app:1.0, with the repository in lower case")
 	}
 	among(c, path.Child("imagePullPolicy"), ctr.ImagePullPolicy, "Always", "IfNotPresent", "Never")

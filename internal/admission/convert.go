@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
 )
 
 // newObject returns an empty object of a kind, or nil for a kind that this package does not know.
@@ -28,6 +29,8 @@ func newObject(kind string) runtime.Object {
 		return &servingv1.Route{}
 	case kindRevision:
 		return &servingv1.Revision{}
+	case kindDomainMapping:
+		return &v1beta1.DomainMapping{}
 	}
 	return nil
 }

@@ -28,6 +28,9 @@ func Default(obj, old runtime.Object, user string, s *settings.Settings) {
 	if o.route != nil {
 		defaultTraffic(o.route, o.kind)
 	}
+	if o.mapping != nil {
+		defaultMapping(o.mapping, o.meta.Namespace)
+	}
 	recordUser(o, stored, user)
 }
 

@@ -1,4 +1,5 @@
-// Package admission fills in and checks Services, Configurations, Routes and Revisions.
+// Package admission fills in and checks Services, Configurations, Routes, Revisions and
+// DomainMappings, and checks the ConfigMaps of the settings.
 //
 // Default, Validate and Warnings are pure functions of an object, its stored version (nil on
 // a create) and the settings. NewPlugin runs them inside an API server. An update is judged
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
 )
 
 const (
@@ -19,9 +21,10 @@ const (
 	kindConfiguration = "Configuration"
 	kindRoute         = "Route"
 	kindRevision      = "Revision"
+	kindDomainMapping = "DomainMapping"
 )
 
-// object points at the parts of one of the four kinds. A part that the kind lacks is nil,
+// object points at the parts of one of the serving kinds. A part that the kind lacks is nil,
 // and the zero value stands for no object.
 type object struct {
 	kind string
@@ -30,6 +33,7 @@ type object struct {
 
 	template *servingv1.RevisionTemplateSpec
 	route    *servingv1.RouteSpec
+	mapping  *v1beta1.DomainMappingSpec
 	// revision and revisionMeta are the template's, or a Revision's own.
 	revision     *servingv1.RevisionSpec
 	revisionMeta *metav1.ObjectMeta
@@ -46,6 +50,8 @@ func partsOf(obj runtime.Object) object {
 		o = object{kind: kindRoute, meta: &v.ObjectMeta, spec: &v.Spec, route: &v.Spec}
 	case *servingv1.Revision:
 		o = object{kind: kindRevision, meta: &v.ObjectMeta, spec: &v.Spec, revision: &v.Spec, revisionMeta: &v.ObjectMeta}
+	case *v1beta1.DomainMapping:
+		o = object{kind: kindDomainMapping, meta: &v.ObjectMeta, spec: &v.Spec, mapping: &v.Spec}
 	}
 	if o.template != nil {
 		o.revision, o.revisionMeta = &o.template.Spec, &o.template.ObjectMeta

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
@@ -14,7 +15,7 @@ import (
 )
 
 // NewPlugin returns a mutating and validating plugin for the API server that serves the CRDs.
-// It calls current, from any goroutine, for the settings in force. It ignores other groups,
+// It calls current, from any goroutine, for the settings in force. It ignores other kinds,
 // subresources and deletes.
 func NewPlugin(current func() *settings.Settings) admission.Interface {
 	return &plugin{Handler: admission.NewHandler(admission.Create, admission.Update), current: current}
@@ -55,6 +56,11 @@ func (p *plugin) Admit(_ context.Context, a admission.Attributes, _ admission.Ob
 
 // Validate applies Validate, and passes on the Warnings of an object that it accepts.
 func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	if configMap, ok := a.GetObject().(*corev1.ConfigMap); ok {
+		warnings, err := ValidateSettings(configMap)
+		warn(ctx, warnings)
+		return err
+	}
 	r, err := readRequest(a)
 	if r == nil {
 		return err
@@ -63,10 +69,14 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	if err := Validate(r.obj, r.old, s); err != nil {
 		return err
 	}
-	for _, text := range Warnings(r.obj, r.old, s) {
+	warn(ctx, Warnings(r.obj, r.old, s))
+	return nil
+}
+
+func warn(ctx context.Context, warnings []string) {
+	for _, text := range warnings {
 		warning.AddWarning(ctx, "", text)
 	}
-	return nil
 }
 
 // request is a write in both forms. The old objects are nil on a create.
@@ -78,7 +88,7 @@ type request struct {
 // readRequest returns neither a request nor an error for a write that is to pass as it is.
 func readRequest(a admission.Attributes) (*request, error) {
 	kind, op := a.GetKind().Kind, a.GetOperation()
-	if a.GetKind().GroupVersion() != servingv1.GroupVersion || newObject(kind) == nil ||
+	if a.GetKind().Group != servingv1.GroupName || newObject(kind) == nil ||
 		a.GetSubresource() != "" || op != admission.Create && op != admission.Update {
 		return nil, nil
 	}

@@ -239,8 +239,8 @@ func TestFieldsThatOneMachineIgnoresWarnOnce(t *testing.T) {
 		{withSource("emptyDir: {sizeLimit: 1Gi}"), volumePath + ".emptyDir.sizeLimit"},
 		{withSource("projected: {sources: [{secret: {name: a}}, {serviceAccountToken: {audience: api, path: token}}]}"), volumePath + ".projected.sources[1].serviceAccountToken"},
 		{withVolume("emptyDir: {}", "mountPath: /v, mountPropagation: HostToContainer"), containerPath + ".volumeMounts[0].mountPropagation"},
-		{withMeta("annotations: {serving.knative.dev/rolloutDuration: 10s}"), "metadata.annotations.serving.knative.dev/rolloutDuration"},
-		{withTemplateMeta("annotations: {autoscaling.knative.dev/class: hpa.autoscaling.knative.dev}"), "autoscaling.knative.dev/class"},
+		{withTemplateMeta("annotations: {serving.knative.dev/rolloutDuration: 10s}"), "spec.template.metadata.annotations.serving.knative.dev/rolloutDuration"},
+		{withTemplateMeta("annotations: {autoscaling.knative.dev/class: keda.example.com}"), "autoscaling.knative.dev/class"},
 	} {
 		w := newWriter(t, "features/kubernetes.podspec-hostnetwork=enabled", "features/"+string(settings.MountPropagation)+"=enabled")
 		stored := w.create(tt[0])

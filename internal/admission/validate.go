@@ -20,7 +20,6 @@ const networkingPrefix = "networking.knative.dev/"
 var (
 	networkingAnnotations = strings.Fields(`certificate-class certificate.class ingress-class ingress.class
 		http-protocol httpOption disable-external-domain-tls disable-auto-tls disableAutoTLS`)
-	rolloutAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation}
 
 	metadataPath    = field.NewPath("metadata")
 	annotationsPath = metadataPath.Child("annotations")
@@ -34,9 +33,12 @@ func Validate(obj, old runtime.Object, s *settings.Settings) error {
 		return nil
 	}
 	c := &checker{settings: s}
-	if stored.exists() {
+	switch {
+	case stored.exists():
 		c.users(o, stored)
-	} else {
+	case o.mapping != nil:
+		c.domainName(o)
+	default:
 		c.name(o.meta)
 	}
 	c.labels(o, stored)
@@ -55,6 +57,9 @@ func Validate(obj, old runtime.Object, s *settings.Settings) error {
 	}
 	if !same(o.route, stored.route) {
 		c.traffic(o)
+	}
+	if !same(o.mapping, stored.mapping) {
+		c.mapping(o)
 	}
 	return c.err()
 }
@@ -120,14 +125,13 @@ func (c *checker) annotations(o, old object) {
 func (c *checker) parentAnnotations(annotations map[string]string) {
 	for _, key := range sortedKeys(annotations) {
 		path := annotationsPath.Child(key)
-		if strings.HasPrefix(key, settings.ScalingPrefix) {
+		if strings.HasPrefix(key, settings.ScalingPrefix) || key == settings.ExtraTargetsAnnotation {
 			c.add("invalid key name "+fmt.Sprintf("%q", key), path, "scaling annotations belong under spec.template.metadata.annotations")
 		}
-		if slices.Contains(rolloutAnnotations, key) {
-			if _, err := settings.ParseRolloutDuration(annotations[key]); err != nil {
-				c.invalid(path, annotations[key], err.Error())
-			}
-		}
+	}
+	_, errs := c.settings.Routing(annotations)
+	for _, err := range errs {
+		c.invalid(annotationsPath.Child(err.Field), err.BadValue, err.Detail)
 	}
 }
 

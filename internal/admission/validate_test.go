@@ -182,7 +182,7 @@ func TestAccepted(t *testing.T) {
 	for _, text := range []string{
 		manifest(kindService, "generateName: shop-", plainTemplate),
 		withMeta("labels: {networking.knative.dev/visibility: cluster-local}"),
-		withTemplateMeta("creationTimestamp: null, namespace: ns, annotations: {networking.knative.dev/ingress-class: a, client.knative.dev/user-image: a}"),
+		withTemplateMeta("creationTimestamp: null, namespace: ns, annotations: {client.knative.dev/user-image: a}"),
 		withSpec("containers: [{image: 'localhost:5000/a/b:1@sha256:" + strings.Repeat("a", 64) + "'}]"),
 		withPod("timeoutSeconds: 600, containerConcurrency: 1000, automountServiceAccountToken: false, hostNetwork: false, securityContext: {}"),
 		withPod("dnsPolicy: None, dnsConfig: {nameservers: ['2001:db8::1'], options: [{name: ndots, value: '1'}]}"),

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +16,9 @@ import (
 const (
 	noScheduler  = "there are no nodes to choose between"
 	ownNamespace = "every instance has namespaces of its own"
+	oneGateway   = "Rouse has one gateway, with its own certificates"
 	noSeccomp    = "the profile cannot be chosen"
 	noVolume     = "only secret, configMap, emptyDir, projected, downwardAPI and persistentVolumeClaim volumes are provided"
-	noRollout    = "traffic moves to a new revision all at once"
 )
 
 // unhonoured gives, for each accepted field that has no effect on one machine, the reason.
@@ -50,9 +51,13 @@ var unhonoured = map[string]string{
 	"volume.image":     noVolume,
 	"volume.ephemeral": noVolume,
 
-	"annotation." + servingv1.RolloutDurationAnnotation:      noRollout,
-	"annotation." + servingv1.RolloutDurationCamelAnnotation: noRollout,
+	"annotation." + networkingPrefix + "ingress-class":     oneGateway,
+	"annotation." + networkingPrefix + "ingress.class":     oneGateway,
+	"annotation." + networkingPrefix + "certificate-class": oneGateway,
+	"annotation." + networkingPrefix + "certificate.class": oneGateway,
 }
+
+var routingAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation, servingv1.StickyAnnotation}
 
 // Warnings returns a sentence for each field of a valid object that one machine accepts but
 // does not honour. Controllers, and updates that leave the template alone, are told nothing
@@ -111,8 +116,16 @@ func warningsOf(o object, s *settings.Settings) []string {
 	for _, key := range sortedKeys(o.meta.Annotations) {
 		w.note("annotation."+key, annotationsPath.Child(key))
 	}
+	if service, ok := o.spec.(*servingv1.ServiceSpec); ok && len(service.Selector) > 0 {
+		w = append(w, "spec.selector has no effect: Kustomize's commonLabels adds it; use labels in its place, or `rouse apply -k`")
+	}
 	if o.revision == nil {
 		return w
+	}
+	for _, key := range sortedKeys(o.revisionMeta.Annotations) {
+		if o.template != nil && (strings.HasPrefix(key, networkingPrefix) || slices.Contains(routingAnnotations, key)) {
+			w = append(w, o.revisionPath("metadata").Child("annotations", key).String()+" has no effect there: put it under metadata.annotations")
+		}
 	}
 	path, spec := o.revisionPath("spec"), o.revision
 	w.fields("pod", path, spec)

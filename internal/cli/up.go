@@ -6,9 +6,15 @@ import (
 	"rouse.dev/rouse/internal/datadir"
 )
 
+const letsEncrypt = "https://acme-v02.api.letsencrypt.org/directory"
+
 type upFlags struct {
-	data, http, api, admin, domain, subnet string
-	hostPorts                              []uint
+	data, http, api, admin, domain, subnet     string
+	hostPorts                                  []uint
+	https, acmeEmail, acmeDirectory, acmeRoots string
+	proxies                                    []string
+	maxInstances                               int
+	maxMemory                                  string
 }
 
 func newUp() *cobra.Command {
@@ -21,13 +27,21 @@ func newUp() *cobra.Command {
 The first Ctrl-C or SIGTERM lets requests finish, and a second one does not wait for them.
 Either way every instance is ended and removed.`,
 		Example: `  sudo rouse up
-  sudo rouse up --http :80 --domain apps.example.com --host-port 5432`,
+  sudo rouse up --http :80 --domain apps.example.com --host-port 5432
+  sudo rouse up --http :80 --https :443 --acme-email you@example.com`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return up(cmd, f) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.data, "data", datadir.Default(), "folder for all state, and for the kubeconfig")
 	flags.StringVar(&f.http, "http", "127.0.0.1:8080", "address of the gateway, where services answer")
+	flags.StringVar(&f.https, "https", "", "address of the gateway for HTTPS, such as :443")
+	flags.StringVar(&f.acmeEmail, "acme-email", "", "order certificates through ACME under this contact, and accept the authority's terms")
+	flags.StringVar(&f.acmeDirectory, "acme-directory", letsEncrypt, "the ACME authority")
+	flags.StringVar(&f.acmeRoots, "acme-roots", "", "PEM file of the authorities that vouch for a private --acme-directory")
+	flags.StringSliceVar(&f.proxies, "trusted-proxy", nil, "addresses or ranges of proxies whose X-Forwarded headers are believed")
+	flags.IntVar(&f.maxInstances, "max-instances", 500, "the most instances of all services together")
+	flags.StringVar(&f.maxMemory, "max-memory", "", "the most memory that all instances may request, such as 8Gi (default 80% of the machine's)")
 	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
 	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of /healthz and /readyz")
 	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"net/netip"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -34,7 +31,11 @@ func up(cmd *cobra.Command, f upFlags) error {
 		}
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Rouse is ready: gateway http://%s, API https://%s, admin http://%s, kubeconfig %s\n", p.HTTP, p.API, p.Admin, p.Kubeconfig)
+	var secure string
+	if p.HTTPS != "" {
+		secure = ", HTTPS https://" + p.HTTPS
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Rouse is ready: gateway http://%s%s, API https://%s, admin http://%s, kubeconfig %s\n", p.HTTP, secure, p.API, p.Admin, p.Kubeconfig)
 	err = p.Wait(stopping)
 
 	hurry, unwatchHurry := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -48,21 +49,4 @@ func stopSignals() []os.Signal {
 		return []os.Signal{os.Interrupt, syscall.SIGTERM}
 	}
 	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
-}
-
-func (f upFlags) options() (platform.Options, error) {
-	options := platform.Options{Data: f.data, HTTP: f.http, API: f.api, Admin: f.admin, Domain: f.domain, Version: Version}
-	var err error
-	if options.Subnet, err = netip.ParsePrefix(f.subnet); err != nil {
-		return options, fmt.Errorf("--subnet is %q, but must be a range such as 10.231.0.0/16", f.subnet)
-	}
-	for _, port := range f.hostPorts {
-		if port < 1 || port > math.MaxUint16 || port == 53 {
-			return options, fmt.Errorf("--host-port is %d, but must be from 1 to 65535, and not 53, where Rouse answers DNS", port)
-		}
-		if !slices.Contains(options.HostPorts, uint16(port)) {
-			options.HostPorts = append(options.HostPorts, uint16(port))
-		}
-	}
-	return options, nil
 }

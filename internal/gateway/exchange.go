@@ -35,6 +35,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 	// other 1xx responses.
 	x.hints = r.ProtoAtLeast(1, 1) && r.Header["Expect"] == nil
 	x.out = outbound(x.clock.wanted, r)
+	g.setForwarded(x.out)
 	if r.ContentLength != 0 {
 		x.upload = startUpload(w, r, x.clock)
 		defer x.upload.finish()
@@ -50,7 +51,7 @@ func (g *Gateway) deliver(x *exchange) error {
 		switch {
 		case errors.Is(err, pool.ErrClosed):
 			// The revision went while the request waited, but its host may lead to another by now.
-			if x.pool, err = g.route(x.out.Host); err != nil {
+			if x.pool, err = g.route(g.hostOf(x.out), x.out, x.w.Header()); err != nil {
 				return err
 			}
 		case errors.Is(err, upstream.ErrNotSent) && !x.upload.begun():

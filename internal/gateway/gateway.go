@@ -4,8 +4,11 @@ package gateway
 
 import (
 	"errors"
+	"log"
 	"log/slog"
 	"net/http"
+	"net/netip"
+	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -22,24 +25,29 @@ const (
 
 var (
 	errNoHost   = errors.New("no service has this host name")
+	errNotReady = errors.New("the service has no ready revision")
 	errStopping = errors.New("the gateway is stopping")
 )
 
 // A Gateway is the handler for clients' requests.
 type Gateway struct {
-	table *Table
-	pools *pool.Set
+	table   *Table
+	pools   *pool.Set
+	proxies []netip.Prefix
+	callers string // the namespace of the instances that call; empty for the world
 }
 
-// New returns a gateway that routes by table to pools.
-func New(table *Table, pools *pool.Set) *Gateway {
-	return &Gateway{table, pools}
+// New returns a gateway that routes by table to pools. It believes the forwarded headers of
+// requests that come from proxies.
+func New(table *Table, pools *pool.Set, proxies ...netip.Prefix) *Gateway {
+	return &Gateway{table: table, pools: pools, proxies: proxies}
 }
 
-// Server returns a server for the gateway that speaks HTTP/1.1, and HTTP/2 without TLS.
+// Server returns a server for the gateway that speaks HTTP/1.1 and HTTP/2, with TLS or without.
 func (g *Gateway) Server() *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Handler:           g,
@@ -47,8 +55,18 @@ func (g *Gateway) Server() *http.Server {
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       keepAlive,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(serverLog{}, "", 0),
 	}
+}
+
+// serverLog leaves out failed handshakes, with which anyone could fill the log.
+type serverLog struct{}
+
+func (serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); !strings.HasPrefix(text, "http: TLS handshake error") {
+		slog.Warn(text)
+	}
+	return len(line), nil
 }
 
 // ServeHTTP panics with http.ErrAbortHandler when a response breaks off after its header.
@@ -62,7 +80,11 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request's method or host is malformed", http.StatusBadRequest)
 		return
 	}
-	revision, err := g.route(r.Host)
+	named, host := g.table.find(g.hostName(r.Host), g.callers != "")
+	if named != nil && g.redirected(w, r, named) {
+		return
+	}
+	revision, err := g.route(host, r, w.Header())
 	if err != nil {
 		http.Error(w, err.Error(), statusOf(err))
 		return
@@ -70,11 +92,18 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.serve(w, r, revision)
 }
 
-// route picks the pool for a request.
-func (g *Gateway) route(hostHeader string) (*pool.Pool, error) {
-	host := g.table.find(hostHeader)
+func (g *Gateway) hostOf(r *http.Request) *Host {
+	_, host := g.table.find(g.hostName(r.Host), g.callers != "")
+	return host
+}
+
+// route picks the pool for a request to a host, which may be nil.
+func (g *Gateway) route(host *Host, r *http.Request, response http.Header) (*pool.Pool, error) {
 	for host != nil {
-		if revision := g.pools.Get(host.pick()); revision != nil {
+		if len(host.Targets) == 0 {
+			return nil, errNotReady
+		}
+		if revision := g.pools.Get(host.choose(r, response)); revision != nil {
 			return revision, nil
 		}
 		if g.pools.Closed() {
@@ -82,7 +111,7 @@ func (g *Gateway) route(hostHeader string) (*pool.Pool, error) {
 		}
 		// The route may have moved on, and its revision gone, between the two look-ups.
 		stale := host
-		if host = g.table.find(hostHeader); host == stale {
+		if host = g.hostOf(r); host == stale {
 			return nil, pool.ErrClosed
 		}
 	}
@@ -94,7 +123,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, errNoHost), errors.Is(err, pool.ErrClosed):
 		return http.StatusNotFound
-	case errors.Is(err, errStopping), errors.Is(err, pool.ErrFull), errors.Is(err, pool.ErrFailed):
+	case errors.Is(err, errNotReady), errors.Is(err, errStopping), errors.Is(err, pool.ErrFull), errors.Is(err, pool.ErrFailed):
 		return http.StatusServiceUnavailable
 	}
 	return 0

@@ -2,11 +2,9 @@ package gateway
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/textproto"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -42,7 +40,6 @@ func outbound(ctx context.Context, in *http.Request) *http.Request {
 	if _, ok := header["User-Agent"]; !ok {
 		header["User-Agent"] = []string{""} // or net/http adds its own
 	}
-	setForwarded(header, in)
 	return out
 }
 
@@ -71,30 +68,6 @@ func escapePath(raw string) string {
 		}
 	}
 	return path.String()
-}
-
-// setForwarded says who the client is. What the client said of itself is not to be trusted.
-func setForwarded(header http.Header, in *http.Request) {
-	client, _, err := net.SplitHostPort(in.RemoteAddr)
-	if err != nil {
-		client = "unknown" // RFC 7239's word for a caller with no address
-	}
-	scheme := "http"
-	if in.TLS != nil {
-		scheme = "https"
-	}
-	node := client
-	if strings.Contains(client, ":") {
-		node = `"[` + client + `]"`
-	}
-	host := in.Host
-	if !httpguts.ValidHeaderFieldName(host) { // the same grammar as a token
-		host = strconv.Quote(host)
-	}
-	values := []string{"for=" + node + ";host=" + host + ";proto=" + scheme, client, in.Host, scheme}
-	for i, name := range [...]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		header[name] = values[i : i+1 : i+1]
-	}
 }
 
 func upgradeOf(header http.Header) string {

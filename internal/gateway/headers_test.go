@@ -40,7 +40,7 @@ func TestTheProgramSeesTheClientsHeadersAndWhoItIs(t *testing.T) {
 func TestForwardedNamesAnyCaller(t *testing.T) {
 	for address, want := range map[string]string{"[2001:db8::1]:4000": `"[2001:db8::1]"`, "": "unknown"} {
 		header := http.Header{}
-		setForwarded(header, &http.Request{RemoteAddr: address, Host: "a"})
+		new(Gateway).setForwarded(&http.Request{Header: header, RemoteAddr: address, Host: "a"})
 		if got := header.Get("Forwarded"); got != "for="+want+";host=a;proto=http" {
 			t.Errorf("from %q: %s", address, got)
 		}

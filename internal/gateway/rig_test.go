@@ -45,7 +45,7 @@ func newRig(t *testing.T, p path) *rig {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	r := &rig{T: t, path: p, ctx: ctx, pools: pool.NewSet(), address: listener.Addr().String()}
+	r := &rig{T: t, path: p, ctx: ctx, pools: pool.NewSet(pool.Unlimited), address: listener.Addr().String()}
 	server := New(&r.table, r.pools).Server()
 	go func() { _ = server.Serve(listener) }()
 
@@ -92,7 +92,7 @@ func (r *rig) add(name string, handler http.HandlerFunc, options ...func(*revisi
 }
 
 func (r *rig) routeTo(v *revision) *revision {
-	r.table.Set("hello", []Host{{testHost, []Target{{v.key, 100}}}})
+	r.table.Set("hello", []Host{{Name: testHost, Targets: []Target{{v.key, 100}}}})
 	return v
 }
 

@@ -24,17 +24,21 @@ func TestHostsMatchWithoutPortOrCase(t *testing.T) {
 
 func TestAHostBelongsToItsFirstOwner(t *testing.T) {
 	var table Table
+	find := func(name string) *Host {
+		_, host := table.find(name, false)
+		return host
+	}
 	first := []Host{{Name: "a"}, {Name: "b"}}
 	table.Set("first", first)
 	if taken := table.Set("second", []Host{{Name: "B"}, {Name: "c"}}); !slices.Equal(taken, []string{"b"}) {
 		t.Errorf("taken: %v", taken)
 	}
 	table.Set("second", nil)
-	if table.find("b") != &first[1] || table.find("c") != nil {
+	if find("b") != &first[1] || find("c") != nil {
 		t.Error("an owner that leaves must take its own hosts and no others")
 	}
 	table.Set("first", first[:1])
-	if taken := table.Set("second", []Host{{Name: "b"}}); taken != nil || table.find("a") == nil {
+	if taken := table.Set("second", []Host{{Name: "b"}}); taken != nil || find("a") == nil {
 		t.Errorf("after b was given up, taken: %v", taken)
 	}
 }
@@ -48,7 +52,7 @@ func TestASplitKeepsItsShares(t *testing.T) {
 	const perPercent = 10_000
 	picks := map[string]int{}
 	for range 100 * perPercent {
-		picks[host.pick().Name]++
+		picks[host.draw().Name]++
 	}
 	for name, percent := range shares {
 		// Half a point is over ten standard deviations.
@@ -62,8 +66,8 @@ func TestEachRequestOfAConnectionIsSplitAfresh(t *testing.T) {
 	r := newRig(t, path{})
 	blue, green := r.add("blue", say("blue")), r.add("green", say("green"))
 	r.table.Set("hello", []Host{
-		{testHost, []Target{{blue.key, 50}, {green.key, 50}}},
-		{"green-" + testHost, []Target{{green.key, 100}}},
+		{Name: testHost, Targets: []Target{{blue.key, 50}, {green.key, 50}}},
+		{Name: "green-" + testHost, Targets: []Target{{green.key, 100}}},
 	})
 	wire, seen := r.dial(), map[string]int{}
 	for range 64 {

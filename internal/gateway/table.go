@@ -1,10 +1,10 @@
 package gateway
 
 import (
-	"math/rand/v2"
 	"net"
 	"strings"
 	"sync"
+	"time"
 
 	"rouse.dev/rouse/internal/pool"
 )
@@ -18,8 +18,21 @@ type Target struct {
 // A Host is one name that the gateway answers to.
 type Host struct {
 	Name string
-	// Targets have shares that add up to 100.
+	// Targets have shares that add up to 100. There are none until a revision is ready.
 	Targets []Target
+	// Internal hosts answer instances, and the others answer the world.
+	Internal bool
+	// Alias, if set, names the internal host that decides where the requests go.
+	Alias string
+	// Redirect, if set, is the scheme and authority to which requests without TLS are sent.
+	Redirect string
+	// Sticky is how long a cookie keeps a client on its revision; 0 is no cookie.
+	Sticky time.Duration
+
+	// Tags, if not nil, lets a request's tag header choose a revision.
+	Tags map[string]pool.Key
+	// Tag, if set, is put into that header for the program.
+	Tag string
 }
 
 // A Table maps host names to revisions. Its zero value is empty and ready to use.
@@ -58,12 +71,24 @@ func (t *Table) Set(owner string, hosts []Host) (taken []string) {
 	return taken
 }
 
-// find returns the host that a Host header names, or nil.
-func (t *Table) find(hostHeader string) *Host {
-	name := canonical(hostHeader)
+// HasInternal reports whether instances can call a name.
+func (t *Table) HasInternal(name string) bool {
+	_, host := t.find(name, true)
+	return host != nil
+}
+
+// find returns the host of a canonical name, and the one that decides for it. Either may be nil.
+func (t *Table) find(name string, internal bool) (named, deciding *Host) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.hosts[name].host
+	named = t.hosts[name].host
+	switch {
+	case named == nil || named.Internal != internal:
+		return nil, nil
+	case named.Alias != "":
+		return named, t.hosts[named.Alias].host
+	}
+	return named, named
 }
 
 func canonical(host string) string {
@@ -73,14 +98,4 @@ func canonical(host string) string {
 		}
 	}
 	return strings.ToLower(strings.TrimSuffix(host, "."))
-}
-
-func (h *Host) pick() pool.Key {
-	point := rand.IntN(100)
-	for _, target := range h.Targets {
-		if point -= target.Percent; point < 0 {
-			return target.Revision
-		}
-	}
-	return pool.Key{}
 }

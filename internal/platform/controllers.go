@@ -4,6 +4,7 @@ package platform
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
@@ -16,16 +17,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
+	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/core"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/workload"
 )
 
 // startControllers returns when the pools and routes of the stored objects are in place.
-func (p *Platform) startControllers(ctx context.Context, httpPort uint16) error {
+func (p *Platform) startControllers(ctx context.Context) error {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), networking.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := manager.New(p.api.Config(), manager.Options{
@@ -41,19 +45,29 @@ func (p *Platform) startControllers(ctx context.Context, httpPort uint16) error 
 		return err
 	}
 	controllers, err := serving.Setup(ctx, mgr, serving.Options{
-		Settings: p.currentSettings,
+		Settings: p.settings.Current,
 		Events:   events,
 		Pin:      p.images.Resolve,
 		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) serving.Launcher {
 			return p.backend.Launcher(revision, sources, deadline)
 		},
-		Pools:    p.pools,
-		Table:    &p.table,
-		HTTPPort: int(httpPort),
+		Pools:        p.pools,
+		Table:        &p.table,
+		Certificates: p.certs,
+		HTTPPort:     int(p.ports[0]),
+		HTTPSPort:    int(p.ports[len(p.ports)-1]),
 	})
-	if err = errors.Join(err, core.Setup(mgr, serving.Kinds())); err != nil {
+	if err != nil {
 		return err
 	}
+	followers := config.Followers{Settings: controllers.SettingsChanged, Certificates: func([]*tls.Certificate) {}, Events: events}
+	if p.certs != nil {
+		followers.Certificates = p.certs.SetShared
+	}
+	if err := errors.Join(p.settings.Setup(mgr, followers), core.Setup(mgr, serving.Kinds()), mgr.Add(manager.RunnableFunc(p.collectImages))); err != nil {
+		return err
+	}
+	p.events.Store(&events)
 	p.serving.Store(controllers)
 
 	ctx, abort := context.WithCancelCause(ctx)
@@ -77,7 +91,16 @@ func (p *Platform) startControllers(ctx context.Context, httpPort uint16) error 
 	if !mgr.GetCache().WaitForCacheSync(ctx) {
 		return context.Cause(ctx)
 	}
+	if err := p.settings.Load(ctx); err != nil {
+		return err
+	}
 	return controllers.Restore(ctx)
+}
+
+func (p *Platform) warn(revision *servingv1.Revision, reason, message string) {
+	if events := p.events.Load(); events != nil {
+		(*events).Event(revision, corev1.EventTypeWarning, reason, message)
+	}
 }
 
 func (p *Platform) startEvents(scheme *runtime.Scheme) (record.EventRecorder, error) {

@@ -4,13 +4,17 @@ package platform
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"syscall"
 	"time"
+
+	"rouse.dev/rouse/internal/certs"
 )
 
 // listen binds the address that a flag gave, and also returns it as bound.
@@ -31,22 +35,51 @@ func (p *Platform) listen(flag, address string) (net.Listener, string, error) {
 
 func portOf(listener net.Listener) uint16 { return listener.Addr().(*net.TCPAddr).AddrPort().Port() }
 
-// serve runs a server until the stop, which gives its requests the time of grace to finish.
-func (p *Platform) serve(server *http.Server, listener net.Listener, grace time.Duration) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			p.fail(fmt.Errorf("serving on %s: %w", listener.Addr(), err))
+func (p *Platform) openCertificates() (err error) {
+	if p.options.HTTPS == "" {
+		return nil
+	}
+	p.certs, err = certs.Open(certs.Options{Dir: p.dir.Path("certs"), ACME: p.options.ACME, Changed: func(owner string) {
+		if controllers := p.serving.Load(); controllers != nil {
+			controllers.CertificatesChanged(owner)
 		}
-	}()
+	}})
+	if err == nil {
+		p.onClose(func() error {
+			p.certs.Close()
+			return nil
+		})
+	}
+	return err
+}
+
+// serveGateway takes nil for secure if there is no HTTPS.
+func (p *Platform) serveGateway(plain, secure net.Listener) {
+	server, listeners := p.gateway.Server(), []net.Listener{plain}
+	if secure != nil {
+		server.Handler, server.TLSConfig = p.certs.Challenges(server.Handler), p.certs.TLSConfig()
+		listeners = append(listeners, tls.NewListener(secure, p.certs.TLSConfig()))
+	}
+	p.serve(server, requestGrace, listeners...)
+}
+
+// serve runs a server until the stop, which gives its requests the time of grace to finish.
+func (p *Platform) serve(server *http.Server, grace time.Duration, listeners ...net.Listener) {
+	var serving sync.WaitGroup
+	for _, listener := range listeners {
+		serving.Go(func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				p.fail(fmt.Errorf("serving on %s: %w", listener.Addr(), err))
+			}
+		})
+	}
 	p.onStop(func(hurry context.Context) error {
 		ctx, cancel := context.WithTimeout(hurry, grace)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
 			_ = server.Close()
 		}
-		<-done
+		serving.Wait()
 		return nil
 	})
 }

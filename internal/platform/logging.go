@@ -3,8 +3,10 @@
 package platform
 
 import (
+	"context"
 	"io"
 	"log/slog"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
@@ -22,7 +24,22 @@ func muteLibraries() { libraryLevel.Set(slog.LevelError + 1) }
 func SetLogging(w io.Writer) {
 	slog.SetDefault(slog.New(slog.NewTextHandler(w, nil)))
 	libraryLevel.Set(slog.LevelError)
-	errorsOnly := logr.FromSlogHandler(slog.NewTextHandler(w, &slog.HandlerOptions{Level: &libraryLevel}))
+	errorsOnly := logr.FromSlogHandler(ownFaults{slog.NewTextHandler(w, &slog.HandlerOptions{Level: &libraryLevel})})
 	klog.SetLogger(errorsOnly)
 	ctrllog.SetLogger(errorsOnly)
+}
+
+// ownFaults drops the alarm that the API raises for a value of the wrong type in a manifest. Its
+// author is told.
+type ownFaults struct{ slog.Handler }
+
+func (h ownFaults) Handle(ctx context.Context, r slog.Record) error {
+	if strings.Contains(r.Message, "failed to update managedFields") {
+		return nil
+	}
+	return h.Handler.Handle(ctx, r)
+}
+
+func (h ownFaults) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return ownFaults{h.Handler.WithAttrs(attrs)}
 }

@@ -14,12 +14,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/tools/record"
+
 	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
 	"rouse.dev/rouse/internal/backend/container"
 	"rouse.dev/rouse/internal/backend/container/network"
 	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/datadir"
 	"rouse.dev/rouse/internal/gateway"
@@ -27,6 +31,7 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/token"
 )
 
 // At a stop, requests get requestGrace to finish, and then programs get programGrace after SIGTERM.
@@ -40,19 +45,25 @@ const (
 type Options struct {
 	Data             string
 	HTTP, API, Admin string
-	Domain           string
-	Subnet           netip.Prefix
-	HostPorts        []uint16
-	Version          string
+	// HTTPS is empty for none. ACME is nil unless certificates are to be ordered.
+	HTTPS string
+	ACME  *certs.ACME
+	// Proxies are believed about whom they forward for.
+	Proxies   []netip.Prefix
+	Budget    pool.Room
+	Domain    string
+	Subnet    netip.Prefix
+	HostPorts []uint16
+	Version   string
 }
 
 // A Platform is a running server.
 type Platform struct {
 	// The addresses that were bound, and the path of the kubeconfig.
-	HTTP, API, Admin, Kubeconfig string
+	HTTP, HTTPS, API, Admin, Kubeconfig string
 
 	options  Options
-	settings *settings.Settings
+	settings *config.Live
 	dir      *datadir.Dir
 	images   *image.Store
 	logs     *logs.Store
@@ -60,6 +71,10 @@ type Platform struct {
 	api      *apiserver.Server
 	pools    *pool.Set
 	table    gateway.Table
+	gateway  *gateway.Gateway
+	certs    *certs.Store
+	ports    []uint16 // of HTTP, and of HTTPS if it is on
+	events   atomic.Pointer[record.EventRecorder]
 
 	serving atomic.Pointer[serving.Controllers]
 	ready   atomic.Bool
@@ -70,7 +85,7 @@ type Platform struct {
 // Start returns once the API takes Services and the gateway serves those that were stored. ctx
 // bounds the start only.
 func Start(ctx context.Context, options Options) (*Platform, error) {
-	p := &Platform{options: options, settings: settings.Default(options.Domain), failed: make(chan error, 1)}
+	p := &Platform{options: options, settings: config.New(options.Domain), failed: make(chan error, 1)}
 	if err := p.start(ctx); err != nil {
 		return nil, errors.Join(err, p.Stop(context.Background()))
 	}
@@ -91,9 +106,15 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	p.Kubeconfig = datadir.Kubeconfig(p.dir.Path())
 
 	// The ports are bound first. Clients that come early then wait, and are not refused.
-	var public, api, admin net.Listener
+	var public, secure, api, admin net.Listener
 	if public, p.HTTP, err = p.listen("--http", p.options.HTTP); err != nil {
 		return err
+	}
+	if p.ports = []uint16{portOf(public)}; p.options.HTTPS != "" {
+		if secure, p.HTTPS, err = p.listen("--https", p.options.HTTPS); err != nil {
+			return err
+		}
+		p.ports = append(p.ports, portOf(secure))
 	}
 	if api, p.API, err = p.listen("--api", p.options.API); err != nil {
 		return err
@@ -101,30 +122,33 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	if admin, p.Admin, err = p.listen("--admin", p.options.Admin); err != nil {
 		return err
 	}
-	p.serve(p.adminServer(), admin, 0)
+	p.serve(p.adminServer(), 0, admin)
 
-	if err := p.openBackend(portOf(public)); err != nil {
+	p.pools = pool.NewSet(p.options.Budget)
+	closePools := func(hurry context.Context) error {
+		grace, cancel := context.WithTimeout(hurry, programGrace)
+		defer cancel()
+		p.pools.Close(grace)
+		return nil
+	}
+	p.onStop(closePools) // for a start that fails before there are instances
+	p.gateway = gateway.New(&p.table, p.pools, p.options.Proxies...)
+	if err := errors.Join(p.openCertificates(), p.openBackend()); err != nil {
 		return err
 	}
 	if err := p.startAPI(ctx, api); err != nil {
 		return err
 	}
-	p.pools = pool.NewSet()
-	p.onStop(func(hurry context.Context) error {
-		grace, cancel := context.WithTimeout(hurry, programGrace)
-		defer cancel()
-		p.pools.Close(grace)
-		return nil
-	})
-	if err := p.startControllers(ctx, portOf(public)); err != nil {
+	p.onStop(closePools)
+	if err := p.startControllers(ctx); err != nil {
 		return err
 	}
-	p.serve(gateway.New(&p.table, p.pools).Server(), public, requestGrace)
+	p.serveGateway(public, secure)
 	p.ready.Store(true)
 	return nil
 }
 
-func (p *Platform) openBackend(publicPort uint16) (err error) {
+func (p *Platform) openBackend() (err error) {
 	if p.images, err = image.Open(p.dir.Path("images")); err != nil {
 		return err
 	}
@@ -135,12 +159,19 @@ func (p *Platform) openBackend(publicPort uint16) (err error) {
 		p.logs.Close()
 		return nil
 	})
+	tokens, err := token.Open(p.dir.Path("pki"))
+	if err != nil {
+		return err
+	}
 	p.backend, err = container.Open(container.Options{
 		RunDir:    p.dir.Path("run"),
 		ClaimsDir: p.dir.Path("claims"),
-		Network:   network.Options{ID: p.dir.ID(), Subnet: p.options.Subnet, HostPorts: p.options.HostPorts, PublicPorts: []uint16{publicPort}},
+		Network:   network.Options{ID: p.dir.ID(), Subnet: p.options.Subnet, HostPorts: p.options.HostPorts, PublicPorts: p.ports},
+		Internal:  p.gateway.Internal(),
+		Warn:      p.warn,
 		Images:    p.images,
 		Logs:      p.logs,
+		Tokens:    tokens,
 	})
 	if err != nil {
 		return err
@@ -158,37 +189,23 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		Dir:       p.dir.Path(),
 		Listener:  listener,
 		CRDs:      crds,
-		Admission: admission.NewPlugin(p.currentSettings),
+		Admission: admission.NewPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
 			"/apis/rouse.dev/v1/namespaces/": logs.Handler(p.logs),
 		},
+		Pods:    p.backend.Pods(),
 		Version: p.options.Version,
 	})
 	if err != nil {
 		return err
 	}
 	p.onStop(func(context.Context) error {
+		p.settings.Close()
 		p.api.Stop()
 		return nil
 	})
 	return nil
-}
-
-func (p *Platform) currentSettings() *settings.Settings { return p.settings }
-
-func (p *Platform) imagesInUse(ctx context.Context) ([]string, error) {
-	controllers := p.serving.Load()
-	if controllers == nil {
-		return nil, errors.New("the server is still starting; try again in a moment")
-	}
-	return controllers.ImagesInUse(ctx)
-}
-
-func (p *Platform) imagesChanged() {
-	if controllers := p.serving.Load(); controllers != nil {
-		controllers.ImagesChanged()
-	}
 }
 
 // Wait returns nil when ctx ends, or the failure of a part that the platform cannot do without.

@@ -32,6 +32,9 @@ type instance struct {
 	stubborn atomic.Bool // it ignores the request to end
 	signaled atomic.Bool
 	gone     atomic.Bool
+	memory   atomic.Int64
+	began    time.Time
+	cores    atomic.Int64
 }
 
 var key = Key{"default", "hello-00001"}
@@ -47,9 +50,19 @@ func asleep(limit, maxScale int) Config {
 	}
 }
 
-func withPool(t *testing.T, config Config, test func(*rig)) {
+func withPool(t *testing.T, config Config, test func(*rig)) { withBudget(t, Unlimited, config, test) }
+
+// beside adds the pool of another revision.
+func (r *rig) beside(name string, config Config) *rig {
+	other := &rig{T: r.T, set: r.set}
+	other.pool = r.set.Add(Key{"default", name}, other, config, func() {})
+	synctest.Wait()
+	return other
+}
+
+func withBudget(t *testing.T, limit Room, config Config, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, set: NewSet()}
+		r := &rig{T: t, set: NewSet(limit)}
 		defer func() {
 			now, cancel := context.WithCancel(context.Background())
 			cancel()
@@ -63,7 +76,7 @@ func withPool(t *testing.T, config Config, test func(*rig)) {
 func (r *rig) Start(report func(backend.State)) backend.Instance {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.instances = append(r.instances, &instance{report: report})
+	r.instances = append(r.instances, &instance{report: report, began: time.Now()})
 	return r.instances[len(r.instances)-1]
 }
 
@@ -74,6 +87,10 @@ func (r *rig) KeepWarm(on bool) {
 }
 
 func (i *instance) Dial(context.Context) (net.Conn, error) { return nil, errors.ErrUnsupported }
+
+func (i *instance) Usage() (backend.Usage, bool) {
+	return backend.Usage{CPU: time.Duration(i.cores.Load()) * time.Since(i.began), Memory: i.memory.Load()}, true
+}
 
 func (i *instance) Stop(ctx context.Context) {
 	i.signaled.Store(true)

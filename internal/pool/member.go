@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
@@ -23,13 +24,24 @@ type member struct {
 	running  int
 	refused  bool          // it took no connection, and has not reported or seen a tick since
 	drained  chan struct{} // made when the member leaves routing, closed when its last request ends
+	idle     int           // ticks since it was last seen with a request, or starting
+	old      bool          // a restart is to replace it
+	reading  reading
 }
 
+// startMember uses room that has been taken from the budget.
 func (p *Pool) startMember() *member {
+	p.alive.Add(1)
 	m := &member{}
 	m.instance = p.launcher.Start(func(state backend.State) { p.observe(m, state) })
 	m.upstream = upstream.New(m.instance.Dial, p.Config().H2C)
 	return m
+}
+
+// remove takes a member out of routing.
+func (p *Pool) remove(i int) {
+	p.retire(p.members[i])
+	p.members = slices.Delete(p.members, i, i+1)
 }
 
 // retire lets a member that leaves routing finish its requests, and only then signals it.
@@ -38,9 +50,17 @@ func (p *Pool) retire(m *member) {
 	if m.running == 0 {
 		close(m.drained)
 	}
-	deadline := time.Now().Add(p.Config().Timeout)
+	deadline, cost, busy := time.Now().Add(p.Config().Timeout), p.cost(), m.running > 0
+	if p.set.budget.drain(cost); !busy {
+		p.set.budget.stop(cost)
+	}
 	p.set.tasks.Go(func() {
-		m.awaitDrain(p.set, deadline)
+		defer p.alive.Add(-1)
+		defer p.set.budget.release(cost)
+		if busy {
+			m.awaitDrain(p.set, deadline)
+			p.set.budget.stop(cost)
+		}
 		m.upstream.Close()
 		grace, cancel := context.WithTimeout(p.set.killing, max(time.Until(deadline), minStopGrace))
 		defer cancel()

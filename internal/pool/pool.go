@@ -23,6 +23,9 @@ type Config struct {
 	// Timeout bounds a request from its arrival, and a drain. The other two are off at 0.
 	Timeout, ResponseStartTimeout, IdleTimeout time.Duration
 
+	// Memory is what each instance takes of the machine's budget, in bytes.
+	Memory int64
+
 	Scale scale.Settings
 	// Reachable is false once no route names the revision. It then keeps no instance, except for
 	// the requests that were already on their way to it.
@@ -37,9 +40,13 @@ type Status struct {
 	// Proven says that the revision has reached its initial scale.
 	Proven bool
 	// Failure is the last failure of an instance while none was ready, until one is ready again.
+	// Before the revision is proven, any failure counts.
 	Failure *backend.State
 	// Waiting says what a starting instance waits for, if it has said so.
 	Waiting string
+	// NoRoom says that fewer instances run than are desired, and that none can make way for them.
+	NoRoom  bool
+	Restart Restart
 }
 
 // A Pool is the queue and the instances of one revision.
@@ -60,12 +67,20 @@ type Pool struct {
 	proven  bool
 	failure *backend.State
 	closed  bool
+	demand  scale.Demand
+
+	short  int // instances that are wanted and wait for room
+	noRoom bool
+	alive  atomic.Int32 // instances of which anything is left
+
+	restart   Restart
+	successor *member // started by a restart, and not in routing yet
 }
 
 // Config returns the pool's settings, which the caller must not change.
 func (p *Pool) Config() *Config { return p.config.Load() }
 
-// Configure replaces the pool's settings. Limit and H2C must stay as they are.
+// Configure replaces the pool's settings. Limit, H2C and Memory must stay as they are.
 func (p *Pool) Configure(config Config) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -73,26 +88,38 @@ func (p *Pool) Configure(config Config) {
 	if p.closed {
 		return
 	}
-	if !p.proven && (config.Proven || p.count(backend.Ready) >= config.Scale.Floor(false)) {
-		p.proven = true
-		p.changed()
-	}
+	p.prove()
 	if p.scaler != nil {
 		p.scaler.Configure(config.Scale)
 	}
 	if config.Reachable {
-		p.resize(config.Scale.Cap(max(len(p.members), p.floor())))
+		p.resize(config.Scale.Cap(max(p.wanted(), p.floor())))
 	} else if p.queue.Len() == 0 {
 		p.resize(0)
 	}
 	p.settle()
 }
 
+// prove notes when the initial scale has been reached, or as much of it as there is room for. Or a
+// new revision could never take over from an old one that fills the machine.
+func (p *Pool) prove() {
+	config, ready := p.Config(), p.count(backend.Ready)
+	if !p.proven && (config.Proven || ready >= config.Scale.Floor(false) || p.noRoom && ready > 0) {
+		if p.proven = true; ready > 0 {
+			p.failure = nil
+		}
+		p.changed()
+	}
+}
+
+// Gone reports whether nothing is left of the instances of a pool that has been removed.
+func (p *Pool) Gone() bool { return p.alive.Load() == 0 }
+
 // Status returns the pool's present state.
 func (p *Pool) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := Status{Ready: p.count(backend.Ready), Desired: len(p.members), Proven: p.proven, Failure: p.failure}
+	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
 	for _, m := range p.members {
 		if m.state.Phase != backend.Failed && m.state.Message != "" {
 			status.Waiting = m.state.Message
@@ -114,6 +141,7 @@ func (p *Pool) close() {
 	p.closed = true
 	p.refuseQueue(ErrClosed)
 	p.resize(0)
+	p.advanceRestart()
 	p.set.setActive(p, false)
 }
 
@@ -126,11 +154,13 @@ func (p *Pool) observe(m *member, state backend.State) {
 	}
 	m.state, m.refused = state, false
 	switch ready := p.count(backend.Ready); {
-	case ready > 0:
-		p.failure = nil
-		p.proven = p.proven || ready >= p.Config().Scale.Floor(false)
-	case state.Phase == backend.Failed:
+	case m == p.successor:
+	case state.Phase == backend.Failed && (ready == 0 || !p.proven):
 		p.failure = &state
+	case ready > 0:
+		if p.prove(); p.proven {
+			p.failure = nil
+		}
 	}
 	p.settle()
 	p.changed()
@@ -138,6 +168,7 @@ func (p *Pool) observe(m *member, state backend.State) {
 
 // settle does what can be done for the queue after a change in the instances or the settings.
 func (p *Pool) settle() {
+	p.advanceRestart()
 	p.dispatch()
 	if p.allFailed() {
 		p.refuseQueue(ErrFailed)

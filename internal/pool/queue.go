@@ -133,6 +133,7 @@ func (p *Pool) take() *member {
 	}
 	if best != nil {
 		best.running++
+		best.idle = 0
 		p.running++
 	}
 	return best

@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"slices"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
@@ -25,24 +24,38 @@ func (p *Pool) wake() {
 
 // tick takes a sample, and a decision when one is due. It comes once a second.
 func (p *Pool) tick() {
+	usage, measured := p.readUsage()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed || p.scaler == nil {
 		return
 	}
 	p.measure()
-	p.scaler.Record(p.meter.sample())
+	usage.Concurrency, usage.RPS = p.meter.sample()
+	p.scaler.Record(usage.Concurrency, usage.RPS)
+	p.noteDemand(usage.Concurrency, usage.RPS)
+	if p.Config().Scale.HPA.On() {
+		p.scaler.RecordLoad(usage, measured)
+	}
 	for _, m := range p.members {
 		m.upstream.CloseExpired()
 		m.refused = false
+		if m.idle++; m.running > 0 || m.state.Phase < backend.Ready {
+			m.idle = 0
+		}
 	}
 	p.dispatch()
 	if p.ticks++; p.ticks%int(scale.Interval/time.Second) != 0 {
 		return
 	}
 	p.resize(p.decide())
-	if len(p.members) == 0 {
-		p.scaler = nil
+	p.advanceRestart()
+	p.sleepIfEmpty()
+}
+
+func (p *Pool) sleepIfEmpty() {
+	if p.wanted() == 0 {
+		p.scaler, p.demand = nil, scale.Demand{}
 		p.set.setActive(p, false)
 	}
 }
@@ -51,17 +64,17 @@ func (p *Pool) decide() int {
 	queued := p.queue.Len() > 0
 	if !p.Config().Reachable {
 		if queued { // demand has started what they need; no floor applies
-			return len(p.members)
+			return p.wanted()
 		}
 		return 0
 	}
-	seen := scale.Observed{Ready: p.count(backend.Ready), Busy: queued || p.running > 0, Proven: p.proven}
+	seen := scale.Observed{Ready: p.count(backend.Ready), Instances: len(p.members), Busy: queued || p.running > 0, Proven: p.proven}
 	want := max(p.scaler.Decide(seen, time.Now()).Count, p.floor())
 	switch {
 	case p.allFailed(): // more copies would fail alike
 		return min(want, len(p.members))
 	case queued: // every instance is needed, whatever the averages say
-		return max(want, len(p.members))
+		return max(want, p.wanted())
 	}
 	return want
 }
@@ -82,7 +95,7 @@ func (p *Pool) startOnDemand() {
 	}
 	config, have := p.Config(), len(p.members)
 	want := 1
-	if config.Limit > 0 && p.failure == nil {
+	if config.Limit > 0 && p.failure == nil && !config.Scale.HPA.On() {
 		load := p.queue.Len()
 		for _, m := range p.members {
 			load += m.running
@@ -90,27 +103,29 @@ func (p *Pool) startOnDemand() {
 		want = min((load+config.Limit-1)/config.Limit, have+maxCreating-p.count(backend.Creating))
 	}
 	want = min(max(want, config.Scale.Activation), config.Scale.Ceiling(p.count(backend.Ready)))
-	if want > have {
+	if want > p.wanted() {
 		p.resize(want)
 		p.scaler.Hold(want, time.Now())
 	}
 }
 
-// resize starts or retires instances until want of them are in routing.
+// resize starts or retires instances until want of them are in routing, or wait for room.
 func (p *Pool) resize(want int) {
-	if want != len(p.members) {
+	if want != p.wanted() {
 		defer p.changed()
 	}
-	for len(p.members) < want {
+	if want > 0 {
 		p.wake()
+	}
+	// Once a pool waits, makeRoom alone gives it more, in its turn.
+	for len(p.members) < want && p.short == 0 && p.set.budget.take(p.cost(), false) {
 		p.members = append(p.members, p.startMember())
 	}
 	for len(p.members) > want {
-		i := p.leastNeeded()
-		p.retire(p.members[i])
-		p.members = slices.Delete(p.members, i, i+1)
+		p.remove(p.leastNeeded())
 	}
-	p.launcher.KeepWarm(want == 0 && p.Config().Reachable && !p.closed)
+	p.setShort(want - len(p.members))
+	p.launcher.KeepWarm(len(p.members) == 0 && p.Config().Reachable && !p.closed)
 }
 
 // leastNeeded prefers an instance that has failed, then one that is not ready, then the least busy,

@@ -21,20 +21,26 @@ type Set struct {
 	startKilling     context.CancelFunc
 	tasks            sync.WaitGroup // the clock, every drain, and the calls that may begin one
 
+	budget budget
+
 	mu     sync.RWMutex // taken after a pool's lock, never before
 	pools  map[Key]*Pool
 	active map[*Pool]struct{} // the pools with instances or requests; the others cost no time
 	closed bool
 }
 
-// NewSet returns an empty set. The caller must close it.
-func NewSet() *Set {
+// NewSet returns an empty set, whose instances together stay within a budget. The caller must close it.
+func NewSet(limit Room) *Set {
 	s := &Set{pools: map[Key]*Pool{}, active: map[*Pool]struct{}{}}
+	s.budget.limit, s.budget.changed = limit, make(chan struct{}, 1)
 	s.closing, s.startClosing = context.WithCancel(context.Background())
 	s.killing, s.startKilling = context.WithCancel(context.Background())
 	s.tasks.Go(s.clock)
 	return s
 }
+
+// Budget returns the most that the instances may take together.
+func (s *Set) Budget() Room { return s.budget.limit }
 
 // Get returns a revision's pool, or nil.
 func (s *Set) Get(key Key) *Pool {
@@ -119,15 +125,20 @@ func (s *Set) clock() {
 		select {
 		case <-s.closing.Done():
 			return
+		case <-s.budget.changed:
 		case <-ticker.C:
+			for _, p := range s.activePools() {
+				p.tick()
+			}
 		}
-		s.mu.RLock()
-		active := slices.Collect(maps.Keys(s.active))
-		s.mu.RUnlock()
-		for _, p := range active {
-			p.tick()
-		}
+		s.makeRoom()
 	}
+}
+
+func (s *Set) activePools() []*Pool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.active))
 }
 
 func (s *Set) setActive(p *Pool, on bool) {

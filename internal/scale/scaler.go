@@ -15,6 +15,8 @@ const Interval = 2 * time.Second
 // Observed is the state of a revision at a decision.
 type Observed struct {
 	Ready int
+	// Instances counts those that are not ready too.
+	Instances int
 	// Busy says that a request is queued or in flight.
 	Busy bool
 	// Proven says that the revision has reached its initial scale once.
@@ -42,6 +44,8 @@ type Scaler struct {
 	held     wish   // the count that requests last forced
 	delayed  []wish // within DownDelay, in falling order of count
 	lastNeed time.Time
+
+	hpa hpaState
 }
 
 type wish struct {
@@ -77,9 +81,19 @@ func (s *Scaler) Hold(count int, now time.Time) {
 	s.held = wish{count, now}
 }
 
+func (s *Scaler) holding(now time.Time) int {
+	if now.Sub(s.held.at) < s.settings.StableWindow {
+		return s.held.count
+	}
+	return 0
+}
+
 // Decide returns the count wanted now.
 func (s *Scaler) Decide(seen Observed, now time.Time) Decision {
 	set := s.settings
+	if set.HPA.On() {
+		return Decision{Count: set.Cap(max(s.decideHPA(seen, now), s.holding(now), set.Floor(seen.Proven)))}
+	}
 	if !s.up && seen.Ready > 0 {
 		// A slow start must not use up the window for which a woken revision stays.
 		s.up, s.woke = true, now
@@ -100,10 +114,7 @@ func (s *Scaler) Decide(seen Observed, now time.Time) Decision {
 		s.panicCount = max(s.panicCount, d.Count, set.limitRate(burst, seen.Ready))
 		d.Count = s.panicCount
 	}
-	d.Count = s.delay(d.Count, now)
-	if now.Sub(s.held.at) < set.StableWindow {
-		d.Count = max(d.Count, s.held.count)
-	}
+	d.Count = max(s.delay(d.Count, now), s.holding(now))
 
 	if d.Count > 0 || seen.Busy || now.Sub(s.woke) < set.StableWindow {
 		d.Count = max(d.Count, 1)

@@ -35,4 +35,33 @@ type Settings struct {
 	Activation int
 	// Retention is how long the last instance stays once none is wanted.
 	Retention time.Duration
+
+	// HPA, if it is on, decides in place of the windows and the panic rules.
+	HPA HPA
+}
+
+// Demand is a load that is to move from some revisions to another.
+type Demand struct {
+	Concurrency, RPS float64
+	// Instances is how many carry it now.
+	Instances float64
+}
+
+// Add returns d with a share, from 0 to 1, of another demand.
+func (d Demand) Add(other Demand, share float64) Demand {
+	return Demand{d.Concurrency + share*other.Concurrency, d.RPS + share*other.RPS, d.Instances + share*other.Instances}
+}
+
+// For returns the count that a demand calls for, and 0 if it has no requests.
+func (s Settings) For(d Demand) int {
+	if d.Concurrency == 0 && d.RPS == 0 {
+		return 0
+	}
+	count := s.instancesFor(d.Concurrency)
+	if s.HPA.On() { // what the program will use is not known before it has the load
+		count = roundUp(d.Instances)
+	} else if s.Metric == RPS {
+		count = s.instancesFor(d.RPS)
+	}
+	return s.Cap(max(1, count, s.Min, s.Activation))
 }

@@ -15,8 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// ConfigMaps are the names of those that hold the sections of Settings.
+var ConfigMaps = strings.Fields("config-autoscaler config-defaults config-deployment config-domain config-features config-gc config-network")
+
+// idleConfigMaps are Knative's others, none of whose keys has an effect.
+var idleConfigMaps = strings.Fields("config-certmanager config-leader-election config-logging config-observability config-tracing")
+
 // Parse returns Default(domain) changed by configMaps, which maps the name of each ConfigMap
-// to its data. ConfigMaps that hold no section of Settings are ignored. The warnings name the
+// to its data. Those that are not Knative's are ignored. The warnings name the
 // keys that have no effect. The error names every wrong value, and comes with nil settings.
 func Parse(domain string, configMaps map[string]map[string]string) (s *Settings, warnings []string, err error) {
 	s = Default(domain)
@@ -30,6 +36,9 @@ func Parse(domain string, configMaps map[string]map[string]string) (s *Settings,
 		"config-domain":     s.domainKeys(configMaps["config-domain"]),
 		"config-gc":         s.GC.keys(),
 	}
+	for _, name := range idleConfigMaps {
+		sections[name] = nil
+	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		data := configMaps[name]
@@ -42,7 +51,7 @@ func Parse(domain string, configMaps map[string]map[string]string) (s *Settings,
 				if err := set(value); err != nil {
 					errs = append(errs, fmt.Errorf("%s: %s is %q, but %w", name, key, value, err))
 				}
-			case known || strings.HasPrefix(key, "queue-sidecar-"):
+			case known || sections[name] == nil || strings.HasPrefix(key, "queue-sidecar-"):
 				warnings = append(warnings, fmt.Sprintf("%s: %s has no effect in Rouse", name, key))
 			default:
 				warnings = append(warnings, fmt.Sprintf("%s: %s is not a known key, and is ignored", name, key))
@@ -147,7 +156,7 @@ func (d *Deployment) keys() map[string]setter {
 	return map[string]setter{
 		"progress-deadline":                 wholeSeconds(&d.ProgressDeadline, time.Second, forever),
 		"digest-resolution-timeout":         duration(&d.DigestResolutionTimeout, time.Millisecond, forever),
-		"registries-skipping-tag-resolving": commaList(&d.RegistriesSkippingTagResolving),
+		"registries-skipping-tag-resolving": nil, // an image on disk is found by its digest
 		"runtime-class-name":                nil,
 		"default-affinity-type":             nil,
 		"pod-is-always-schedulable":         nil,
@@ -167,7 +176,7 @@ func (n *Network) keys() map[string]setter {
 		"autocreate-cluster-domain-claims": boolean(&n.AutocreateClusterDomainClaims),
 		"default-external-scheme":          choice(&n.DefaultExternalScheme, map[string]string{"http": "http", "https": "https"}),
 		"external-domain-tls":              choice(&n.ExternalDomainTLS, map[string]bool{"Enabled": true, "Disabled": false}),
-		"http-protocol":                    choice(&n.RedirectHTTP, map[string]bool{"Enabled": false, "Redirected": true}),
+		"http-protocol":                    choice(&n.RedirectHTTP, httpProtocols),
 		"cluster-local-domain-tls":         nil,
 		"system-internal-tls":              nil,
 		"ingress-class":                    nil,

@@ -31,10 +31,10 @@ func TestValuesReachTheirFields(t *testing.T) {
 			"revision-memory-limit": "64Mi", "container-name-template": "{{.Name}}-app",
 		},
 		"config-features":   {"kubernetes.podspec-hostpid": "Enabled", "multi-container": "disabled", "secure-pod-defaults": "AllowRootBounded"},
-		"config-deployment": {"progress-deadline": "2m", "registries-skipping-tag-resolving": "a.local, b.local"},
+		"config-deployment": {"progress-deadline": "2m"},
 		"config-network":    {"rollout-duration": "30", "http-protocol": "redirected"},
 		"config-gc":         {"retain-since-create-time": "disabled", "min-non-active-revisions": "2000", "max-non-active-revisions": "disabled"},
-		"config-logging":    {"loglevel.controller": "debug"},
+		"other":             {"loglevel.controller": "debug"},
 	})
 	for i, pair := range [][2]any{
 		{s.Defaults.TimeoutSeconds, int64(120)},
@@ -48,7 +48,6 @@ func TestValuesReachTheirFields(t *testing.T) {
 		{s.ProgressDeadline(nil), 2 * time.Minute},
 		{s.ProgressDeadline(data{"serving.knative.dev/progress-deadline": "5s"}), 5 * time.Second},
 		{s.ProgressDeadline(data{"serving.knative.dev/progress-deadline": "soon"}), 2 * time.Minute},
-		{s.Deployment.RegistriesSkippingTagResolving, []string{"a.local", "b.local"}},
 		{s.Network.RolloutDuration, 30 * time.Second},
 		{s.Network.RedirectHTTP, true},
 		{s.GC, GC{Disabled, 15 * time.Hour, 2000, Disabled}},

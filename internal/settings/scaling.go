@@ -104,12 +104,10 @@ func (r *scalingReader) warn(format string, args ...any) {
 
 func (r *scalingReader) rules(containerConcurrency int64) scale.Settings {
 	r.read("class", class(&r.Class))
-	if r.Class == classHPA {
-		r.warn("%sclass: there is no HPA here, so the revision scales on its requests and keeps at least one instance", ScalingPrefix)
-	} else if r.Class != classKPA {
+	if r.Class != classKPA && r.Class != classHPA {
 		r.warn("%sclass: %q is not built in, so the revision scales on its requests", ScalingPrefix, r.Class)
 	}
-	r.read("window", wholeSeconds(&r.StableWindow, minWindow, time.Hour))
+	windowKey := r.read("window", wholeSeconds(&r.StableWindow, minWindow, time.Hour))
 	r.read("panic-window-percentage", number(&r.PanicWindow, 1, 100))
 	r.read("panic-threshold-percentage", number(&r.PanicThreshold, 110, 1000))
 	r.read("scale-down-delay", wholeSeconds(&r.DownDelay, 0, time.Hour))
@@ -130,13 +128,19 @@ func (r *scalingReader) rules(containerConcurrency int64) scale.Settings {
 	r.read("metric-aggregation-algorithm", choice(&rules.Weighted, map[string]bool{
 		"linear": false, "weighted-exponential": true, "weightedExponential": true,
 	}))
-	rules.Metric, rules.Target = r.target(containerConcurrency)
+	metric, asked := r.metric()
+	if r.Class == classHPA {
+		rules.HPA = r.hpa(string(metric), asked, windowKey != "")
+	} else if _, ok := r.annotations[ExtraTargetsAnnotation]; ok {
+		r.refuse(ExtraTargetsAnnotation, "needs the class %s", classHPA)
+	}
+	rules.Metric, rules.Target = r.target(metric, asked, containerConcurrency)
 	r.bounds(&rules)
 	return rules
 }
 
-func (r *scalingReader) target(containerConcurrency int64) (scale.Metric, float64) {
-	metric := scale.Concurrency
+func (r *scalingReader) metric() (metric scale.Metric, asked float64) {
+	metric = scale.Concurrency
 	if r.Class == classHPA {
 		metric = "cpu"
 	}
@@ -147,10 +151,13 @@ func (r *scalingReader) target(containerConcurrency int64) (scale.Metric, float6
 		metric = scale.Metric(value)
 		return nil
 	})
-	var asked float64
 	r.read("target", number(&asked, minTarget, unbounded))
+	return metric, asked
+}
+
+func (r *scalingReader) target(metric scale.Metric, asked float64, containerConcurrency int64) (scale.Metric, float64) {
 	if metric != scale.Concurrency && metric != scale.RPS {
-		// The target is in the unit of a metric that is not measured, so it says nothing about requests.
+		// The target is in the unit of another metric, so it says nothing about requests.
 		metric, asked = scale.Concurrency, 0
 	}
 

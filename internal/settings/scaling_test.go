@@ -37,7 +37,12 @@ func TestScalingRules(t *testing.T) {
 		{"", "window=6s panicWindowPercentage=1", 0, func(r *rules) { r.StableWindow, r.PanicWindow = 6*time.Second, time.Second }},
 		{"", "panic-threshold-percentage=150 metricAggregationAlgorithm=weightedExponential", 0, func(r *rules) { r.PanicThreshold, r.Weighted = 1.5, true }},
 		{"", "scale-down-delay=1m scale-to-zero-pod-retention-period=5s", 0, func(r *rules) { r.DownDelay, r.Retention = time.Minute, 5*time.Second }},
-		{"", "class=" + classHPA + " metric=cpu target=10", 0, func(r *rules) { r.Min = 1 }},
+		{"", "class=" + classHPA + " metric=cpu target=10", 0, func(r *rules) {
+			r.Min, r.HPA = 1, scale.HPA{Targets: scale.Load{CPU: 0.1}, DownWindow: 5 * time.Minute}
+		}},
+		{"", "class=" + classHPA + " metric=memory target=10 window=60s", 0, func(r *rules) {
+			r.Min, r.HPA = 1, scale.HPA{Targets: scale.Load{Memory: 10 << 20}, UpWindow: time.Minute, DownWindow: time.Minute}
+		}},
 		{"enable-scale-to-zero=false max-scale-up-rate=3", "", 0, func(r *rules) { r.Min, r.UpRate = 1, 3 }},
 		{"allow-zero-initial-scale=true", "initial-scale=0", 0, func(r *rules) { r.Initial = 0 }},
 		{"max-scale-limit=8", "initial-scale=20", 0, func(r *rules) { r.Max, r.Initial = 8, 8 }},
@@ -80,11 +85,11 @@ func TestAWrongScalingAnnotationIsNamedAndLeavesUsableRules(t *testing.T) {
 
 func TestScalingWarnings(t *testing.T) {
 	for row, want := range map[string]string{
-		"min-scale=1 maxScale=2":    "",
-		"min-scael=1":               "min-scael is not a known annotation",
-		"targetBurstCapacity=-1":    "targetBurstCapacity has no effect",
-		"class=" + classHPA:         "at least one instance",
-		"class=scaler.example.test": "not built in",
+		"min-scale=1 maxScale=2":         "",
+		"min-scael=1":                    "min-scael is not a known annotation",
+		"targetBurstCapacity=-1":         "targetBurstCapacity has no effect",
+		"metric=queue class=" + classHPA: "is not measured",
+		"class=scaler.example.test":      "not built in",
 	} {
 		got := strings.Join(Default("localhost").ScalingWarnings(pairs(ScalingPrefix, row)), "\n")
 		if !strings.Contains(got, want) || (got == "") != (want == "") {

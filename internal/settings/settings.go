@@ -62,8 +62,6 @@ type Autoscaler struct {
 type Deployment struct {
 	ProgressDeadline        time.Duration
 	DigestResolutionTimeout time.Duration
-	// RegistriesSkippingTagResolving are the hosts whose tags are not pinned to digests.
-	RegistriesSkippingTagResolving []string
 }
 
 // Network is config-network. Settings.Host applies its templates.
@@ -118,13 +116,13 @@ func Default(domain string) *Settings {
 		},
 		Features: defaultFeatures(),
 		Deployment: Deployment{
-			ProgressDeadline:               10 * time.Minute,
-			DigestResolutionTimeout:        10 * time.Second,
-			RegistriesSkippingTagResolving: []string{"kind.local", "ko.local", "dev.local"},
+			ProgressDeadline:        10 * time.Minute,
+			DigestResolutionTimeout: 10 * time.Second,
 		},
 		Network: Network{
 			AutocreateClusterDomainClaims: true,
 			DefaultExternalScheme:         "http",
+			ExternalDomainTLS:             true,
 			domainTemplate:                template.Must(newTemplate("{{.Name}}.{{.Namespace}}.{{.Domain}}")),
 			tagTemplate:                   template.Must(newTemplate("{{.Tag}}-{{.Name}}")),
 		},
@@ -165,10 +163,4 @@ func (s *Settings) ProgressDeadline(annotations map[string]string) time.Duration
 func ParseProgressDeadline(value string) (deadline time.Duration, err error) {
 	err = wholeSeconds(&deadline, time.Second, forever)(value)
 	return deadline, err
-}
-
-// ParseRolloutDuration reads the value of a rollout-duration annotation. The error says what is allowed.
-func ParseRolloutDuration(value string) (d time.Duration, err error) {
-	err = wholeSeconds(&d, 0, forever)(value)
-	return d, err
 }

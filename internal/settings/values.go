@@ -118,10 +118,3 @@ func orDisabled[T int | time.Duration](to *T, set setter) setter {
 		return nil
 	}
 }
-
-func commaList(to *[]string) setter {
-	return func(value string) error {
-		*to = strings.Fields(strings.ReplaceAll(value, ",", " "))
-		return nil
-	}
-}

@@ -27,9 +27,7 @@ type configurationController struct{ *Controllers }
 
 func (c *configurationController) setup(mgr manager.Manager) error {
 	return newBuilder(mgr, &servingv1.Configuration{}, "configuration").
-		Watches(&servingv1.Revision{}, enqueue(func(_ context.Context, revision *servingv1.Revision) []string {
-			return []string{revision.Labels[servingv1.ConfigurationLabel]}
-		}), exceptScaling()).
+		Watches(&servingv1.Revision{}, enqueue(configurationOf), exceptScaling()).
 		Watches(&servingv1.Route{}, enqueue(func(_ context.Context, route *servingv1.Route) []string {
 			return followedConfigurations(route)
 		})).

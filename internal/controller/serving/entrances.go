@@ -2,10 +2,7 @@ package serving
 
 import (
 	"context"
-	"net"
-	"net/url"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +12,7 @@ import (
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/settings"
 )
 
 // An entrance is one way into a Route: its own name, or that of a tag.
@@ -25,8 +23,13 @@ type entrance struct {
 	public string // empty if it is cluster-local
 }
 
-func internalHost(name, namespace string) string {
-	return name + "." + namespace + ".svc.cluster.local"
+func publicHosts(entrances []entrance) (hosts []string) {
+	for _, e := range entrances {
+		if e.public != "" {
+			hosts = append(hosts, e.public)
+		}
+	}
+	return hosts
 }
 
 // entrances returns those that a Route has the right to, the main one first, and the verdict on
@@ -38,11 +41,11 @@ func (c *routeController) entrances(ctx context.Context, route *servingv1.Route,
 			tags = append(tags, target.Tag)
 		}
 	}
-	all, settings := fine, c.Settings()
+	all, names := fine, c.Settings()
 	for _, tag := range tags {
 		e := entrance{tag: tag}
-		if e.name, err = settings.TaggedName(route.Name, tag); err == nil {
-			e.public, err = settings.Host(route.Name, tag, route.ObjectMeta)
+		if e.name, err = names.TaggedName(route.Name, tag); err == nil {
+			e.public, err = names.Host(route.Name, tag, route.ObjectMeta)
 		}
 		if err != nil {
 			all = all.worse(failed("InvalidHost", "The Route can have no host, since %v: choose a shorter name or tag.", err))
@@ -58,7 +61,7 @@ func (c *routeController) entrances(ctx context.Context, route *servingv1.Route,
 			all = all.worse(*problem)
 			continue
 		}
-		if clusterLocal(route) || clusterLocal(service) {
+		if clusterLocal(route) || clusterLocal(service) || gateway.IsInternalHost(e.public) {
 			e.public = ""
 		}
 		found = append(found, e)
@@ -113,16 +116,34 @@ func (c *routeController) dropCoreServices(ctx context.Context, route *servingv1
 
 // publish puts a Route's hosts into the gateway's table.
 func (c *routeController) publish(route *servingv1.Route, entrances []entrance, traffic split) verdict {
+	current := c.Settings()
+	routing, _ := current.Routing(route.Annotations)
 	var hosts []gateway.Host
 	for _, e := range entrances {
-		if targets := traffic.targets(route.Namespace, e.tag); e.public != "" && len(targets) > 0 {
-			hosts = append(hosts, gateway.Host{Name: e.public, Targets: targets})
+		host := gateway.Host{Name: gateway.InternalHost(e.name, route.Namespace), Internal: true, Targets: traffic.targets(route.Namespace, e.tag), Sticky: routing.Sticky}
+		if current.Features.Enabled(settings.TagHeaderRouting) {
+			if host.Tag = e.tag; e.tag == "" {
+				host.Tags = traffic.tags(route.Namespace, entrances, e.public != "")
+			}
+		}
+		if hosts = append(hosts, host); e.public != "" {
+			host.Name, host.Internal = e.public, false
+			hosts = append(hosts, host)
 		}
 	}
-	if taken := c.Table.Set(client.ObjectKeyFromObject(route).String(), hosts); len(taken) > 0 {
-		return failed("NotOwned", "The host %s belongs to another Route: choose another name or tag.", taken[0])
+	return c.expose(ownerName(routeKind, client.ObjectKeyFromObject(route)), hosts, routing, nil)
+}
+
+// tags returns the revision of each tag that a header may choose. Behind a public host, that leaves
+// out the tags that have been made cluster-local.
+func (s split) tags(namespace string, entrances []entrance, public bool) map[string]pool.Key {
+	tags := map[string]pool.Key{}
+	for _, e := range entrances {
+		if e.tag != "" && (e.public != "" || !public) {
+			tags[e.tag] = s.targets(namespace, e.tag)[0].Revision
+		}
 	}
-	return fine
+	return tags
 }
 
 // targets returns where the requests for a tag go, or those for the main host if tag is empty.
@@ -142,7 +163,7 @@ func (s split) targets(namespace, tag string) (targets []gateway.Target) {
 func (c *routeController) reportAddresses(status *servingv1.RouteStatus, entrances []entrance, traffic split, namespace string) {
 	status.RouteStatusFields = servingv1.RouteStatusFields{Traffic: slices.Clone(traffic)}
 	for _, e := range entrances {
-		internal := "http://" + internalHost(e.name, namespace)
+		internal := "http://" + gateway.InternalHost(e.name, namespace)
 		address := internal
 		if e.public != "" {
 			address = c.publicURL(e.public)
@@ -156,13 +177,4 @@ func (c *routeController) reportAddresses(status *servingv1.RouteStatus, entranc
 			}
 		}
 	}
-}
-
-// publicURL has the gateway's port, unless the scheme says that a proxy stands in front of it.
-func (c *Controllers) publicURL(host string) string {
-	scheme := c.Settings().Network.DefaultExternalScheme
-	if scheme == "http" && c.HTTPPort != 80 {
-		host = net.JoinHostPort(host, strconv.Itoa(c.HTTPPort))
-	}
-	return (&url.URL{Scheme: scheme, Host: host}).String()
 }

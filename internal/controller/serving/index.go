@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -24,6 +25,9 @@ const (
 	bySource        = "source"        // Revisions, by the Secrets and ConfigMaps that they read
 	byRevision      = "revision"      // Routes, by the revisions in their spec or status
 	byConfiguration = "configuration" // Routes, by the Configurations that they follow
+	byDomain        = "domain"        // DomainMappings, by name in any namespace
+	byTarget        = "target"        // DomainMappings, by the name that they refer to
+	bySecret        = "secret"        // DomainMappings, by their certificate's Secret
 )
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
@@ -48,7 +52,21 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		indexer.IndexField(ctx, &servingv1.Route{}, byConfiguration, func(obj client.Object) []string {
 			return followedConfigurations(obj.(*servingv1.Route))
 		}),
+		indexer.IndexField(ctx, &v1beta1.DomainMapping{}, byDomain, func(obj client.Object) []string { return []string{obj.GetName()} }),
+		indexer.IndexField(ctx, &v1beta1.DomainMapping{}, byTarget, func(obj client.Object) []string {
+			return []string{obj.(*v1beta1.DomainMapping).Spec.Ref.Name}
+		}),
+		indexer.IndexField(ctx, &v1beta1.DomainMapping{}, bySecret, func(obj client.Object) []string {
+			if tls := obj.(*v1beta1.DomainMapping).Spec.TLS; tls != nil {
+				return []string{tls.SecretName}
+			}
+			return nil
+		}),
 	)
+}
+
+func configurationOf(_ context.Context, revision *servingv1.Revision) []string {
+	return []string{revision.Labels[servingv1.ConfigurationLabel]}
 }
 
 func namedRevisions(route *servingv1.Route) (names []string) {
@@ -103,6 +121,6 @@ func exceptScaling() builder.Predicates {
 		before, after := e.ObjectOld.(*servingv1.Revision), e.ObjectNew.(*servingv1.Revision)
 		return readiness(&before.Status.Status) != readiness(&after.Status.Status) || before.UID != after.UID ||
 			before.Status.ObservedGeneration != after.Status.ObservedGeneration || !same(before.Labels, after.Labels) ||
-			!same(before.DeletionTimestamp, after.DeletionTimestamp)
+			!same(before.Annotations, after.Annotations) || !same(before.DeletionTimestamp, after.DeletionTimestamp)
 	}})
 }

@@ -83,6 +83,10 @@ func readiness(status *servingv1.Status) verdict {
 	return verdict{c.Status, c.Reason, c.Message}
 }
 
+func isTrue(status *servingv1.Status, t servingv1.ConditionType) bool {
+	return status.Condition(t).Status == corev1.ConditionTrue
+}
+
 // worse keeps the first of the gravest verdicts.
 func (v verdict) worse(other verdict) verdict {
 	if v.status == corev1.ConditionTrue || v.status == corev1.ConditionUnknown && other.status == corev1.ConditionFalse {

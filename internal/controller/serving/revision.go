@@ -2,18 +2,17 @@ package serving
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/pool"
@@ -24,21 +23,21 @@ import (
 // the API's work out of a wake's way, and makes one write of a burst.
 const statusLag = 100 * time.Millisecond
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
 // revisionController pins a Revision's images, gives it a pool, and reports what the pool says.
 type revisionController struct {
 	*Controllers
-	pins  *pinner
-	queue atomic.Pointer[queue] // nil until the controller starts, with a look at every revision
+	trigger
+	pins *pinner
 
 	mu      sync.Mutex
 	running map[client.ObjectKey]*running // one for each Revision with pinned images
+	leaving []*running                    // those of deleted Revisions, until their instances have ended
 }
 
 // running is a revision that has a pool.
 type running struct {
 	uid      types.UID
+	images   []string
 	launcher Launcher
 	pool     *pool.Pool
 	config   pool.Config
@@ -57,20 +56,11 @@ func (c *revisionController) setup(mgr manager.Manager) error {
 	}
 	return newBuilder(mgr, &servingv1.Revision{}, "revision").
 		Watches(&servingv1.Route{}, enqueue(c.revisionsOfRoute)).
-		Watches(&servingv1.Configuration{}, enqueue(latestRevisions)).
+		Watches(&servingv1.Configuration{}, enqueue(c.revisionsOfConfiguration)).
 		Watches(&corev1.Secret{}, c.onSource(workload.SecretKind)).
 		Watches(&corev1.ConfigMap{}, c.onSource(workload.ConfigMapKind)).
-		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
-			c.queue.Store(&q)
-			return nil
-		})).
+		WatchesRawSource(&c.trigger).
 		Complete(c.gated(c.reconcile))
-}
-
-func (c *revisionController) lookAgain(key client.ObjectKey, after time.Duration) {
-	if q := c.queue.Load(); q != nil {
-		(*q).AddAfter(reconcile.Request{NamespacedName: key}, after)
-	}
 }
 
 func (c *revisionController) restore(ctx context.Context) error {
@@ -91,16 +81,19 @@ func (c *revisionController) reconcile(ctx context.Context, req reconcile.Reques
 	if err != nil {
 		return result, err
 	}
-	if revision == nil || revision.DeletionTimestamp != nil {
+	gone := revision == nil || revision.DeletionTimestamp != nil
+	if run := c.find(req.NamespacedName); run != nil && (gone || run.uid != revision.UID) {
+		c.stop(req.NamespacedName, run)
+	}
+	if gone {
 		c.pins.forget(req.NamespacedName)
-		c.stop(req.NamespacedName)
 		return result, nil
 	}
-	routes, err := c.routesOf(ctx, revision)
+	routes, superseded, err := c.routesOf(ctx, revision)
 	if err != nil {
 		return result, err
 	}
-	if markRouting(revision, routes) {
+	if markRouting(revision, routes, superseded) {
 		if err := c.client.Update(ctx, revision); err != nil {
 			return result, err
 		}
@@ -114,10 +107,11 @@ func (c *revisionController) reconcile(ctx context.Context, req reconcile.Reques
 	}
 	if pinned(revision) {
 		run := c.run(revision)
-		reportPool(revision, run.pool.Status())
+		if id := restartAsked(revision); id != "" {
+			run.pool.Restart(id)
+		}
+		reportPool(revision, run.pool.Status(), c.Pools.Budget())
 		run.ready.Store(revision.IsReady())
-	} else if run := c.find(req.NamespacedName); run != nil && run.uid != revision.UID {
-		c.stop(req.NamespacedName)
 	}
 	if same(stored, &revision.Status) {
 		return result, nil
@@ -134,15 +128,15 @@ func (c *revisionController) find(key client.ObjectKey) *running {
 // run makes a revision's pool, or brings its settings up to date. One goroutine at a time may call
 // it for a revision.
 func (c *revisionController) run(revision *servingv1.Revision) *running {
-	key, config := client.ObjectKeyFromObject(revision), c.poolConfig(revision)
-	if run := c.find(key); run != nil && run.uid == revision.UID {
+	key, config := client.ObjectKeyFromObject(revision), poolConfig(revision, c.Settings())
+	if run := c.find(key); run != nil {
 		if run.config != config {
 			run.config = config
 			run.pool.Configure(config)
 		}
 		return run
 	}
-	run := &running{uid: revision.UID, config: config}
+	run := &running{uid: revision.UID, images: imagesOf(revision), config: config}
 	run.ready.Store(revision.IsReady())
 	run.launcher = c.Launch(revision.DeepCopy(), sources{c.client}, c.Settings().ProgressDeadline(revision.Annotations))
 	c.mu.Lock()
@@ -158,31 +152,23 @@ func (c *revisionController) run(revision *servingv1.Revision) *running {
 	return run
 }
 
-func (c *revisionController) stop(key client.ObjectKey) {
-	c.mu.Lock()
-	delete(c.running, key)
-	c.mu.Unlock()
+func (c *revisionController) stop(key client.ObjectKey, run *running) {
 	c.Pools.Remove(pool.Key(key))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.running, key)
+	c.leaving = append(slices.DeleteFunc(c.leaving, (*running).gone), run)
 }
 
-func (c *revisionController) poolConfig(revision *servingv1.Revision) pool.Config {
-	spec, settings := &revision.Spec, c.Settings()
-	seconds := func(field *int64) time.Duration { return time.Duration(ptr.Deref(field, 0)) * time.Second }
-	limit := ptr.Deref(spec.ContainerConcurrency, 0)
-	// Admission has checked the annotations. Where newer settings forbid one, the default stands in.
-	rules, _ := settings.Scaling(revision.Annotations, limit)
-	if revision.IsFailed() { // only an instance can show that it has recovered
-		rules.Initial = max(rules.Initial, 1)
+func (r *running) gone() bool { return r.pool.Gone() }
+
+// mountedImages names the images that instances may have.
+func (c *revisionController) mountedImages() (images []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leaving = slices.DeleteFunc(c.leaving, (*running).gone)
+	for _, run := range slices.AppendSeq(slices.Clone(c.leaving), maps.Values(c.running)) {
+		images = append(images, run.images...)
 	}
-	_, h2c := spec.Port()
-	return pool.Config{
-		Limit:                int(limit),
-		H2C:                  h2c,
-		Timeout:              seconds(new(ptr.Deref(spec.TimeoutSeconds, settings.Defaults.TimeoutSeconds))),
-		ResponseStartTimeout: seconds(spec.ResponseStartTimeoutSeconds),
-		IdleTimeout:          seconds(spec.IdleTimeoutSeconds),
-		Scale:                rules,
-		Reachable:            reachable(revision),
-		Proven:               revision.IsReady(),
-	}
+	return images
 }

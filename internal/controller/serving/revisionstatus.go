@@ -3,6 +3,8 @@ package serving
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/pool"
 )
@@ -10,7 +12,8 @@ import (
 const progressDeadlineExceeded = "ProgressDeadlineExceeded"
 
 // reportPool writes a pool's state into its revision's status.
-func reportPool(revision *servingv1.Revision, state pool.Status) {
+func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Room) {
+	reportRestart(&revision.Status.Status, state.Restart)
 	revision.Status.ActualReplicas = new(int32(state.Ready))
 	revision.Status.DesiredReplicas = new(int32(state.Desired))
 	switch failure := state.Failure; {
@@ -20,13 +23,50 @@ func reportPool(revision *servingv1.Revision, state pool.Status) {
 		judge(revision, failed(failure.Reason, "%s", failure.Message), unknown("Deploying", ""))
 	case state.Proven:
 		judge(revision, fine, fine)
+	case state.NoRoom:
+		judge(revision, noRoom(revision, budget), unknown("Deploying", ""))
+	case !reachable(revision) && !revision.IsFailed():
+		judge(revision, unknown("Superseded", "A later revision became ready first. This one starts if a Route names it."), unknown("", ""))
 	case !revision.IsFailed(): // a failure from before a restart stands until an instance is ready
 		deploying := unknown("Deploying", "%s", state.Waiting)
 		judge(revision, deploying, deploying)
 	}
 	active := activity(revision, state).as(servingv1.ConditionActive)
+	if state.NoRoom {
+		short := noRoom(revision, budget)
+		active.Reason, active.Message = short.reason, short.message
+	}
 	active.Severity = servingv1.SeverityInfo
 	revision.Status.Set(active)
+}
+
+func noRoom(revision *servingv1.Revision, budget pool.Room) verdict {
+	_, memory := needs(&revision.Spec)
+	size := func(bytes int64) *resource.Quantity { return resource.NewQuantity(bytes>>20<<20, resource.BinarySI) }
+	return failed("Unschedulable", "The machine has no room for another instance of %s within its budget of %d instances and %s: "+
+		"ask for less memory, lower a min-scale, or raise --max-instances or --max-memory.", size(memory), budget.Instances, size(budget.Memory))
+}
+
+// restartAsked returns the ID of a restart that has not ended, or "".
+func restartAsked(revision *servingv1.Revision) string {
+	id, ended := revision.Annotations[servingv1.RestartedAtAnnotation], revision.Status.Annotations
+	if id == ended[servingv1.RestartedAtAnnotation] || id == ended[servingv1.RestartFailedAtAnnotation] {
+		return ""
+	}
+	return id
+}
+
+func reportRestart(status *servingv1.Status, restart pool.Restart) {
+	if restart.ID == "" {
+		return
+	}
+	status.Annotations = merged(status.Annotations, nil, servingv1.RestartFailedAtAnnotation, servingv1.RestartErrorAnnotation)
+	if restart.Failure != nil {
+		status.Annotations[servingv1.RestartFailedAtAnnotation] = restart.ID
+		status.Annotations[servingv1.RestartErrorAnnotation] = restart.Failure.Message
+	} else if restart.Done {
+		status.Annotations[servingv1.RestartedAtAnnotation] = restart.ID
+	}
 }
 
 func activity(revision *servingv1.Revision, state pool.Status) verdict {

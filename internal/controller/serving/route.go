@@ -1,12 +1,12 @@
 package serving
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,19 +17,14 @@ import (
 // routeController keeps the gateway's table, and a core Service for each name of a Route.
 type routeController struct {
 	*Controllers
+	trigger
 
-	mu sync.Mutex
-	// inForce is each Route's split as the gateway has it. The cached status may be older.
-	inForce map[client.ObjectKey]applied
-}
-
-type applied struct {
-	uid   types.UID
-	split split
+	mu      sync.Mutex
+	courses map[client.ObjectKey]*course // one for each Route, used by the reconcile that has the Route
 }
 
 func newRouteController(c *Controllers) *routeController {
-	return &routeController{Controllers: c, inForce: map[client.ObjectKey]applied{}}
+	return &routeController{Controllers: c, courses: map[client.ObjectKey]*course{}}
 }
 
 func (c *routeController) setup(mgr manager.Manager) error {
@@ -42,28 +37,27 @@ func (c *routeController) setup(mgr manager.Manager) error {
 			return append(c.routesBy(ctx, revision.Namespace, byRevision, revision.Name),
 				c.routesBy(ctx, revision.Namespace, byConfiguration, revision.Labels[servingv1.ConfigurationLabel])...)
 		}), exceptScaling()).
+		WatchesRawSource(&c.trigger).
 		Complete(c.gated(c.reconcile))
 }
 
-func (c *routeController) restore(ctx context.Context) error {
+// restore publishes either the Routes that had all their hosts, or the others.
+func (c *routeController) restore(ctx context.Context, held bool) error {
 	var routes servingv1.RouteList
-	if err := c.client.List(ctx, &routes); err != nil {
+	if err := c.client.List(ctx, &routes, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	// Where two Routes want one host, it goes back to the one that had it.
-	for _, held := range []bool{true, false} {
-		for i := range routes.Items {
-			route := &routes.Items[i]
-			if (route.Status.Condition(servingv1.ConditionIngressReady).Status == corev1.ConditionTrue) != held || route.DeletionTimestamp != nil {
-				continue
-			}
-			traffic := c.remember(route, nil)
-			entrances, _, err := c.entrances(ctx, route, traffic, false)
-			if err != nil {
-				return err
-			}
-			c.publish(route, entrances, traffic)
+	for i := range routes.Items {
+		route := &routes.Items[i]
+		if route.DeletionTimestamp != nil || (route.Status.Condition(servingv1.ConditionIngressReady).Status != corev1.ConditionFalse) != held {
+			continue
 		}
+		traffic := c.courseOf(route).split
+		entrances, _, err := c.entrances(ctx, route, traffic, false)
+		if err != nil {
+			return err
+		}
+		c.publish(route, entrances, traffic)
 	}
 	return nil
 }
@@ -74,31 +68,39 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 		return result, err
 	}
 	if route == nil || route.DeletionTimestamp != nil {
-		c.withdraw(req.NamespacedName)
+		c.withdraw(ownerName(routeKind, req.NamespacedName))
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.courses, req.NamespacedName)
 		return result, nil
 	}
-	stored := route.Status.DeepCopy()
-	resolved, assigned, err := c.resolve(ctx, route)
+	goal, assigned, err := c.resolve(ctx, route)
 	if err != nil {
 		return result, err
 	}
-	traffic := c.remember(route, resolved)
-	entrances, ingress, err := c.entrances(ctx, route, traffic, true)
+	routing, _ := c.Settings().Routing(route.Annotations)
+	course, moved := c.courseOf(route), fine
+	if goal != nil {
+		moved, result.RequeueAfter = c.shift(ctx, route.Namespace, course, goal, routing.Rollout)
+	} else {
+		course.rollouts, course.scaling = nil, time.Time{}
+	}
+	entrances, ingress, err := c.entrances(ctx, route, course.split, true)
 	if err != nil {
 		return result, err
 	}
-	if ingress = ingress.worse(c.publish(route, entrances, traffic)); ingress.status != corev1.ConditionTrue {
-		result.RequeueAfter = takenRetry
-	} else if len(traffic) == 0 {
+	if ingress = ingress.worse(c.publish(route, entrances, course.split)); ingress.status != corev1.ConditionTrue {
+		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, takenRetry), takenRetry)
+	} else if len(course.split) == 0 {
 		ingress = unknown("IngressNotConfigured", "There is no revision to send requests to yet.")
 	}
 
-	status := &route.Status
+	status, stored := &route.Status, route.Status.DeepCopy()
 	status.ObservedGeneration = route.Generation
-	c.reportAddresses(status, entrances, traffic, route.Namespace)
+	c.reportAddresses(status, entrances, course.split, route.Namespace)
 	status.Set(assigned.as(servingv1.ConditionAllTrafficAssigned))
-	status.Set(ingress.as(servingv1.ConditionIngressReady))
-	status.Set(verdict{corev1.ConditionTrue, "TLSNotEnabled", "The gateway serves plain HTTP."}.as(servingv1.ConditionCertificateProvisioned))
+	status.Set(ingress.worse(moved).as(servingv1.ConditionIngressReady))
+	status.Set(c.secured(publicHosts(entrances), routing.RedirectHTTP).as(servingv1.ConditionCertificateProvisioned))
 	status.Summarize(servingv1.ConditionAllTrafficAssigned, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
 	if !same(stored, status) {
 		if err := c.client.Status().Update(ctx, route); err != nil {
@@ -106,26 +108,4 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 		}
 	}
 	return result, c.dropCoreServices(ctx, route, entrances)
-}
-
-// remember returns the split to put in force: the given one, or else the one that already is.
-func (c *routeController) remember(route *servingv1.Route, next split) split {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := client.ObjectKeyFromObject(route)
-	if next == nil {
-		if last := c.inForce[key]; last.uid == route.UID {
-			return last.split
-		}
-		next = slices.Clone(route.Status.Traffic)
-	}
-	c.inForce[key] = applied{route.UID, next}
-	return next
-}
-
-func (c *routeController) withdraw(key client.ObjectKey) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.inForce, key)
-	c.Table.Set(key.String(), nil)
 }

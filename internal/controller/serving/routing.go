@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -9,26 +10,27 @@ import (
 
 // routesOf returns the Routes that send a revision requests, or will once it is ready. A Route's
 // status is written after the gateway's table, so a revision that no status names gets no more.
-func (c *Controllers) routesOf(ctx context.Context, revision *servingv1.Revision) (string, error) {
+// superseded says that a later revision is ready.
+func (c *Controllers) routesOf(ctx context.Context, revision *servingv1.Revision) (listed string, superseded bool, err error) {
 	routes := c.routesBy(ctx, revision.Namespace, byRevision, revision.Name)
 	config, err := find[servingv1.Configuration](ctx, c.client, revision.Namespace, revision.Labels[servingv1.ConfigurationLabel])
-	if err != nil {
-		return "", err
+	if config == nil {
+		return joinNames(routes), false, err
 	}
-	if config != nil && (generationOf(revision) >= config.Generation ||
-		revision.Name == config.Status.LatestCreatedRevisionName || revision.Name == config.Status.LatestReadyRevisionName) {
-		routes = append(routes, c.routesBy(ctx, revision.Namespace, byConfiguration, config.Name)...)
+	if generationOf(revision) >= config.Generation || slices.Contains(latestRevisions(ctx, config), revision.Name) {
+		return joinNames(append(routes, c.routesBy(ctx, revision.Namespace, byConfiguration, config.Name)...)), false, nil
 	}
-	return joinNames(routes), nil
+	ready, err := find[servingv1.Revision](ctx, c.client, revision.Namespace, config.Status.LatestReadyRevisionName)
+	return joinNames(routes), ready != nil && generationOf(ready) > generationOf(revision), err
 }
 
 // markRouting records on a revision which Routes refer to it, and reports whether that is a change.
-func markRouting(revision *servingv1.Revision, routes string) bool {
+func markRouting(revision *servingv1.Revision, routes string, superseded bool) bool {
 	was := revision.Labels[servingv1.RoutingStateLabel]
 	state := servingv1.RoutingStateActive
 	if routes == "" {
-		// A revision is made before its Route, and starting it says nothing yet of whether it is wanted.
-		if was != servingv1.RoutingStateActive || !revision.IsReady() && !revision.IsFailed() {
+		// A revision is made before its Route, and must get to prove itself whether it is routed or not.
+		if !superseded && (was != servingv1.RoutingStateActive || !settled(revision)) {
 			return false
 		}
 		state = servingv1.RoutingStateReserve
@@ -48,16 +50,25 @@ func setRoutingState(revision *servingv1.Revision, state string) {
 	revision.Annotations[servingv1.RoutingStateModifiedAnnotation] = time.Now().UTC().Format(time.RFC3339)
 }
 
-// reachable reports whether a revision may keep instances. One that has yet to prove itself may,
-// routed or not, and one that has failed only while a Route wants it.
+func settled(revision *servingv1.Revision) bool { return revision.IsReady() || revision.IsFailed() }
+
+// reachable reports whether a revision may keep instances. One that has failed may only while a Route wants it.
 func reachable(revision *servingv1.Revision) bool {
-	switch state := revision.Labels[servingv1.RoutingStateLabel]; {
-	case state == servingv1.RoutingStateActive:
-		return true
-	case revision.IsReady():
-		return state != servingv1.RoutingStateReserve
+	state := revision.Labels[servingv1.RoutingStateLabel]
+	return state == servingv1.RoutingStateActive || state != servingv1.RoutingStateReserve && !revision.IsFailed()
+}
+
+// revisionsOfConfiguration names those that a change of the latest ones may supersede.
+func (c *Controllers) revisionsOfConfiguration(ctx context.Context, config *servingv1.Configuration) []string {
+	names := latestRevisions(ctx, config)
+	var revisions servingv1.RevisionList
+	_ = c.indexed(ctx, &revisions, config.Namespace, byOwner, string(config.UID))
+	for i := range revisions.Items {
+		if revision := &revisions.Items[i]; revision.Labels[servingv1.RoutingStateLabel] != servingv1.RoutingStateReserve {
+			names = append(names, revision.Name)
+		}
 	}
-	return !revision.IsFailed()
+	return names
 }
 
 // revisionsOfRoute names the revisions whose routing state a Route bears on.

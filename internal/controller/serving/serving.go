@@ -1,4 +1,5 @@
-// Package serving holds the controllers of Services, Configurations, Revisions and Routes.
+// Package serving holds the controllers of Services, Configurations, Revisions, Routes and
+// DomainMappings.
 //
 // A Revision has its pool before it is Ready, and a Route is in the gateway's table before it is
 // Ready, so a client that has seen Ready is served.
@@ -19,8 +20,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/pool"
@@ -48,11 +52,13 @@ type Options struct {
 	Launch func(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) Launcher
 	Pools  *pool.Set
 	Table  *gateway.Table
-	// HTTPPort is the gateway's port, for URLs.
-	HTTPPort int
+	// Certificates is nil if the gateway serves no HTTPS.
+	Certificates *certs.Store
+	// The gateway's ports, for URLs.
+	HTTPPort, HTTPSPort int
 }
 
-// Controllers are the four controllers of one manager.
+// Controllers are the serving controllers of one manager.
 type Controllers struct {
 	Options
 	client client.Client
@@ -61,6 +67,8 @@ type Controllers struct {
 
 	revisions *revisionController
 	routes    *routeController
+	mappings  *mappingController
+	collector *collector
 	restored  chan struct{}
 }
 
@@ -68,6 +76,7 @@ type Controllers struct {
 func Kinds() []client.Object {
 	return []client.Object{
 		&servingv1.Service{}, &servingv1.Configuration{}, &servingv1.Revision{}, &servingv1.Route{},
+		&v1beta1.DomainMapping{}, &networking.ClusterDomainClaim{},
 		&corev1.Service{}, &corev1.Secret{}, &corev1.ConfigMap{},
 	}
 }
@@ -76,12 +85,15 @@ func Kinds() []client.Object {
 func Setup(ctx context.Context, mgr manager.Manager, options Options) (*Controllers, error) {
 	c := &Controllers{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), restored: make(chan struct{})}
 	c.revisions, c.routes = newRevisionController(c), newRouteController(c)
+	c.mappings, c.collector = &mappingController{Controllers: c, own: map[client.ObjectKey]ownCertificate{}}, &collector{Controllers: c}
 	err := errors.Join(
 		addIndexes(ctx, mgr.GetFieldIndexer()),
 		(&serviceController{c}).setup(mgr),
 		(&configurationController{c}).setup(mgr),
 		c.revisions.setup(mgr),
 		c.routes.setup(mgr),
+		c.mappings.setup(mgr),
+		c.collector.setup(mgr),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the serving controllers: %w", err)
@@ -98,23 +110,35 @@ func (c *Controllers) Restore(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx)); err != nil {
+	// Where two objects want one host, it goes back to the one that had it.
+	err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx, true), c.mappings.restore(ctx, true),
+		c.routes.restore(ctx, false), c.mappings.restore(ctx, false))
+	if err != nil {
 		return err
 	}
 	close(c.restored)
 	return nil
 }
 
+// SettingsChanged applies the new settings to everything that is stored.
+func (c *Controllers) SettingsChanged() {
+	c.revisions.lookAtAll(c.client, &servingv1.RevisionList{})
+	c.routes.lookAtAll(c.client, &servingv1.RouteList{})
+	c.mappings.lookAtAll(c.client, &v1beta1.DomainMappingList{})
+	c.collector.lookAtAll(c.client, &servingv1.ConfigurationList{})
+}
+
 // ImagesChanged makes the revisions that lack an image look again.
 func (c *Controllers) ImagesChanged() { c.revisions.pins.retryAll() }
 
-// ImagesInUse names every image that a revision has or may come to pin.
+// ImagesInUse names every image that a revision has or may come to pin, and those of deleted
+// revisions whose instances have yet to end.
 func (c *Controllers) ImagesInUse(ctx context.Context) ([]string, error) {
 	var revisions servingv1.RevisionList
-	if err := c.live.List(ctx, &revisions); err != nil {
+	if err := c.client.List(ctx, &revisions, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	var images []string
+	images := c.revisions.mountedImages()
 	for i := range revisions.Items {
 		images = append(images, imagesOf(&revisions.Items[i])...)
 	}

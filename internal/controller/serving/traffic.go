@@ -13,7 +13,9 @@ import (
 const revisionMissing = "RevisionMissing"
 
 // A split is a Route's traffic with every target resolved to a revision, as its status shows it.
-type split []servingv1.TrafficTarget
+type split []trafficTarget
+
+type trafficTarget = servingv1.TrafficTarget
 
 func followsLatest(target servingv1.TrafficTarget) bool {
 	return ptr.Deref(target.LatestRevision, false)

@@ -1,0 +1,22 @@
+package admission
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"rouse.dev/rouse/internal/settings"
+)
+
+// ValidateSettings refuses a wrong value in one of the settings' ConfigMaps, and returns a warning
+// for each key without effect. Other ConfigMaps pass.
+func ValidateSettings(configMap *corev1.ConfigMap) (warnings []string, err error) {
+	if configMap.Namespace != settings.Namespace || configMap.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	// No rule spans two ConfigMaps, or depends on the default domain.
+	_, warnings, err = settings.Parse("localhost", map[string]map[string]string{configMap.Name: configMap.Data})
+	if err != nil {
+		return nil, apierrors.NewBadRequest("validation failed: " + err.Error())
+	}
+	return warnings[:min(len(warnings), maxProblems)], nil
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bytes"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math"
+	"net/mail"
+	"net/netip"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/platform"
+	"rouse.dev/rouse/internal/pool"
+)
+
+func (f upFlags) options() (platform.Options, error) {
+	options := platform.Options{Data: f.data, HTTP: f.http, HTTPS: f.https, API: f.api, Admin: f.admin, Domain: f.domain, Version: Version}
+	var err error
+	if options.Subnet, err = netip.ParsePrefix(f.subnet); err != nil {
+		return options, fmt.Errorf("--subnet is %q, but must be a range such as 10.231.0.0/16", f.subnet)
+	}
+	for _, port := range f.hostPorts {
+		if port < 1 || port > math.MaxUint16 || port == 53 {
+			return options, fmt.Errorf("--host-port is %d, but must be from 1 to 65535, and not 53, where Rouse answers DNS", port)
+		}
+		if !slices.Contains(options.HostPorts, uint16(port)) {
+			options.HostPorts = append(options.HostPorts, uint16(port))
+		}
+	}
+	for _, text := range f.proxies {
+		prefix, err := netip.ParsePrefix(text)
+		if address, isAddress := netip.ParseAddr(text); isAddress == nil {
+			prefix, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return options, fmt.Errorf("--trusted-proxy is %q, but must be an address or a range such as 10.0.0.0/8", text)
+		}
+		options.Proxies = append(options.Proxies, prefix)
+	}
+	if options.Budget, err = f.budget(); err != nil {
+		return options, err
+	}
+	options.ACME, err = f.acme()
+	return options, err
+}
+
+func (f upFlags) budget() (pool.Room, error) {
+	if f.maxInstances < 1 {
+		return pool.Room{}, fmt.Errorf("--max-instances is %d, but must be at least 1", f.maxInstances)
+	}
+	var machine unix.Sysinfo_t
+	if err := unix.Sysinfo(&machine); err != nil {
+		return pool.Room{}, err
+	}
+	budget := pool.Room{Instances: f.maxInstances, Memory: int64(machine.Totalram) * int64(machine.Unit) / 5 * 4}
+	if f.maxMemory != "" {
+		asked, err := resource.ParseQuantity(f.maxMemory)
+		if budget.Memory = min(asked.Value(), pool.Unlimited.Memory); err != nil || budget.Memory < 1<<20 {
+			return budget, fmt.Errorf("--max-memory is %q, but must be a size of at least 1Mi, such as 512Mi or 8Gi", f.maxMemory)
+		}
+	}
+	return budget, nil
+}
+
+func (f upFlags) acme() (*certs.ACME, error) {
+	switch {
+	case f.acmeEmail == "" && (f.acmeDirectory != letsEncrypt || f.acmeRoots != ""):
+		return nil, errors.New("--acme-directory and --acme-roots need --acme-email, which turns ACME on")
+	case f.acmeEmail == "":
+		return nil, nil
+	case f.https == "":
+		return nil, errors.New("--acme-email needs an address to serve HTTPS on: add --https :443")
+	}
+	if address, err := mail.ParseAddress(f.acmeEmail); err != nil || address.Address != f.acmeEmail {
+		return nil, fmt.Errorf("--acme-email is %q, but must be an address such as you@example.com", f.acmeEmail)
+	}
+	acme := &certs.ACME{Directory: f.acmeDirectory, Email: f.acmeEmail}
+	if f.acmeRoots != "" {
+		roots, err := os.ReadFile(f.acmeRoots)
+		if err != nil {
+			return nil, fmt.Errorf("--acme-roots: %w", err)
+		}
+		if acme.Roots = x509.NewCertPool(); !acme.Roots.AppendCertsFromPEM(bytes.TrimPrefix(roots, []byte("\ufeff"))) {
+			return nil, fmt.Errorf("--acme-roots: %s holds no certificate; give a PEM file", f.acmeRoots)
+		}
+	}
+	return acme, nil
+}

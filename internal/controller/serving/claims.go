@@ -1,0 +1,56 @@
+package serving
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	networking "rouse.dev/rouse/api/networking/v1alpha1"
+	"rouse.dev/rouse/api/serving/v1beta1"
+)
+
+// madeOnDemand marks a claim that goes with its DomainMapping. The operator's own claims stay.
+const madeOnDemand = "rouse.dev/made-on-demand"
+
+// claim reports whether a mapping's namespace holds its domain, and takes it if that is allowed.
+func (c *mappingController) claim(ctx context.Context, mapping *v1beta1.DomainMapping) (verdict, error) {
+	claim, err := find[networking.ClusterDomainClaim](ctx, c.client, "", mapping.Name)
+	switch {
+	case err != nil:
+		return fine, err
+	case claim != nil && claim.Spec.Namespace != mapping.Namespace:
+		return failed("DomainAlreadyClaimed", "Another namespace holds the domain %s: delete its DomainMapping or the ClusterDomainClaim.", mapping.Name), nil
+	case claim != nil:
+		return fine, nil
+	case !c.Settings().Network.AutocreateClusterDomainClaims:
+		return failed("DomainAlreadyClaimed", "No ClusterDomainClaim gives %s to this namespace: ask the operator to create one.", mapping.Name), nil
+	}
+	return fine, c.client.Create(ctx, &networking.ClusterDomainClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: mapping.Name, Labels: map[string]string{madeOnDemand: "true"}},
+		Spec:       networking.ClusterDomainClaimSpec{Namespace: mapping.Namespace},
+	})
+}
+
+// releaseClaim is for a mapping that is gone. It needs no finalizer: every claim's event leads here
+// too, those at a start included.
+func (c *mappingController) releaseClaim(ctx context.Context, key client.ObjectKey) error {
+	claim, err := find[networking.ClusterDomainClaim](ctx, c.client, "", key.Name)
+	if claim == nil || claim.Spec.Namespace != key.Namespace || claim.Labels[madeOnDemand] != "true" {
+		return err
+	}
+	return client.IgnoreNotFound(c.client.Delete(ctx, claim, client.Preconditions{ResourceVersion: &claim.ResourceVersion}))
+}
+
+// claimants names the holder of a claim, and every mapping that wants its domain.
+func (c *mappingController) claimants(ctx context.Context, obj client.Object) []reconcile.Request {
+	claim := obj.(*networking.ClusterDomainClaim)
+	requests := []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: claim.Spec.Namespace, Name: claim.Name}}}
+	var mappings v1beta1.DomainMappingList
+	_ = c.indexed(ctx, &mappings, metav1.NamespaceAll, byDomain, claim.Name)
+	for i := range mappings.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&mappings.Items[i])})
+	}
+	return requests
+}

@@ -1,0 +1,124 @@
+package serving
+
+import (
+	"crypto/tls"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/settings"
+)
+
+// The kinds that own hosts.
+const (
+	routeKind   = "Route"
+	mappingKind = "DomainMapping"
+)
+
+// ownerName is how the gateway's table and the certificates know an object.
+func ownerName(kind string, key client.ObjectKey) string { return kind + "/" + key.String() }
+
+// CertificatesChanged takes the owner that the certificate store has named.
+func (c *Controllers) CertificatesChanged(owner string) {
+	kind, rest, _ := strings.Cut(owner, "/")
+	namespace, name, _ := strings.Cut(rest, "/")
+	target := &c.routes.trigger
+	if kind == mappingKind {
+		target = &c.mappings.trigger
+	}
+	target.lookAgain(client.ObjectKey{Namespace: namespace, Name: name}, 0)
+}
+
+// expose replaces an owner's hosts in the gateway, and asks for the public ones' certificates. own may be nil.
+func (c *Controllers) expose(owner string, hosts []gateway.Host, routing settings.Routing, own *tls.Certificate) verdict {
+	publish := func() (taken []string) {
+		hosts := slices.Clone(hosts)
+		for i, host := range hosts {
+			// A client is sent to HTTPS only once that works.
+			if routing.RedirectHTTP && !host.Internal && c.certificate(host.Name).Ready {
+				hosts[i].Redirect = c.publicURL(host.Name)
+			}
+		}
+		return c.Table.Set(owner, hosts)
+	}
+	taken := publish()
+	if c.Certificates != nil {
+		var wanted []certs.Host
+		for _, host := range hosts {
+			if !host.Internal && !slices.Contains(taken, host.Name) && (routing.AutoTLS || own != nil) {
+				wanted = append(wanted, certs.Host{Name: host.Name, Own: own, Issue: routing.AutoTLS})
+			}
+		}
+		if c.Certificates.Set(owner, wanted); routing.RedirectHTTP {
+			taken = publish()
+		}
+	}
+	if len(taken) > 0 {
+		return failed("NotOwned", "The host %s belongs to another Route or DomainMapping: choose another name.", taken[0])
+	}
+	return fine
+}
+
+func (c *Controllers) withdraw(owner string) { c.expose(owner, nil, settings.Routing{}, nil) }
+
+func (c *Controllers) certificate(host string) certs.State {
+	if c.Certificates == nil {
+		return certs.State{}
+	}
+	return c.Certificates.State(host)
+}
+
+// secured judges the certificates of some public hosts. Unless they are required, plain HTTP will do
+// until they come.
+func (c *Controllers) secured(hosts []string, required bool) verdict {
+	all, note := fine, fine
+	for _, host := range hosts {
+		switch state := c.certificate(host); {
+		case c.Certificates == nil:
+			note = verdict{corev1.ConditionTrue, "TLSNotEnabled", "HTTPS is off: start Rouse with --https to turn it on."}
+		case state.Source == certs.None:
+			note = verdict{corev1.ConditionTrue, "TLSNotEnabled", "There is no certificate for " + host + "."}
+		case state.Ready && state.Err != nil:
+			note = verdict{corev1.ConditionTrue, "RenewalFailed", sentence(state.Err)}
+		case state.Ready:
+		case state.Err != nil:
+			all = all.worse(failed("CertificateProvisionFailed", "%s", sentence(state.Err)))
+		default:
+			all = all.worse(unknown("CertificateNotReady", "The certificate for %s has been ordered.", host))
+		}
+	}
+	switch {
+	case len(hosts) == 0:
+		return verdict{corev1.ConditionTrue, "TLSNotEnabled", "Calls between services are plain HTTP."}
+	case all.status == corev1.ConditionTrue:
+		return note
+	case !required:
+		return verdict{corev1.ConditionTrue, "HTTPDowngrade", all.message}
+	}
+	return all
+}
+
+func sentence(err error) string {
+	text := err.Error()
+	return strings.ToUpper(text[:1]) + strings.TrimSuffix(text[1:], ".") + "."
+}
+
+// publicURL has the gateway's port, unless the settings say that a proxy stands in front of it.
+func (c *Controllers) publicURL(host string) string {
+	scheme, port, usual := "http", c.HTTPPort, 80
+	if c.certificate(host).Ready {
+		scheme, port, usual = "https", c.HTTPSPort, 443
+	} else if c.Settings().Network.DefaultExternalScheme == "https" {
+		scheme, port = "https", usual
+	}
+	if port != usual {
+		host = net.JoinHostPort(host, strconv.Itoa(port))
+	}
+	return scheme + "://" + host
+}

@@ -1,0 +1,221 @@
+package serving
+
+import (
+	"context"
+	"crypto/tls"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	networking "rouse.dev/rouse/api/networking/v1alpha1"
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
+	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/gateway"
+)
+
+// mappingController gives each DomainMapping its claim, its host and its certificate.
+type mappingController struct {
+	*Controllers
+	trigger
+
+	mu sync.Mutex
+	// own has the certificate of each mapping that names a Secret. The last good one stays in use
+	// when the Secret is damaged or deleted.
+	own map[client.ObjectKey]ownCertificate
+}
+
+type ownCertificate struct {
+	secret, version string
+	cert            *tls.Certificate
+}
+
+func (c *mappingController) setup(mgr manager.Manager) error {
+	byName := func(index string) handler.EventHandler {
+		return enqueue(func(ctx context.Context, obj client.Object) (names []string) {
+			var mappings v1beta1.DomainMappingList
+			_ = c.indexed(ctx, &mappings, obj.GetNamespace(), index, obj.GetName())
+			for i := range mappings.Items {
+				names = append(names, mappings.Items[i].Name)
+			}
+			return names
+		})
+	}
+	return newBuilder(mgr, &v1beta1.DomainMapping{}, "domainmapping").
+		Watches(&networking.ClusterDomainClaim{}, handler.EnqueueRequestsFromMapFunc(c.claimants)).
+		Watches(&servingv1.Route{}, handler.EnqueueRequestsFromMapFunc(c.mappingsOfRoute)).
+		Watches(&corev1.Service{}, byName(byTarget)).
+		Watches(&corev1.Secret{}, byName(bySecret)).
+		WatchesRawSource(&c.trigger).
+		Complete(c.gated(c.reconcile))
+}
+
+// mappingsOfRoute finds those that name a Route, its Service, or the core Service of one of its tags.
+func (c *mappingController) mappingsOfRoute(ctx context.Context, route client.Object) (requests []reconcile.Request) {
+	var services corev1.ServiceList
+	_ = c.indexed(ctx, &services, route.GetNamespace(), byOwner, string(route.GetUID()))
+	names := []string{route.GetName()}
+	for i := range services.Items {
+		names = append(names, services.Items[i].Name)
+	}
+	for _, name := range names {
+		var mappings v1beta1.DomainMappingList
+		_ = c.indexed(ctx, &mappings, route.GetNamespace(), byTarget, name)
+		for i := range mappings.Items {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&mappings.Items[i])})
+		}
+	}
+	return requests
+}
+
+// restore publishes either the mappings that had their hosts, or the others.
+func (c *mappingController) restore(ctx context.Context, held bool) error {
+	var mappings v1beta1.DomainMappingList
+	if err := c.client.List(ctx, &mappings); err != nil {
+		return err
+	}
+	for i := range mappings.Items {
+		mapping := &mappings.Items[i]
+		if mapping.DeletionTimestamp == nil && isTrue(&mapping.Status.Status, v1beta1.ConditionDomainClaimed) &&
+			isTrue(&mapping.Status.Status, servingv1.ConditionIngressReady) == held {
+			if err := c.publish(ctx, mapping); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
+	mapping, err := find[v1beta1.DomainMapping](ctx, c.client, req.Namespace, req.Name)
+	if err != nil {
+		return result, err
+	}
+	if mapping == nil || mapping.DeletionTimestamp != nil {
+		c.drop(req.NamespacedName)
+		return result, c.releaseClaim(ctx, req.NamespacedName)
+	}
+	status, stored := &mapping.Status, mapping.Status.DeepCopy()
+	claimed, err := c.claim(ctx, mapping)
+	if err != nil {
+		return result, err
+	}
+	status.Set(claimed.as(v1beta1.ConditionDomainClaimed))
+	if claimed.status == corev1.ConditionTrue {
+		if err := c.publish(ctx, mapping); err != nil {
+			return result, err
+		}
+		if !isTrue(&status.Status, servingv1.ConditionIngressReady) {
+			result.RequeueAfter = takenRetry
+		}
+	} else {
+		c.drop(req.NamespacedName)
+		status.Set(unknown("IngressNotConfigured", "").as(servingv1.ConditionIngressReady))
+		status.URL, status.Address = "", nil
+	}
+	status.ObservedGeneration = mapping.Generation
+	status.Summarize(v1beta1.ConditionDomainClaimed, v1beta1.ConditionReferenceResolved, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
+	if same(stored, status) {
+		return result, nil
+	}
+	return result, c.client.Status().Update(ctx, mapping)
+}
+
+// publish puts a claimed domain into the gateway, and writes the outcome into the mapping's status.
+func (c *mappingController) publish(ctx context.Context, mapping *v1beta1.DomainMapping) error {
+	alias, resolved, err := c.resolve(ctx, mapping)
+	if err != nil {
+		return err
+	}
+	own, secret := c.certificateOf(mapping)
+	routing, _ := c.Settings().Routing(mapping.Annotations)
+	routing.AutoTLS = routing.AutoTLS && mapping.Spec.TLS == nil
+	// The host is held even while its target is missing, so that its certificate is too.
+	ingress := c.expose(ownerName(mappingKind, client.ObjectKeyFromObject(mapping)), []gateway.Host{{Name: mapping.Name, Alias: alias}}, routing, own)
+	secured := secret.worse(c.secured([]string{mapping.Name}, true))
+	if own != nil && secured == fine {
+		secured.reason = "CertificateExternallyProvided"
+	}
+	status := &mapping.Status
+	status.Set(resolved.as(v1beta1.ConditionReferenceResolved))
+	status.Set(ingress.as(servingv1.ConditionIngressReady))
+	status.Set(secured.as(servingv1.ConditionCertificateProvisioned))
+	status.URL = c.publicURL(mapping.Name)
+	status.Address = &servingv1.Addressable{URL: status.URL}
+	return nil
+}
+
+// resolve returns the internal host that a mapping leads to, or one that nothing answers.
+func (c *mappingController) resolve(ctx context.Context, mapping *v1beta1.DomainMapping) (alias string, resolved verdict, err error) {
+	const nowhere = "-"
+	ref, routeName := mapping.Spec.Ref, mapping.Spec.Ref.Name
+	missing := failed("ResolveFailed", "The %s %q does not exist: create it, or name another.", ref.Kind, ref.Name)
+	if ref.APIVersion == "v1" {
+		service, err := find[corev1.Service](ctx, c.client, mapping.Namespace, ref.Name)
+		if service == nil {
+			return nowhere, missing, err
+		}
+		owner := metav1.GetControllerOfNoCopy(service)
+		if owner == nil || owner.Kind != routeKind {
+			return nowhere, failed("ResolveFailed", "The core Service %q leads to no Route: name a Service of serving.knative.dev/v1.", ref.Name), nil
+		}
+		routeName = owner.Name
+	}
+	route, err := find[servingv1.Route](ctx, c.client, mapping.Namespace, routeName)
+	if err != nil {
+		return nowhere, missing, err
+	}
+	alias = gateway.InternalHost(ref.Name, mapping.Namespace)
+	waiting := unknown("ResolveFailed", "The %s %q has no ready revision yet.", ref.Kind, ref.Name)
+	switch {
+	case route == nil: // the tag of another Route may have this name
+		if service, err := find[servingv1.Service](ctx, c.live, mapping.Namespace, routeName); service == nil {
+			return nowhere, missing, err
+		}
+		return nowhere, waiting, nil
+	case ref.APIVersion != "v1" && route.Status.Address == nil:
+		return nowhere, waiting, nil
+	case len(route.Status.Traffic) == 0 || !c.Table.HasInternal(alias):
+		return alias, waiting, nil
+	}
+	return alias, fine, nil
+}
+
+func (c *mappingController) certificateOf(mapping *v1beta1.DomainMapping) (*tls.Certificate, verdict) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := client.ObjectKeyFromObject(mapping)
+	if mapping.Spec.TLS == nil {
+		delete(c.own, key)
+		return nil, fine
+	}
+	const reason = "CertificateProvisionFailed"
+	name, last := mapping.Spec.TLS.SecretName, c.own[key]
+	secret := sources{c.client}.Secret(mapping.Namespace, name)
+	switch {
+	case c.Certificates == nil:
+		return nil, failed(reason, "HTTPS is off: start Rouse with --https, or remove spec.tls.")
+	case secret == nil:
+		return last.cert, failed(reason, "The Secret %q does not exist: create it with `rouse secret tls`.", name)
+	case last.secret == name && last.version == secret.ResourceVersion:
+		return last.cert, fine
+	}
+	cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	if err != nil {
+		return last.cert, failed(reason, "The Secret %q will not do: %v.", name, err)
+	}
+	c.own[key] = ownCertificate{name, secret.ResourceVersion, cert}
+	return cert, fine
+}
+
+func (c *mappingController) drop(key client.ObjectKey) {
+	c.withdraw(ownerName(mappingKind, key))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.own, key)
+}

@@ -1,0 +1,46 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+)
+
+const clusterSuffix = ".svc.cluster.local"
+
+// InternalHost returns the name by which instances call a Route, or one of its tags.
+func InternalHost(name, namespace string) string { return name + "." + namespace + clusterSuffix }
+
+// IsInternalHost reports whether a name has that form, and so can never be a public one.
+func IsInternalHost(name string) bool { return strings.HasSuffix(name, clusterSuffix) }
+
+// Internal is the side of a gateway that instances call.
+type Internal struct{ gateway *Gateway }
+
+// Internal returns that side.
+func (g *Gateway) Internal() Internal { return Internal{g} }
+
+// Has reports whether a full, lower-case name is answered.
+func (i Internal) Has(host string) bool { return i.gateway.table.HasInternal(host) }
+
+// Server returns a server for the callers of one namespace.
+func (i Internal) Server(namespace string) *http.Server {
+	return (&Gateway{table: i.gateway.table, pools: i.gateway.pools, callers: namespace}).Server()
+}
+
+// hostName returns the table's name for a Host header. Callers inside may use the short forms that
+// their DNS search list allows.
+func (g *Gateway) hostName(header string) string {
+	name := canonical(header)
+	if g.callers == "" {
+		return name
+	}
+	switch strings.Count(name, ".") {
+	case 0:
+		return InternalHost(name, g.callers)
+	case 1:
+		return name + clusterSuffix
+	case 2:
+		return name + strings.TrimPrefix(clusterSuffix, ".svc")
+	}
+	return name
+}

@@ -1,0 +1,98 @@
+package pool
+
+import (
+	"math"
+	"slices"
+	"sync"
+)
+
+// Room is an amount of the machine.
+type Room struct {
+	Instances int
+	Memory    int64
+}
+
+// Unlimited is a budget that nothing exhausts.
+var Unlimited = Room{math.MaxInt32, math.MaxInt64 / 2}
+
+func (r Room) plus(o Room) Room  { return Room{r.Instances + o.Instances, r.Memory + o.Memory} }
+func (r Room) minus(o Room) Room { return Room{r.Instances - o.Instances, r.Memory - o.Memory} }
+func (r Room) holds(o Room) bool { return o.Instances <= r.Instances && o.Memory <= r.Memory }
+
+// A budget counts an instance from its start until nothing is left of it. Its lock is taken last.
+type budget struct {
+	limit   Room
+	changed chan struct{} // holds a token when a waiting pool may fare better
+
+	mu       sync.Mutex
+	used     Room
+	draining Room // of used: out of routing, and finishing requests
+	stopping Room // of used: asked to end
+	// promised is being freed for waiting pools, and no newcomer may take it.
+	promised Room
+	waiting  []*Pool // in order of arrival
+}
+
+// take reserves room for an instance. Only makeRoom, which serves the waiting pools, may use what is promised.
+func (b *budget) take(cost Room, promisedToo bool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	free := b.limit.minus(b.used)
+	if !promisedToo {
+		free = free.minus(b.promised)
+	}
+	if !free.holds(cost) {
+		return false
+	}
+	b.used = b.used.plus(cost)
+	return true
+}
+
+func (b *budget) update(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if change(); len(b.waiting) > 0 || b.promised != (Room{}) {
+		select {
+		case b.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (b *budget) drain(cost Room) { b.update(func() { b.draining = b.draining.plus(cost) }) }
+
+func (b *budget) stop(cost Room) {
+	b.update(func() { b.draining, b.stopping = b.draining.minus(cost), b.stopping.plus(cost) })
+}
+
+func (b *budget) release(cost Room) {
+	b.update(func() { b.stopping, b.used = b.stopping.minus(cost), b.used.minus(cost) })
+}
+
+func (b *budget) setWaiting(p *Pool, on bool) {
+	b.update(func() {
+		if b.waiting = slices.DeleteFunc(b.waiting, func(other *Pool) bool { return other == p }); on {
+			b.waiting = append(b.waiting, p)
+		}
+	})
+}
+
+func (b *budget) waitingPools() []*Pool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.waiting)
+}
+
+// outlook returns the room that is free, that soon will be, and that will be once the drains are over.
+func (b *budget) outlook() (now, soon, later Room) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now = b.limit.minus(b.used)
+	return now, now.plus(b.stopping), now.plus(b.stopping).plus(b.draining)
+}
+
+func (b *budget) promise(room Room) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.promised = room
+}

@@ -1,0 +1,87 @@
+package pool
+
+import (
+	"testing"
+	"testing/synctest"
+
+	"rouse.dev/rouse/internal/backend"
+)
+
+func atLeast(n int) Config {
+	config := asleep(0, 0)
+	config.Scale.Min = n
+	return config
+}
+
+func (r *rig) expectRestart(done, failed bool) {
+	r.Helper()
+	synctest.Wait()
+	if got := r.pool.Status().Restart; got.Done != done || (got.Failure != nil) != failed {
+		r.Fatalf("the restart is %+v", got)
+	}
+}
+
+func TestRestartReplacesEachInstanceOnceItsSuccessorIsReady(t *testing.T) {
+	withPool(t, atLeast(2), func(r *rig) {
+		r.report(backend.Ready, 0, 1)
+		r.pool.Restart("a")
+		r.pool.Restart("a")
+		r.expect(3, 0)
+		r.report(backend.Ready, 2)
+		r.expect(4, 1)
+		r.expectRestart(false, false)
+		r.report(backend.Ready, 3)
+		r.expect(4, 2)
+		r.expectRestart(true, false)
+	})
+}
+
+func TestFailedRestartKeepsTheOldInstances(t *testing.T) {
+	withPool(t, atLeast(1), func(r *rig) {
+		r.report(backend.Ready, 0)
+		r.pool.Restart("a")
+		r.report(backend.Failed, 1)
+		r.expectRestart(true, true)
+		r.expect(2, 1)
+		r.request().runsOn(0)
+	})
+}
+
+func TestRestartWithNoRoomHoldsRequests(t *testing.T) {
+	withBudget(t, Room{1, 1}, atLeast(1), func(r *rig) {
+		slot := r.occupy(0)
+		r.pool.Restart("a")
+		q := r.request().waits()
+		r.expect(1, 0)
+		r.expectRestart(false, false)
+		slot.Release()
+		r.expect(2, 1)
+		r.report(backend.Ready, 1)
+		q.runsOn(1)
+		r.expectRestart(true, false)
+	})
+}
+
+func TestRestartAtZeroStartsNothing(t *testing.T) {
+	withPool(t, asleep(0, 0), func(r *rig) {
+		r.pool.Restart("a")
+		r.expectRestart(true, false)
+		r.expect(0, 0)
+	})
+}
+
+func TestPartOfTheInitialScaleIsAFailure(t *testing.T) {
+	config := atLeast(2)
+	config.Proven = false
+	withPool(t, config, func(r *rig) {
+		r.report(backend.Ready, 0)
+		r.report(backend.Failed, 1)
+		if status := r.pool.Status(); status.Failure == nil || status.Proven {
+			t.Fatalf("with one of two ready, the status is %+v", status)
+		}
+		r.report(backend.Ready, 1)
+		if status := r.pool.Status(); status.Failure != nil || !status.Proven {
+			t.Fatalf("with both ready, the status is %+v", status)
+		}
+	})
+}

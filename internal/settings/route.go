@@ -1,0 +1,45 @@
+package settings
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+)
+
+const networkingPrefix = "networking.knative.dev/"
+
+// Routing is how a Route or DomainMapping treats its requests.
+type Routing struct {
+	// Rollout and Sticky are off at 0.
+	Rollout, Sticky time.Duration
+	// AutoTLS lets its hosts have certificates other than one that it names.
+	AutoTLS      bool
+	RedirectHTTP bool
+}
+
+// Routing lays an object's annotations over config-network. The errors are as those of Scaling.
+func (s *Settings) Routing(annotations map[string]string) (Routing, field.ErrorList) {
+	r := Routing{Rollout: s.Network.RolloutDuration, RedirectHTTP: s.Network.RedirectHTTP}
+	var errs field.ErrorList
+	// The present spelling comes last, and wins.
+	read := func(set setter, keys ...string) {
+		for _, key := range keys {
+			if value, ok := annotations[key]; ok {
+				if err := set(value); err != nil {
+					errs = append(errs, field.Invalid(field.NewPath(key), value, err.Error()))
+				}
+			}
+		}
+	}
+	read(wholeSeconds(&r.Rollout, 0, forever), servingv1.RolloutDurationCamelAnnotation, servingv1.RolloutDurationAnnotation)
+	read(wholeSeconds(&r.Sticky, 0, forever), servingv1.StickyAnnotation)
+	read(choice(&r.RedirectHTTP, httpProtocols), networkingPrefix+"httpOption", networkingPrefix+"http-protocol")
+	var noTLS bool
+	read(boolean(&noTLS), networkingPrefix+"disableAutoTLS", networkingPrefix+"disable-auto-tls", networkingPrefix+"disable-external-domain-tls")
+	r.AutoTLS = s.Network.ExternalDomainTLS && !noTLS
+	return r, errs
+}
+
+var httpProtocols = map[string]bool{"Enabled": false, "Redirected": true}
