@@ -2,7 +2,8 @@
 // of one at once.
 //
 // Its first argument, if any, is "exit", "deaf", "write PATH TEXT" or "exists PATH". LISTEN
-// replaces the address from PORT, and DELAY is a wait before it listens.
+// replaces the address from PORT, and DELAY is a wait before it listens. With HEALTH_FILE it is
+// healthy only while that file exists, and has port 9000 open for as long.
 package main
 
 import (
@@ -35,6 +36,9 @@ func main() {
 	server := http.Server{Addr: cmp.Or(os.Getenv("LISTEN"), ":"+os.Getenv("PORT")), Handler: routes(), Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
+	if healthFile != "" {
+		go showHealthOnPort(":9000")
+	}
 	fmt.Println("started", os.Getenv("K_REVISION"))
 	must(server.ListenAndServe())
 }

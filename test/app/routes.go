@@ -45,13 +45,15 @@ func routes() http.Handler {
 	answer("/write", func(r *http.Request) (any, error) {
 		return "", os.WriteFile(r.FormValue("path"), []byte(r.FormValue("text")), 0o644)
 	})
+	answer("/link", func(r *http.Request) (any, error) { return os.Readlink(r.FormValue("path")) })
+	answer("/mode", mode)
 	answer("/exit", func(*http.Request) (any, error) {
 		os.Exit(3)
 		return nil, nil
 	})
 	answer("/sicken", func(*http.Request) (any, error) { return sick.Swap(true), nil })
 	answer("/health", func(*http.Request) (any, error) {
-		if sick.Load() {
+		if !healthy() {
 			return nil, os.ErrInvalid
 		}
 		return "ok", nil
@@ -61,6 +63,7 @@ func routes() http.Handler {
 	answer("/hold", hold)
 	answer("/fetch", fetch)
 	mux.HandleFunc("/upgrade", upgrade)
+	mux.HandleFunc("/grpc.health.v1.Health/Check", grpcHealth)
 	return mux
 }
 
@@ -96,6 +99,20 @@ func hold(r *http.Request) (any, error) {
 	defer holding.Unlock()
 	held = append(held, block)
 	return len(held), nil
+}
+
+// mode describes a file as ls does, once it has been opened.
+func mode(r *http.Request) (any, error) {
+	file, err := os.Open(r.FormValue("path"))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return info.Mode(), nil
 }
 
 func fetch(r *http.Request) (any, error) {
