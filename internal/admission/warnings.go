@@ -42,9 +42,8 @@ var unhonoured = map[string]string{
 	"resource.ephemeral-storage": "disk use is not limited",
 	"resource.extended":          "only cpu and memory are managed",
 
-	"projection.serviceAccountToken": "there are no service accounts, so the token's file is left out",
-	"diskEmptyDir.sizeLimit":         "disk use is not limited; set medium to Memory for a limit that holds",
-	"mount.mountPropagation":         "a container does not see what is mounted after its start",
+	"diskEmptyDir.sizeLimit": "disk use is not limited; set medium to Memory for a limit that holds",
+	"mount.mountPropagation": "a container does not see what is mounted after its start",
 
 	"volume.hostPath":  noVolume,
 	"volume.csi":       noVolume,
