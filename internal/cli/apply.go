@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -18,54 +19,80 @@ import (
 func newApply() *cobra.Command {
 	var input manifestFlags
 	var waiting waitFlags
+	var dryRun dryRunMode
 	cmd := &cobra.Command{
 		Use:   "apply (-f FILE... | -k DIR)",
 		Short: "Create or update the objects in manifests",
-		Long: `Create or update the objects in manifests, wait for the Services among them, and print their URLs.
+		Long: `Create or update the objects in manifests, wait for the Services and
+DomainMappings among them, and print their URLs.
 
 The server checks every object before any is changed. A field that has left a
 file since the last apply, by rouse or by kubectl, is removed from the object.`,
 		Example: `  rouse apply -f service.yaml
-  rouse apply -k overlays/staging --wait=false`,
+  rouse apply -k overlays/staging --wait=false
+  rouse apply -k overlays/production --dry-run`,
 		Args: needArgs(0, 0),
 	}
 	input.register(cmd)
-	waiting.register(cmd, "every Service is ready")
-	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
-		if !input.given() {
-			return errors.New("there is nothing to apply; name a file with -f, or a kustomization's folder with -k")
-		}
-		manifests, err := c.manifests(ctx, input)
+	waiting.register(cmd, "every Service and DomainMapping is ready")
+	dryRun.register(cmd)
+	var read []manifest
+	online := withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
+		manifests, err := c.manifests(ctx, read)
 		if err != nil {
 			return err
 		}
-		c.announce("Applying "+counted(len(manifests), "object"), namespacesOf(manifests)...)
-		if err := rehearse(ctx, manifests); err != nil {
-			return fmt.Errorf("nothing was changed:\n%w", err)
+		if dryRun != "" {
+			return c.check(ctx, manifests)
 		}
-		for _, m := range manifests {
-			var outcome string
-			if err := retryRaces(func() (err error) {
-				outcome, err = applyObject(ctx, m, nil)
+		return c.apply(ctx, waiting, manifests)
+	}).RunE
+	// Reading comes before connecting, since a client's dry run needs no kubeconfig.
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if !input.given() {
+			return errors.New("there is nothing to apply; name a file with -f, or a kustomization's folder with -k")
+		}
+		if read, err = input.read(cmd.Context(), cmd.InOrStdin()); err != nil {
+			return err
+		}
+		if dryRun != "" {
+			if err := printManifests(cmd.OutOrStdout(), read); err != nil || dryRun == dryRunClient {
 				return err
-			}); err != nil {
-				return refusal(m, err)
 			}
-			fmt.Fprintln(c.stdout, m, outcome)
 		}
-		if !waiting.enabled {
-			return nil
-		}
-		return c.awaitApplied(ctx, waiting, manifests)
-	})
+		return online(cmd, args)
+	}
+	return cmd
 }
 
-// rehearse applies every manifest as a dry run, and returns all the refusals. Namespaces must come first.
-func rehearse(ctx context.Context, manifests []manifest) error {
+func (c *client) apply(ctx context.Context, w waitFlags, manifests []manifest) error {
+	c.announce("Applying "+counted(len(manifests), "object"), namespacesOf(manifests)...)
+	outcomes, err := rehearse(ctx, manifests)
+	if err != nil {
+		return err
+	}
+	for i, m := range manifests {
+		if err := retryRaces(func() (err error) {
+			outcomes[i], err = applyObject(ctx, m, nil)
+			return err
+		}); err != nil {
+			return refusal(m, err)
+		}
+		fmt.Fprintln(c.stdout, m, outcomes[i])
+	}
+	if !w.enabled {
+		return nil
+	}
+	return c.awaitApplied(ctx, w, manifests, outcomes)
+}
+
+// rehearse applies every manifest as a dry run, and returns their outcomes or all the refusals. Namespaces must come first.
+func rehearse(ctx context.Context, manifests []manifest) ([]string, error) {
+	outcomes := make([]string, len(manifests))
 	dryRun := []string{metav1.DryRunAll}
 	newNamespaces, sources := map[string]bool{}, map[string]string{}
 	var errs []error
-	for _, m := range manifests {
+	for i, m := range manifests {
 		// A dry run cannot show what the second copy would do on top of the first.
 		id := m.GetNamespace() + "/" + m.String()
 		if first, ok := sources[id]; ok {
@@ -74,22 +101,25 @@ func rehearse(ctx context.Context, manifests []manifest) error {
 		}
 		sources[id] = m.source
 
-		var outcome string
+		outcomes[i] = outcomeCreated
 		err := retryRaces(func() (err error) {
 			if newNamespaces[m.GetNamespace()] {
 				return rehearseElsewhere(ctx, m)
 			}
-			outcome, err = applyObject(ctx, m, dryRun)
+			outcomes[i], err = applyObject(ctx, m, dryRun)
 			return err
 		})
 		if err != nil {
 			errs = append(errs, refusal(m, err))
 		}
-		if m.GroupVersionKind() == namespaceKind && outcome == outcomeCreated {
+		if m.GroupVersionKind() == namespaceKind && outcomes[i] == outcomeCreated {
 			newNamespaces[m.GetName()] = true
 		}
 	}
-	return errors.Join(errs...)
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("nothing was changed:\n%w", errors.Join(errs...))
+	}
+	return outcomes, nil
 }
 
 // rehearseElsewhere checks an object whose namespace does not exist yet, in one that always does.
@@ -167,23 +197,50 @@ func refusal(m manifest, err error) error {
 	return fmt.Errorf("%s: %s: %w", m.source, m, adviseQuotes(err))
 }
 
-// awaitApplied waits for all the Services together, so that a slow one does not hide another's failure.
-func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []manifest) error {
-	ready := make([]*servingv1.Service, len(manifests))
-	group, ctx := errgroup.WithContext(ctx)
+// awaitApplied waits for all the Services together, so that a slow one does not hide another's
+// failure, and then for the DomainMappings, which depend on them.
+func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []manifest, outcomes []string) error {
+	ctx, cancel := w.bound(ctx)
+	defer cancel()
+	// Another object, such as a Secret, may be what a failed one lacked. So may an earlier command's.
+	supplied := false
 	for i, m := range manifests {
-		if m.GroupVersionKind() == serviceKind {
+		supplied = supplied || outcomes[i] != outcomeUnchanged && m.GroupVersionKind().Group != servingv1.GroupName
+	}
+	for _, kind := range []schema.GroupVersionKind{serviceKind, domainKind} {
+		urls := make([]string, len(manifests))
+		group, ctx := errgroup.WithContext(ctx)
+		for i, m := range manifests {
+			if m.GroupVersionKind() != kind {
+				continue
+			}
+			w := w
+			w.lenient = supplied || outcomes[i] == outcomeUnchanged || kind == domainKind
 			group.Go(func() (err error) {
-				ready[i], err = c.awaitReady(ctx, w, m.GetNamespace(), m.GetName())
+				urls[i], err = c.awaitURL(ctx, w, m)
 				return err
 			})
 		}
-	}
-	err := group.Wait()
-	for _, svc := range ready {
-		if svc != nil {
-			fmt.Fprintln(c.stdout, svc.Status.URL)
+		err := group.Wait()
+		for _, url := range urls {
+			if url != "" {
+				fmt.Fprintln(c.stdout, url)
+			}
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func (c *client) awaitURL(ctx context.Context, w waitFlags, m manifest) (string, error) {
+	if m.GroupVersionKind() == domainKind {
+		return c.awaitDomain(ctx, w, m.GetNamespace(), m.GetName())
+	}
+	svc, err := c.awaitReady(ctx, w, m.GetNamespace(), m.GetName())
+	if err != nil {
+		return "", err
+	}
+	return svc.Status.URL, nil
 }

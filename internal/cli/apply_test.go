@@ -3,6 +3,7 @@ package cli_test
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -95,6 +96,9 @@ func TestAnInvalidManifestChangesNothing(t *testing.T) {
 		{coreYAML("ConfigMap", "", ""), `has no name`},
 		{coreYAML("Gadget", "name: new", ""), `no kind Gadget in v1`},
 		{"---\nkind: Service\nmetadata: {name: new}", `no valid apiVersion`},
+		{coreYAML("Secret", "name: new", "stringData:\n  key: hunter2\n  key: other"), `standard input: line 12 repeats the key "key" of line 11`},
+		{"apiVersion: v1\nkind: Secret\nmetadata: {name: new}", `"apiVersion".*--- between`},
+		{coreYAML("ConfigMap", "name: new", "data: {a: caf\xe9}"), `save it as UTF-8`},
 		{"---\nkind: [", `standard input.*line`},
 		{"---\njust words", `standard input`},
 	} {
@@ -105,6 +109,7 @@ func TestAnInvalidManifestChangesNothing(t *testing.T) {
 	}
 	u.typing("# nothing\n").fails("apply -f -").says(`no objects`)
 	u.fails("apply -f absent.yaml").says(`absent.yaml.* does not exist`)
+	u.typing(`{"kind": "A"} {"kind": "B", "kind": "C"}`).fails("apply -f -").says(`duplicate field "kind"`)
 	u.fails("apply").says(`-f`)
 	u.in("absent").typing(serviceYAML("new", "one")).fails("apply -f -").says(`no namespace "absent"`)
 }
@@ -194,4 +199,34 @@ func TestAListingCanBeAppliedAgain(t *testing.T) {
 	u.runs("delete shop")
 	u.typing(saved).runs("apply -f -").prints(`shop created`, `http://shop`)
 	u.must(u.get("shop-00001", &servingv1.Revision{}))
+}
+
+func TestADryRunPrintsTheObjectsAndChangesNothing(t *testing.T) {
+	u := newUser(t)
+	u.typing(serviceYAML("eu-shop", "one")).runs("apply -f -")
+	dir := u.folder("shop.yaml", serviceYAML("shop", "two"), "kustomization.yaml", "namePrefix: eu-\nresources: [shop.yaml]\nconfigMapGenerator: [{name: a}]")
+	printed := u.runs("apply --dry-run -k "+dir).prints(`name: eu-shop\n`, `image: two`).
+		says(`configmap/eu-a-\w+ would be created`, `eu-shop would be configured`).stdout.String()
+	u.typing(printed).runs("apply --dry-run=client -f - --kubeconfig absent").prints(`^` + regexp.QuoteMeta(printed) + `$`)
+	u.typing(serviceYAML("new", "one", "colour: red")).fails("apply --dry-run -f -").prints(`colour: red`).says(`unknown field`)
+	u.fails("apply --dry-run=yes -k " + dir).says(`server or client`)
+	if left := u.kubectl("get configmaps -o name"); strings.Contains(left, "eu-a") || u.service("eu-shop").Generation != 1 {
+		t.Errorf("something changed; the ConfigMaps are %q", left)
+	}
+}
+
+func TestAFailedServiceGetsAMomentToRecover(t *testing.T) {
+	u := newUser(t)
+	u.typing(serviceYAML("shop", "broken")).fails("apply -f -").omits("recover")
+	u = u.typing(serviceYAML("shop", "broken") + coreYAML("Secret", "name: lacking", ""))
+	u.fails("apply -f -").says(`service shop failed: the program exited`)
+
+	out, wait := u.start(t.Context(), "apply -f -")
+	testenv.Eventually(t, out.stderr.holds("to recover"))
+	svc := u.service("shop")
+	svc.Status.Set(servingv1.Condition{Type: servingv1.ConditionReady, Status: corev1.ConditionTrue})
+	u.must(api.Status().Update(t.Context(), svc))
+	if code := wait(); code != 0 {
+		t.Errorf("status %d\n%s", code, &out.stderr)
+	}
 }

@@ -12,13 +12,16 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	servingv1beta1 "rouse.dev/rouse/api/serving/v1beta1"
 )
 
 // fieldManager is the name under which the server records this program's writes.
@@ -30,6 +33,8 @@ type client struct {
 	kubeconfig string // where config came from, for messages
 	config     *rest.Config
 	api        rest.Interface // rooted at serving.knative.dev/v1
+	betaAPI    rest.Interface // at serving.knative.dev/v1beta1
+	coreAPI    rest.Interface // at v1
 	params     runtime.ParameterCodec
 	namespace  string
 
@@ -74,17 +79,26 @@ func connect(cmd *cobra.Command) (*client, error) {
 	c.config.WarningHandlerWithContext = c
 
 	scheme := runtime.NewScheme()
-	if err := servingv1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(servingv1.AddToScheme(scheme), servingv1beta1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	config := rest.CopyConfig(c.config)
-	config.APIPath, config.GroupVersion = "/apis", &servingv1.GroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	api, err := rest.RESTClientFor(config)
+	c.params = runtime.NewParameterCodec(scheme)
+	transport, err := rest.HTTPClientFor(c.config)
+	rootedAt := func(path string, version schema.GroupVersion) (api rest.Interface) {
+		config := rest.CopyConfig(c.config)
+		config.APIPath, config.GroupVersion = path, &version
+		config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		if err == nil {
+			api, err = rest.RESTClientForConfigAndClient(config, transport)
+		}
+		return api
+	}
+	c.api = rootedAt("/apis", servingv1.GroupVersion)
+	c.betaAPI = rootedAt("/apis", servingv1beta1.GroupVersion)
+	c.coreAPI = rootedAt("/api", corev1.SchemeGroupVersion)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s (%w); repair it, or name another with --kubeconfig", c.kubeconfig, err)
 	}
-	c.api, c.params = api, runtime.NewParameterCodec(scheme)
 	return c, nil
 }
 

@@ -143,7 +143,8 @@ func TestHelpAndCompletion(t *testing.T) {
 		}
 		return out
 	}
-	for _, command := range []string{"apply", "delete", "deploy", "describe", "image load", "image list", "image prune", "list", "logs", "rollback", "traffic"} {
+	for _, command := range []string{"apply", "delete", "deploy", "describe", "image load", "image list", "image prune", "list", "logs", "rollback", "traffic",
+		"restart", "domain", "domain add", "domain list", "domain delete", "secret", "secret set", "secret registry", "secret tls", "secret list", "secret delete"} {
 		rouse(0, command+" --help").prints(`Examples:\n  rouse ` + command)
 	}
 	rouse(1, "image lode").says(`unknown command "lode"`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -11,14 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 )
 
 func newDelete() *cobra.Command {
 	var input manifestFlags
-	var waiting waitFlags
-	var ignoreMissing bool
+	var f deleteFlags
 	cmd := &cobra.Command{
 		Use:   "delete (NAME... | -f FILE... | -k DIR)",
 		Short: "Delete services, or the objects in manifests",
@@ -27,8 +28,7 @@ func newDelete() *cobra.Command {
 		ValidArgsFunction: completeService,
 	}
 	input.register(cmd)
-	waiting.register(cmd, "the objects are gone")
-	cmd.Flags().BoolVar(&ignoreMissing, "ignore-not-found", false, "pass over objects that do not exist")
+	f.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {
 		var doomed []manifest
 		var err error
@@ -36,50 +36,82 @@ func newDelete() *cobra.Command {
 		case input.given() == (len(names) > 0):
 			return errors.New("say what to delete in one way: the names of services, or manifests with -f or -k")
 		case input.given():
-			doomed, err = c.manifests(ctx, input)
+			if doomed, err = input.read(ctx, c.stdin); err == nil {
+				doomed, err = c.manifests(ctx, doomed)
+			}
 			slices.Reverse(doomed) // a namespace goes after its contents
 		default:
-			doomed, err = c.namedServices(names)
+			doomed, err = c.named(serviceKind, "services", names)
 		}
 		if err != nil {
 			return err
 		}
-		c.announce("Deleting "+counted(len(doomed), "object"), namespacesOf(doomed)...)
-
-		var deleted []manifest
-		var errs []error
-		for _, m := range doomed {
-			switch err := deleteObject(ctx, m); {
-			case err == nil:
-				deleted = append(deleted, m)
-				fmt.Fprintln(c.stdout, m, "deleted")
-			case !apierrors.IsNotFound(err):
-				errs = append(errs, fmt.Errorf("%s: %w", m, err))
-			case !ignoreMissing:
-				errs = append(errs, fmt.Errorf("there is no %s; check the name and the namespace, or add --ignore-not-found", m))
-			}
-		}
-		if waiting.enabled {
-			errs = append(errs, awaitGone(ctx, waiting, deleted))
-		}
-		return errors.Join(errs...)
+		return c.deleteAll(ctx, doomed, f)
 	})
 }
 
-func (c *client) namedServices(names []string) ([]manifest, error) {
+type deleteFlags struct {
+	waiting       waitFlags
+	ignoreMissing bool
+}
+
+func (f *deleteFlags) register(cmd *cobra.Command) {
+	f.waiting.register(cmd, "the objects are gone")
+	cmd.Flags().BoolVar(&f.ignoreMissing, "ignore-not-found", false, "pass over objects that do not exist")
+}
+
+// deleteByName makes cmd delete the objects of one kind that its arguments name.
+func deleteByName(cmd *cobra.Command, kind schema.GroupVersionKind, resource string, tidy func(name string) string) *cobra.Command {
+	var f deleteFlags
+	f.register(cmd)
+	cmd.Args, cmd.ValidArgsFunction = needArgs(1, math.MaxInt), cobra.NoFileCompletions
+	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {
+		for i := range names {
+			names[i] = tidy(names[i])
+		}
+		doomed, err := c.named(kind, resource, names)
+		if err != nil {
+			return err
+		}
+		return c.deleteAll(ctx, doomed, f)
+	})
+}
+
+func (c *client) deleteAll(ctx context.Context, doomed []manifest, f deleteFlags) error {
+	c.announce("Deleting "+counted(len(doomed), "object"), namespacesOf(doomed)...)
+	var deleted []manifest
+	var errs []error
+	for _, m := range doomed {
+		switch err := deleteObject(ctx, m); {
+		case err == nil:
+			deleted = append(deleted, m)
+			fmt.Fprintln(c.stdout, m, "deleted")
+		case !apierrors.IsNotFound(err):
+			errs = append(errs, fmt.Errorf("%s: %w", m, err))
+		case !f.ignoreMissing:
+			errs = append(errs, fmt.Errorf("there is no %s; check the name and the namespace, or add --ignore-not-found", m))
+		}
+	}
+	if f.waiting.enabled {
+		errs = append(errs, awaitGone(ctx, f.waiting, deleted))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *client) named(kind schema.GroupVersionKind, resource string, names []string) ([]manifest, error) {
 	objects, err := dynamic.NewForConfig(c.config)
 	if err != nil {
 		return nil, err
 	}
-	var services []manifest
+	var found []manifest
 	for _, name := range names {
-		m := manifest{Unstructured: &unstructured.Unstructured{}, resource: objects.Resource(serviceKind.GroupVersion().WithResource("services"))}
-		m.SetGroupVersionKind(serviceKind)
+		m := manifest{Unstructured: &unstructured.Unstructured{}, resource: objects.Resource(kind.GroupVersion().WithResource(resource))}
+		m.SetGroupVersionKind(kind)
 		m.SetNamespace(c.namespace)
 		m.SetName(name)
-		services = append(services, m)
+		found = append(found, m)
 	}
-	return services, nil
+	return found, nil
 }
 
 // deleteObject makes a Service outlast its Route and Revisions. Once it is gone, its URL has

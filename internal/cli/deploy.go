@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +29,7 @@ type deployFlags struct {
 	given func(flag string) bool
 
 	port, cpu, memory, pullSecret   string
-	env                             []string
+	env, envFromSecrets             []string
 	concurrency, minScale, maxScale uint32
 }
 
@@ -52,6 +51,7 @@ Whatever the flags do not mention stays as it is. The URL is the last line of ou
 	flags.StringVar(&name, "name", "", "the service's `name`; the default is the last part of the image's")
 	flags.StringVarP(&f.port, "port", "p", "", "the `port` that the program listens on, 8080 at first; write h2c:PORT for gRPC")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set `NAME=VALUE` in the environment, or remove it with NAME-; repeatable")
+	flags.StringArrayVar(&f.envFromSecrets, "env-from-secret", nil, "make a variable of each key of the Secret `NAME`, or stop with NAME-; repeatable")
 	flags.StringVar(&f.cpu, "cpu", "", "an instance's CPU `limit`, such as 500m or 2; empty removes it")
 	flags.StringVar(&f.memory, "memory", "", "an instance's memory `limit`, such as 256Mi; empty removes it")
 	flags.Uint32Var(&f.concurrency, "concurrency", 0, "the most `requests` that an instance gets at a time; 0 means no limit")
@@ -162,6 +162,11 @@ func (f deployFlags) edit(template *servingv1.RevisionTemplateSpec, image string
 			}
 		}
 	}
+	for _, name := range f.envFromSecrets {
+		if err := setEnvFromSecret(container, name); err != nil {
+			return err
+		}
+	}
 	for _, setting := range f.env {
 		if err := setEnv(container, setting); err != nil {
 			return err
@@ -220,31 +225,5 @@ func setLimit(resources *corev1.ResourceRequirements, name corev1.ResourceName, 
 		resources.Limits = corev1.ResourceList{}
 	}
 	resources.Limits[name] = limit
-	return nil
-}
-
-func setEnv(container *corev1.Container, setting string) error {
-	name, value, assigns := strings.Cut(setting, "=")
-	removes := false
-	if !assigns {
-		name, removes = strings.CutSuffix(name, "-")
-	}
-	if name == "" || !assigns && !removes {
-		return fmt.Errorf("--env is %q; write NAME=VALUE to set a variable, or NAME- to remove one", setting)
-	}
-	if removes {
-		container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name })
-		return nil
-	}
-	// It keeps its place, because later values may refer to it as $(NAME).
-	found := false
-	for i := range container.Env {
-		if container.Env[i].Name == name {
-			container.Env[i], found = corev1.EnvVar{Name: name, Value: value}, true
-		}
-	}
-	if !found {
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
-	}
 	return nil
 }

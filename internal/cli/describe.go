@@ -15,7 +15,7 @@ func newDescribe() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
 		Use:               "describe NAME",
-		Short:             "Show a service's URL, conditions, traffic and revisions",
+		Short:             "Show a service's URL, conditions, traffic, revisions and domains",
 		Example:           "  rouse describe shop",
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: completeService,
@@ -35,13 +35,17 @@ func newDescribe() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		domains, err := c.domainsOf(ctx, svc)
+		if err != nil {
+			return err
+		}
 		if svc.Status.ObservedGeneration != svc.Generation {
 			c.say("The server has not acted on the last change yet, so what follows is about the one before.")
 		}
 		if err := printTable(c.stdout, summaryRows(svc)); err != nil {
 			return err
 		}
-		for _, rows := range [][][]string{conditionRows(svc), trafficRows(svc.Status.Traffic), revisionRows(revisions)} {
+		for _, rows := range [][][]string{conditionRows(svc), trafficRows(svc.Status.Traffic), revisionRows(revisions), domainRows(domains)} {
 			if len(rows) == 1 {
 				continue
 			}

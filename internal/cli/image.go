@@ -16,17 +16,12 @@ import (
 )
 
 func newImage() *cobra.Command {
-	cmd := &cobra.Command{
+	return withVerbs(&cobra.Command{
 		Use:   "image",
 		Short: "Load, list and prune the images on a server",
 		Example: `  docker save dev.local/shop | rouse image load -
   rouse image list`,
-		// Without these two, cobra answers a mistyped verb with help and success.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newImageLoad(), newImageList(), newImagePrune())
-	return cmd
+	}, newImageLoad(), newImageList(), newImagePrune())
 }
 
 func newImageLoad() *cobra.Command {

@@ -23,6 +23,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	servingv1beta1 "rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
@@ -59,7 +60,7 @@ func TestMain(m *testing.M) {
 		},
 	}))
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), servingv1beta1.AddToScheme(scheme)); err != nil {
 		log.Fatal(err)
 	}
 	api = check(client.New(server.Config(), client.Options{Scheme: scheme}))

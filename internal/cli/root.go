@@ -36,10 +36,13 @@ func newRoot() *cobra.Command {
 		newDelete(),
 		newDeploy(),
 		newDescribe(),
+		newDomain(),
 		newImage(),
 		newList(),
 		newLogs(),
+		newRestart(),
 		newRollback(),
+		newSecret(),
 		newTraffic(),
 		newUp(),
 		newVersion(),
@@ -48,4 +51,13 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	return root
+}
+
+// withVerbs makes cmd a group of commands.
+func withVerbs(cmd *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
+	// Without these two, cobra answers a mistyped verb with help and success.
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(verbs...)
+	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	servingv1beta1 "rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/controller/core"
 )
 
@@ -31,6 +33,7 @@ func startStandIn(config *rest.Config, scheme *runtime.Scheme) (stop func()) {
 	if err := errors.Join(
 		core.Setup(mgr, []client.Object{&servingv1.Service{}, &servingv1.Revision{}}),
 		builder.ControllerManagedBy(mgr).Named("stand-in").For(&servingv1.Service{}).Complete(s),
+		builder.ControllerManagedBy(mgr).Named("domains").For(&servingv1beta1.DomainMapping{}).Complete(reconcile.Func(settleDomain)),
 	); err != nil {
 		log.Fatal(err)
 	}
@@ -111,4 +114,19 @@ func createRevision(ctx context.Context, svc *servingv1.Service, number int, sta
 	revision.Status.ActualReplicas, revision.Status.DesiredReplicas = new(int32(1)), new(int32(2))
 	revision.Status.Set(state)
 	return api.Status().Patch(ctx, revision, before)
+}
+
+// settleDomain fails the domains that begin with "taken.", and makes any other ready.
+func settleDomain(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	domain := &servingv1beta1.DomainMapping{}
+	if err := api.Get(ctx, req.NamespacedName, domain); err != nil || domain.Status.ObservedGeneration == domain.Generation {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	state := servingv1.Condition{Type: servingv1.ConditionReady, Status: corev1.ConditionTrue}
+	if strings.HasPrefix(domain.Name, "taken.") {
+		state.Status, state.Reason, state.Message = corev1.ConditionFalse, "DomainAlreadyClaimed", "another namespace has the domain"
+	}
+	domain.Status.ObservedGeneration, domain.Status.URL = domain.Generation, "http://"+domain.Name
+	domain.Status.Set(state)
+	return reconcile.Result{}, api.Status().Update(ctx, domain)
 }

@@ -9,18 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
+
+// recoveryGrace is how long a failed object gets to recover, since its status does not show that
+// the server is trying again.
+const recoveryGrace = 10 * time.Second
 
 // waitFlags say whether, and for how long, a command waits for its change to take effect.
 type waitFlags struct {
 	enabled bool
 	timeout time.Duration
+	lenient bool // whether a failure may be about to clear, and so gets recoveryGrace
 }
 
 func (w *waitFlags) register(cmd *cobra.Command, until string) {
@@ -35,71 +36,74 @@ func (w waitFlags) bound(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeout(ctx, w.timeout)
 }
 
-// await returns the service once the condition is True for its current spec, and fails as soon as it is False.
-func (c *client) await(ctx context.Context, w waitFlags, namespace, name string, condition servingv1.ConditionType) (*servingv1.Service, error) {
-	ctx, cancel := w.bound(ctx)
+// goal is a condition that an object of type T is to meet.
+type goal[T object] struct {
+	noun, name string
+	condition  servingv1.ConditionType
+	status     func(T) *servingv1.Status
+	// Commands that tell more, for a wait that runs out and for a failure.
+	inspect, diagnose string
+}
+
+// awaitGoal returns the object once the condition is True for its current spec, and fails when it is False.
+func awaitGoal[T object](ctx context.Context, c *client, w waitFlags, follow follower[T], g goal[T]) (T, error) {
+	bounded, cancel := w.bound(ctx)
 	defer cancel()
-	var svc *servingv1.Service
+	graceEnds := time.Now().Add(recoveryGrace)
+	giveUp := time.AfterFunc(recoveryGrace, cancel)
+	giveUp.Stop() // it runs only while the object is failed
+	defer giveUp.Stop()
+
+	var last, none T
 	var progress string
-	err := c.followService(ctx, namespace, name, func(seen *servingv1.Service) (bool, error) {
-		if seen == nil || seen.DeletionTimestamp != nil {
-			return false, fmt.Errorf("service %s was deleted meanwhile; create it again once it is gone", name)
+	var failure error
+	err := follow(bounded, g.name, func(seen T, exists bool) (bool, error) {
+		giveUp.Stop()
+		last, failure = seen, nil
+		if !exists || seen.GetDeletionTimestamp() != nil {
+			return false, fmt.Errorf("%s %s was deleted meanwhile; create it again once it is gone", g.noun, g.name)
 		}
-		if svc = seen; svc.Status.ObservedGeneration != svc.Generation {
+		if g.status(seen).ObservedGeneration != seen.GetGeneration() {
 			return false, nil
 		}
-		state := svc.Status.Condition(condition)
+		state := g.status(seen).Condition(g.condition)
 		why := cmp.Or(state.Message, state.Reason)
-		switch {
-		case state.Status == corev1.ConditionFalse:
-			return false, fmt.Errorf("service %s failed: %s\nFor more, run %s or %s", name, why,
-				c.suggest(namespace, "describe", name), c.suggest(namespace, "logs", name))
-		case state.Status == corev1.ConditionTrue:
+		switch state.Status {
+		case corev1.ConditionTrue:
 			return true, nil
-		case why != "" && why != progress:
+		case corev1.ConditionFalse:
+			failure = fmt.Errorf("%s %s failed: %s\nFor more, run %s", g.noun, g.name, why, g.diagnose)
+			if !w.lenient || time.Now().After(graceEnds) {
+				return false, failure
+			}
+			giveUp.Reset(time.Until(graceEnds))
+			why = "waiting briefly for it to recover from: " + why
+		}
+		if why != "" && why != progress {
 			progress = why
-			c.say("%s: %s", name, why)
+			c.say("%s: %s", g.name, why)
 		}
 		return false, nil
 	})
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, fmt.Errorf("service %s is not ready after %v (%s); the change stands, so check on it with %s, or raise --timeout",
-			name, w.timeout, cmp.Or(progress, "the server has reported no progress"), c.suggest(namespace, "describe", name))
+	switch {
+	case err == nil:
+		return last, nil
+	case bounded.Err() == nil || errors.Is(ctx.Err(), context.Canceled):
+		return none, err
+	case failure != nil:
+		return none, failure
 	}
-	return svc, err
+	return none, fmt.Errorf("%s %s is not ready after %v (%s); the change stands, so check on it with %s, or raise --timeout",
+		g.noun, g.name, w.timeout, cmp.Or(progress, "the server has reported no progress"), g.inspect)
 }
 
-// followService passes done each state of a service, nil if it does not exist, until done returns
-// true or an error. Unlike an informer, it fails when the server goes away.
-func (c *client) followService(ctx context.Context, namespace, name string, done func(*servingv1.Service) (bool, error)) error {
-	services := c.services(namespace)
-	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		opts := metav1.ListOptions{FieldSelector: "metadata.name=" + name}
-		list, err := services.List(ctx, opts)
-		if err != nil {
-			return false, err
-		}
-		if len(list.Items) == 0 {
-			return done(nil)
-		}
-		if ok, err := done(&list.Items[0]); ok || err != nil {
-			return ok, err
-		}
-		opts.ResourceVersion = list.ResourceVersion
-		watcher, err := services.Watch(ctx, opts)
-		if err != nil {
-			return false, err
-		}
-		_, err = watchtools.UntilWithoutRetry(ctx, watcher, func(event watch.Event) (bool, error) {
-			if svc, ok := event.Object.(*servingv1.Service); ok && event.Type != watch.Deleted {
-				return done(svc)
-			}
-			return false, watchtools.ErrWatchClosed // the next list tells a deletion from a broken watch
-		})
-		if errors.Is(err, watchtools.ErrWatchClosed) {
-			return false, nil
-		}
-		return err == nil, cmp.Or(ctx.Err(), err)
+// await waits for a condition of a service.
+func (c *client) await(ctx context.Context, w waitFlags, namespace, name string, condition servingv1.ConditionType) (*servingv1.Service, error) {
+	describe := c.suggest(namespace, "describe", name)
+	return awaitGoal(ctx, c, w, following(c.services(namespace)), goal[*servingv1.Service]{
+		noun: "service", name: name, condition: condition,
+		status:  func(svc *servingv1.Service) *servingv1.Status { return &svc.Status.Status },
+		inspect: describe, diagnose: describe + " or " + c.suggest(namespace, "logs", name),
 	})
 }
 

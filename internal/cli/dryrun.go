@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+// dryRunMode is the value of --dry-run, in kubectl's words. Empty means a real apply.
+type dryRunMode string
+
+const (
+	dryRunServer = "server"
+	dryRunClient = "client"
+)
+
+func (m *dryRunMode) register(cmd *cobra.Command) {
+	cmd.Flags().VarPF(m, "dry-run", "", "print the objects, have the server check them, and change nothing; client needs no server").NoOptDefVal = dryRunServer
+}
+
+func (m *dryRunMode) String() string { return string(*m) }
+func (m *dryRunMode) Type() string   { return "server|client" }
+
+func (m *dryRunMode) Set(value string) error {
+	if value != dryRunServer && value != dryRunClient {
+		return errors.New("give no value, or server or client")
+	}
+	*m = dryRunMode(value)
+	return nil
+}
+
+func printManifests(w io.Writer, manifests []manifest) error {
+	for i, m := range manifests {
+		if i > 0 {
+			fmt.Fprintln(w, "---")
+		}
+		if err := outputFormat("yaml").print(w, m.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check says what an apply would do.
+func (c *client) check(ctx context.Context, manifests []manifest) error {
+	c.announce("Checking "+counted(len(manifests), "object"), namespacesOf(manifests)...)
+	outcomes, err := rehearse(ctx, manifests)
+	for i, outcome := range outcomes {
+		c.say("%s would be %s", manifests[i], outcome)
+	}
+	return err
+}

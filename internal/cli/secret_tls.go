@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"rouse.dev/rouse/internal/kustomize/textfile"
+)
+
+func newSecretTLS() *cobra.Command {
+	var certFile, keyFile string
+	cmd := &cobra.Command{
+		Use:   "tls NAME --cert FILE --key FILE",
+		Short: "Store a certificate and its private key",
+		Example: `  rouse secret tls shop-tls --cert fullchain.pem --key privkey.pem
+  rouse domain add shop.example.com shop --tls-secret shop-tls`,
+		Args:              secretArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.Flags().StringVar(&certFile, "cert", "", "the PEM `file` with the certificate, followed by any intermediates")
+	cmd.Flags().StringVar(&keyFile, "key", "", "the PEM `file` with the private key, not encrypted")
+	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
+		cert, certErr := readPEM("--cert", certFile)
+		key, keyErr := readPEM("--key", keyFile)
+		if err := cmp.Or(certErr, keyErr); err != nil {
+			return err
+		}
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			return fmt.Errorf("%s and %s are not a certificate and its key (%w); give the chain with the domain's own certificate first, and that certificate's key, not encrypted",
+				certFile, keyFile, err)
+		}
+		until := pair.Leaf.NotAfter.Format(time.DateOnly)
+		if time.Now().After(pair.Leaf.NotAfter) {
+			c.say("Warning: the certificate expired on %s, so clients will refuse it; renew it", until)
+		} else {
+			c.say("The certificate is for %s, until %s", cmp.Or(strings.Join(pair.Leaf.DNSNames, ", "), "no domain"), until)
+		}
+		_, err = c.storeSecret(ctx, args[0], corev1.SecretTypeTLS, func(s *corev1.Secret, _ bool) error {
+			s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey] = cert, key
+			return nil
+		})
+		return err
+	})
+}
+
+func readPEM(flag, path string) ([]byte, error) {
+	if path == "" {
+		return nil, errors.New(flag + " is missing; give both --cert and --key")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; check the path", flag, err)
+	}
+	if data, err = textfile.Decode(data); err != nil {
+		return nil, fmt.Errorf("%s is not PEM text; convert a DER or PKCS #12 file with openssl", path)
+	}
+	return data, nil
+}
