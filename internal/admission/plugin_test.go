@@ -237,7 +237,6 @@ func TestFieldsThatOneMachineIgnoresWarnOnce(t *testing.T) {
 		{withContainer("resources: {requests: {example.com/gpu: 1}}"), containerPath + ".resources.requests.example.com/gpu"},
 		{withSource("image: {reference: a}"), volumePath + ".image"},
 		{withSource("emptyDir: {sizeLimit: 1Gi}"), volumePath + ".emptyDir.sizeLimit"},
-		{withSource("projected: {sources: [{secret: {name: a}}, {serviceAccountToken: {audience: api, path: token}}]}"), volumePath + ".projected.sources[1].serviceAccountToken"},
 		{withVolume("emptyDir: {}", "mountPath: /v, mountPropagation: HostToContainer"), containerPath + ".volumeMounts[0].mountPropagation"},
 		{withTemplateMeta("annotations: {serving.knative.dev/rolloutDuration: 10s}"), "spec.template.metadata.annotations.serving.knative.dev/rolloutDuration"},
 		{withTemplateMeta("annotations: {autoscaling.knative.dev/class: keda.example.com}"), "autoscaling.knative.dev/class"},

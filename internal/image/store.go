@@ -103,7 +103,7 @@ func (s *Store) Resolve(ctx context.Context, ref string, a Access) (pinned strin
 		return pinned, nil
 	}
 	if err := mayPull(parsed, a); err != nil {
-		return "", err
+		return "", s.withOtherTag(err, parsed)
 	}
 	pinned, err = resolveRemote(ctx, parsed, a)
 	if err != nil {
@@ -163,6 +163,18 @@ func parseRef(ref string) (name.Reference, error) {
 		return nil, fmt.Errorf("%q is not an image name; write it in lower case as [REGISTRY/]NAME[:TAG]", ref)
 	}
 	return parsed, nil
+}
+
+// withOtherTag helps someone who has left out a tag, or mistaken it.
+func (s *Store) withOtherTag(err error, ref name.Reference) error {
+	for _, info := range s.List() {
+		for _, tag := range info.Tags {
+			if strings.HasPrefix(tag, ref.Context().Name()+":") {
+				return fmt.Errorf("%w, or name %s, which is loaded", err, tag)
+			}
+		}
+	}
+	return err
 }
 
 // mayPull refuses an image that no registry may be asked for.

@@ -34,7 +34,8 @@ func SetLogging(w io.Writer) {
 type ownFaults struct{ slog.Handler }
 
 func (h ownFaults) Handle(ctx context.Context, r slog.Record) error {
-	if strings.Contains(r.Message, "failed to update managedFields") {
+	// logr does not ask whether errors are enabled.
+	if !h.Enabled(ctx, r.Level) || strings.Contains(r.Message, "failed to update managedFields") {
 		return nil
 	}
 	return h.Handler.Handle(ctx, r)

@@ -36,7 +36,8 @@ type Config struct {
 
 // Status is what a pool has to say of its revision.
 type Status struct {
-	Ready, Desired int
+	// Of the desired instances, Started have had room, and Ready take requests.
+	Desired, Started, Ready int
 	// Proven says that the revision has reached its initial scale.
 	Proven bool
 	// Failure is the last failure of an instance while none was ready, until one is ready again.
@@ -119,7 +120,7 @@ func (p *Pool) Gone() bool { return p.alive.Load() == 0 }
 func (p *Pool) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
+	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Started: len(p.members), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
 	for _, m := range p.members {
 		if m.state.Phase != backend.Failed && m.state.Message != "" {
 			status.Waiting = m.state.Message

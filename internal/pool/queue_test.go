@@ -18,7 +18,7 @@ func TestARequestWakesAndIsHeldThroughTheStart(t *testing.T) {
 		r.expectWarm(false)
 		r.instance(0).report(backend.State{Phase: backend.Waiting, Message: "no answer on port 8080"})
 		r.pass(2 * time.Minute)
-		if got := r.pool.Status(); got != (Status{Desired: 1, Proven: true, Waiting: "no answer on port 8080"}) {
+		if got := r.pool.Status(); got != (Status{Desired: 1, Started: 1, Proven: true, Waiting: "no answer on port 8080"}) {
 			r.Errorf("status %+v", got)
 		}
 		first.waits()

@@ -1,7 +1,7 @@
 // App is the program that the end-to-end tests deploy. It has no handler for SIGTERM, so it dies
 // of one at once.
 //
-// Its first argument, if any, is "exit", "deaf", "write PATH TEXT" or "exists PATH". LISTEN
+// Its first argument, if any, is "exit", "deaf", "spawn", "write PATH TEXT" or "exists PATH". LISTEN
 // replaces the address from PORT, and DELAY is a wait before it listens. With HEALTH_FILE it is
 // healthy only while that file exists, and has port 9000 open for as long.
 package main
@@ -12,6 +12,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"os/exec"
 	"time"
 )
 
@@ -23,6 +24,10 @@ func main() {
 		os.Exit(5)
 	case "deaf":
 		time.Sleep(time.Hour)
+	case "spawn": // leaves a child that holds its output, as a shell script would
+		child := exec.Command(os.Args[0], "deaf")
+		child.Stdout = os.Stdout
+		must(child.Run())
 	case "write":
 		must(os.WriteFile(args[1], []byte(args[2]), 0o644))
 		return

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/coder/websocket"
 )
 
 var (
@@ -62,8 +64,9 @@ func routes() http.Handler {
 	answer("/burn", burn)
 	answer("/hold", hold)
 	answer("/fetch", fetch)
-	mux.HandleFunc("/upgrade", upgrade)
+	mux.HandleFunc("/websocket", echoSocket)
 	mux.HandleFunc("/grpc.health.v1.Health/Check", grpcHealth)
+	mux.HandleFunc("/test.Echo/Stream", grpcEcho)
 	return mux
 }
 
@@ -129,13 +132,27 @@ func fetch(r *http.Request) (any, error) {
 	return string(body), err
 }
 
-// upgrade switches to a protocol that echoes.
-func upgrade(w http.ResponseWriter, _ *http.Request) {
-	conn, stream, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
+// echoSocket sends each message of a WebSocket back.
+func echoSocket(w http.ResponseWriter, r *http.Request) {
+	socket, err := websocket.Accept(w, r, nil)
+	for err == nil {
+		var message []byte
+		if _, message, err = socket.Read(r.Context()); err == nil {
+			err = socket.Write(r.Context(), websocket.MessageText, message)
+		}
 	}
-	defer func() { _ = conn.Close() }()
-	fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-	_, _ = io.Copy(conn, stream.Reader)
+}
+
+// grpcEcho sends each message of a stream back as it comes.
+func grpcEcho(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set("Trailer", "Grpc-Status")
+	for part := make([]byte, 4096); ; {
+		n, err := r.Body.Read(part)
+		_, _ = w.Write(part[:n])
+		if http.NewResponseController(w).Flush() != nil || err != nil {
+			break
+		}
+	}
+	w.Header().Set("Grpc-Status", "0")
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bufio"
-	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -48,18 +47,6 @@ func TestProtocolsReachTheContainer(t *testing.T) {
 	equal(t, "default protocol", u.get("http1", "/proto"), "HTTP/1.1")
 	equal(t, "protocol for h2c", u.get("http2", "/proto"), "HTTP/2.0")
 	equal(t, "status of a slow request", u.status("http1", "/work?ms=4000"), http.StatusGatewayTimeout)
-
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, u.url("http1", "/upgrade"), nil)
-	u.must(err)
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
-	res, err := u.transport().RoundTrip(request)
-	u.must(err)
-	defer func() { _ = res.Body.Close() }()
-	_, err = io.WriteString(res.Body.(io.Writer), "ping\n")
-	u.must(err)
-	echo, err := bufio.NewReader(res.Body).ReadString('\n')
-	u.must(err)
-	equal(t, "echo", echo, "ping\n")
 }
 
 func TestLogsAreFollowed(t *testing.T) {

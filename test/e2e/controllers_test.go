@@ -135,3 +135,13 @@ func TestTagCannotTakeAnotherServicesHost(t *testing.T) {
 	u.untilReady("shop")
 	equal(t, "the freed host", u.get("beta-shop", "/"), "Hello Tag!\n")
 }
+
+func TestSupersededRevisionThatNeverStartedIsStopped(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(ksvc("mistaken", "{spec: {containers: [{image: APP, args: [deaf]}]}}"), "--wait=false")
+	u.until("the program runs", func() bool { return u.programs("mistaken-00001") == 1 })
+	equal(t, "status with no ready revision", u.status("mistaken", "/"), http.StatusServiceUnavailable)
+	u.apply(ksvc("mistaken", plain))
+	u.until("the program has ended", func() bool { return u.programs("mistaken-00001") == 0 })
+}

@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,6 +26,8 @@ func TestFailedRevisionSaysWhyAndTakesNoTraffic(t *testing.T) {
 		{"{spec: {containers: [{image: APP, args: [exit]}]}}", "ExitCode5", "Its last output: no database"},
 		{"{" + deadline + ", spec: {containers: [{image: APP, args: [deaf]}]}}", "ProgressDeadlineExceeded", "does not listen on port 8080: make it listen on $PORT"},
 		{"{" + deadline + ", spec: {containers: [{image: APP, env: [{name: LISTEN, value: ':3000'}]}]}}", "ProgressDeadlineExceeded", "listens on port 3000"},
+		{"{spec: {containers: [{image: APP, ports: [{containerPort: 80}]}, {image: APP, name: side, args: [exit]}]}}", "ExitCode5", "The container side exited"},
+		{"{spec: {containers: [{image: 'dev.local/app:v2'}]}}", "ContainerMissing", "dev.local/app:latest, which is loaded"},
 		{"{spec: {containers: [{image: APP, command: [/absent]}]}}", "CreateContainerError", "/absent"},
 		{"{spec: {containers: [{image: APP, envFrom: [{secretRef: {name: absent}}]}]}}", "CreateContainerConfigError", `the Secret "absent" does not exist`},
 	} {
@@ -81,4 +85,29 @@ func TestUpSaysWhatItLacks(t *testing.T) {
 			t.Errorf("%s: want a failure in one line with %q, got %v: %s", name, c.says, err, output)
 		}
 	}
+}
+
+func TestProbeThatHangsWithAChildStillRestartsTheProgram(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(ksvc("stuck", "{spec: {containers: [{image: APP, livenessProbe: {exec: {command: [/app, spawn]}, periodSeconds: 1, failureThreshold: 1}}]}}"))
+	u.until("it has been restarted", func() bool { return strings.Count(u.run("rouse", "logs", "stuck"), "started stuck-00001") > 1 })
+}
+
+func TestProgramThatStopsStartingIsRefusedPromptlyAndHeals(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	volume := "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]"
+	mount := "volumeMounts: [{name: v, mountPath: /v}]"
+	u.apply(ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	u.get("keeper", "/write?path=/v/ok")
+	u.apply(ksvc("needy", "{"+drowsy+", spec: {"+volume+", initContainers: [{image: APP, args: [exists, /v/ok], "+mount+"}], containers: [{image: APP}]}}"))
+	u.must(os.Remove(filepath.Join(u.data(), "claims", u.namespace, "flag", "ok")))
+	u.untilReplicas("needy-00001", 0)
+
+	equal(t, "status", u.status("needy", "/"), http.StatusServiceUnavailable)
+	contains(t, u.untilFailed("needy").Message, "exited with code 1", "/v/ok: no such file")
+	u.get("keeper", "/write?path=/v/ok")
+	u.untilReady("needy")
+	equal(t, "answer", u.get("needy", "/"), "Hello World!\n")
 }

@@ -84,4 +84,5 @@ func TestCrashedProgramIsRestarted(t *testing.T) {
 		equal(t, "status of the fatal request", u.status("crashing", "/exit"), 502)
 		equal(t, "instance", u.get("crashing", "/env?name=HOSTNAME"), instance)
 	}
+	contains(t, u.run("rouse", "logs", "crashing"), "exited with code 3 and is restarted")
 }

@@ -56,7 +56,7 @@ func (u *user) traces(id string) map[string][]string {
 		note("process", path, bytes.Contains(cgroups, []byte("/rouse-"+id+"-")))
 	}
 	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry fs.DirEntry, err error) error {
-		note("cgroup", path, err == nil && strings.HasPrefix(entry.Name(), "rouse-"+id+"-"))
+		note("cgroup", path, err == nil && strings.HasPrefix(entry.Name(), "rouse-"+id))
 		return nil
 	})
 	mounts, err := os.ReadFile("/proc/self/mountinfo")

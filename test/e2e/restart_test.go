@@ -5,6 +5,8 @@ package e2e
 import (
 	"maps"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -74,6 +76,9 @@ func TestStartAfterAKillClearsWhatWasLeft(t *testing.T) {
 	// This also shows that traces finds each kind.
 	kinds := strings.Join(slices.Sorted(maps.Keys(u.traces(id))), " ")
 	contains(t, kinds, "cgroup", "link", "mount", "process", "table")
+	// A power cut can leave runc's record empty.
+	u.must(os.MkdirAll(filepath.Join(u.data(), "run/runc/cut"), 0o700))
+	u.must(os.WriteFile(filepath.Join(u.data(), "run/runc/cut/state.json"), nil, 0o600))
 
 	u.must(u.start())
 	check()

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/testenv"
 )
 
@@ -43,7 +44,7 @@ func newServer(dir string, args ...string) *server {
 	s := &server{dir: dir, address: fmt.Sprintf("127.0.%d.1", n)}
 	s.args = append([]string{
 		"up", "--data", s.data(), "--subnet", fmt.Sprintf("10.231.%d.0/24", n), "--host-port", hostPort,
-		"--http", s.gateway(), "--api", s.address + ":6443", "--admin", s.address + ":8081",
+		"--http", s.gateway(), "--https", s.address + ":8443", "--api", s.address + ":6443", "--admin", s.address + ":8081",
 	}, args...)
 	return s
 }
@@ -78,7 +79,7 @@ func (s *server) start() error {
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
 	scheme := runtime.NewScheme()
-	if err = errors.Join(err, corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme)); err != nil {
+	if err = errors.Join(err, corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config.QPS = -1
@@ -124,7 +125,11 @@ func needContainers(t *testing.T) {
 func ownServer(t *testing.T, args ...string) *user {
 	t.Helper()
 	needContainers(t)
-	s := newServer(t.TempDir(), args...)
+	return launch(t, newServer(t.TempDir(), args...))
+}
+
+func launch(t *testing.T, s *server) *user {
+	t.Helper()
 	t.Cleanup(func() {
 		if err := s.finish(); err != nil || t.Failed() {
 			t.Errorf("stopping: %v; the server's log:\n%s", err, s.log())

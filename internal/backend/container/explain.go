@@ -55,9 +55,11 @@ func (v *supervisor) failure(o outcome) backend.State {
 		cause = fmt.Sprintf("was killed at its memory limit of %s: raise the limit", limit)
 	case o.OutOfMemory:
 		cause = "was killed because the machine ran out of memory: free some"
+	case o.Code == 255 && strings.HasPrefix(o.output, "exec ") && strings.HasSuffix(o.output, "no such file or directory"):
+		cause = "is in the image, but its interpreter or C library is not: check its #! line, CRLF line ends, and the base image"
 	case o.wasReady:
 		cause = fmt.Sprintf("keeps exiting, last with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
-	case v.slot.init:
+	case v.slot.init, v.slot.spec.Name != v.sandbox.pod.Revision.Spec.ServingContainer().Name:
 		cause = fmt.Sprintf("exited with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
 	default:
 		cause = fmt.Sprintf("exited with code %d before it was ready: it must keep running and serve on $PORT; see `rouse logs %s`", o.Code, v.logSource().Service)

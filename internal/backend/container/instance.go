@@ -35,7 +35,13 @@ type instance struct {
 func newInstance(l *Launcher, report func(backend.State)) *instance {
 	port, _ := l.revision.Spec.Port()
 	i := &instance{launcher: l, port: uint16(port), refresh: make(chan struct{}, 1), done: make(chan struct{})}
-	i.health.report, i.health.states = report, make([]backend.State, len(l.revision.Spec.Containers))
+	i.health.states = make([]backend.State, len(l.revision.Spec.Containers))
+	i.health.report = func(state backend.State) {
+		if state.Phase == backend.Ready {
+			l.proven.Store(true)
+		}
+		report(state)
+	}
 	i.running = make([]atomic.Pointer[runc.Container], len(l.revision.Spec.Containers))
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	i.killing, i.kill = context.WithCancel(context.Background())
@@ -131,7 +137,13 @@ func (i *instance) keepVolumes(s *sandbox) {
 	for {
 		select {
 		case <-i.refresh:
-			s.warn(s.refreshVolumes())
+			// A volume whose source has been deleted keeps its files, as on Kubernetes.
+			if err := s.refreshVolumes(); !errors.As(err, new(startError)) {
+				s.warn(err)
+			}
+			for _, slot := range s.slots {
+				signal(slot.mended)
+			}
 		case <-i.stopping.Done():
 			return
 		}

@@ -5,6 +5,7 @@ package container
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -18,6 +19,7 @@ type Launcher struct {
 	revision *servingv1.Revision
 	sources  workload.Sources
 	deadline time.Duration
+	proven   atomic.Bool // an instance has been ready
 
 	// The keeper's lock guards these.
 	wantsWarm bool
@@ -32,7 +34,9 @@ type Launcher struct {
 // Launcher returns a launcher for a revision whose status pins its images, and which must not be
 // changed afterwards. An instance that is not ready within the deadline has failed.
 func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) *Launcher {
-	return &Launcher{backend: b, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
+	l := &Launcher{backend: b, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
+	l.proven.Store(revision.IsReady())
+	return l
 }
 
 // Start begins an instance, in the prepared sandbox if there is one.

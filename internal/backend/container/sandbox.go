@@ -49,6 +49,8 @@ type slot struct {
 	image  *image.Image
 	init   bool
 	parked *runc.Container
+	// mended holds a token when a Secret or ConfigMap has changed, so that a failed start may succeed.
+	mended chan struct{}
 }
 
 // A startError is a failure to start, with the reason that Kubernetes has for it.
@@ -130,7 +132,7 @@ func (s *sandbox) getImages(ctx context.Context, say func(string)) error {
 		if err != nil {
 			return slotError{i, startError{"ErrImagePull", err}}
 		}
-		s.slots = append(s.slots, &slot{index: i, spec: &spec, image: got, init: i < len(revision.Spec.InitContainers)})
+		s.slots = append(s.slots, &slot{mended: make(chan struct{}, 1), index: i, spec: &spec, image: got, init: i < len(revision.Spec.InitContainers)})
 	}
 	return nil
 }

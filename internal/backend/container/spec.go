@@ -173,8 +173,11 @@ func limits(resources corev1.ResourceRequirements) *specs.LinuxResources {
 	if limit > 0 {
 		result.CPU.Period, result.CPU.Quota = new(uint64(cpuPeriod)), new(max(limit*cpuPeriod/1000, minQuota))
 	}
-	if request := cmp.Or(resources.Requests.Cpu().MilliValue(), limit); request > 0 {
-		result.CPU.Shares = new(uint64(min(max(request*1024/1000, minShares), maxShare)))
+	// Always set: older runc turns one core into a v2 weight well below the kernel's default.
+	request := cmp.Or(resources.Requests.Cpu().MilliValue(), limit, 1000)
+	result.CPU.Shares = new(uint64(min(max(request*1024/1000, minShares), maxShare)))
+	if runc.Unified() { // or one worker is killed, and the program limps on
+		result.Unified = map[string]string{"memory.oom.group": "1"}
 	}
 	return result
 }

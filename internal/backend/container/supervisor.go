@@ -30,6 +30,9 @@ const (
 	shortGrace = 10 * time.Second
 	// explainAfter is how long a start may take before the user is told what it waits for.
 	explainAfter = 2 * time.Second
+	// sidecarTrial is how long a sidecar without a probe must stay up to count as ready, where there
+	// is a doubt: in a new revision, and after a crash.
+	sidecarTrial = time.Second
 )
 
 // A supervisor keeps one container of an instance running, or runs an init container to success.
@@ -67,7 +70,7 @@ func (v *supervisor) run() {
 		c, err := v.sandbox.container(stopping, v.slot)
 		var o outcome
 		if err == nil {
-			o, err = v.runOnce(c)
+			o, err = v.runOnce(c, failures > 0 || !v.instance.launcher.proven.Load())
 		}
 		if failures++; o.lasted >= steadyRun && o.wasReady {
 			failures = 0
@@ -90,18 +93,24 @@ func (v *supervisor) run() {
 		if finished {
 			return
 		}
+		var mended <-chan struct{}
+		if err != nil {
+			mended = v.slot.mended
+		}
 		select {
 		case <-time.After(backoff(failures)):
+		case <-mended:
 		case <-stopping.Done():
 		}
 	}
 }
 
 // runOnce returns when the program has ended and its output is stored.
-func (v *supervisor) runOnce(c *runc.Container) (o outcome, err error) {
+func (v *supervisor) runOnce(c *runc.Container, doubtful bool) (o outcome, err error) {
 	if err := c.Release(); err != nil {
 		return o, err
 	}
+	defer context.AfterFunc(v.instance.killing, c.Kill)() // whatever a probe is doing by then
 	began := time.Now()
 	v.record.Running(v.slot.index)
 	v.set(backend.State{Phase: backend.Waiting})
@@ -125,7 +134,7 @@ func (v *supervisor) runOnce(c *runc.Container) (o outcome, err error) {
 		<-probing.Done()
 	} else {
 		v.instance.running[v.index].Store(c)
-		o.wasReady, o.unhealthy = v.watch(probing, c, began)
+		o.wasReady, o.unhealthy = v.watch(probing, c, began, doubtful)
 		v.instance.running[v.index].Store(nil)
 	}
 	stopProbing()
@@ -142,10 +151,16 @@ func (v *supervisor) runOnce(c *runc.Container) (o outcome, err error) {
 }
 
 // watch keeps the container's state in step with its probes.
-func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Time) (wasReady bool, unhealthy error) {
+func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Time, doubtful bool) (wasReady bool, unhealthy error) {
 	target := probe.Target{Container: v.slot.spec, Dial: v.sandbox.network.Dial, Exec: c.Exec}
 	if v.slot.spec.Name == v.sandbox.pod.Revision.Spec.ServingContainer().Name {
 		target.Port = v.instance.port
+	} else if doubtful && v.slot.spec.ReadinessProbe == nil {
+		select {
+		case <-time.After(sidecarTrial):
+		case <-ctx.Done():
+			return false, nil
+		}
 	}
 	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline/2))
 	unhealthy = target.Watch(ctx, func(cause error) {

@@ -14,6 +14,7 @@ import (
 const (
 	reasonOutOfMemory = "OOMKilled"
 	reasonUnhealthy   = "Unhealthy"
+	reasonExited      = "Exited"
 	reasonThrottled   = "CPUThrottled"
 )
 
@@ -46,6 +47,8 @@ func (v *supervisor) warnOfEnd(o outcome) {
 		v.warn(reasonOutOfMemory, fmt.Sprintf("ran out of memory at its limit of %s and is restarted: raise resources.limits.memory, or lower containerConcurrency", limit))
 	case o.OutOfMemory:
 		v.warn(reasonOutOfMemory, "was killed because the machine ran out of memory, and is restarted: free some, or give services a resources.limits.memory")
+	case o.wasReady:
+		v.warn(reasonExited, fmt.Sprintf("exited with code %d and is restarted: its log may say why", o.Code))
 	}
 }
 

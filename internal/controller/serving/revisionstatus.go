@@ -23,7 +23,7 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 		judge(revision, failed(failure.Reason, "%s", failure.Message), unknown("Deploying", ""))
 	case state.Proven:
 		judge(revision, fine, fine)
-	case state.NoRoom:
+	case state.NoRoom && state.Started == 0:
 		judge(revision, noRoom(revision, budget), unknown("Deploying", ""))
 	case !reachable(revision) && !revision.IsFailed():
 		judge(revision, unknown("Superseded", "A later revision became ready first. This one starts if a Route names it."), unknown("", ""))

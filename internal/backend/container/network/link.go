@@ -36,6 +36,8 @@ func (n *Namespace) addOuterLink() error {
 	octets := n.Address.As4()
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.MTU, attrs.Flags = fmt.Sprintf("%s%x", n.host.prefix, octets[2:]), uplinkMTU(), net.FlagUp
+	// udev replaces an address that the kernel has drawn, perhaps after the instance has learnt it.
+	attrs.HardwareAddr = append(net.HardwareAddr{2, 0}, octets[:]...)
 	link := netlink.NewVeth(attrs)
 	link.PeerName, link.PeerNamespace = innerLink, netlink.NsFd(n.handle)
 	if err := netlink.LinkAdd(link); err != nil {

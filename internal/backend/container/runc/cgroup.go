@@ -19,7 +19,7 @@ import (
 // Unified reports whether the machine has cgroup v2 alone.
 func Unified() bool {
 	var fs unix.Statfs_t
-	return unix.Statfs("/sys/fs/cgroup", &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
+	return unix.Statfs(cgroupRoot, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
 }
 
 // A Cgroup is a container's folders, by controller. On v2 there is one, under the empty name.

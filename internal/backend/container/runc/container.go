@@ -11,9 +11,13 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// execGrace is how long runc may take to end once its command's time is up.
+const execGrace = 5 * time.Second
 
 // A Container is one run of a program. It must be removed.
 type Container struct {
@@ -78,7 +82,9 @@ func (c *Container) Exec(ctx context.Context, args []string) error {
 	_ = pidFile.Close()
 	defer func() { _ = os.Remove(pidFile.Name()) }()
 	// runc is left to reap the command: an orphan would keep the container from ever ending.
-	command := c.runtime.command(context.WithoutCancel(ctx), append([]string{"exec", "--pid-file", pidFile.Name(), c.id}, args...)...)
+	lasting, killRunc := context.WithCancel(context.WithoutCancel(ctx))
+	defer killRunc()
+	command := c.runtime.command(lasting, append([]string{"exec", "--pid-file", pidFile.Name(), c.id}, args...)...)
 	done := make(chan error, 1)
 	go func() { done <- run(command) }()
 	select {
@@ -86,6 +92,8 @@ func (c *Container) Exec(ctx context.Context, args []string) error {
 		return err
 	case <-ctx.Done():
 	}
+	// runc also waits for a process that has left the command's group and still holds its output.
+	defer time.AfterFunc(execGrace, killRunc).Stop()
 	return errors.Join(ctx.Err(), killWhenKnown(pidFile.Name(), done))
 }
 
@@ -114,7 +122,10 @@ func (c *Container) Remove() error {
 	}
 	var err error
 	if _, statErr := os.Stat(filepath.Join(c.runtime.root, c.id)); statErr == nil {
-		err = c.runtime.delete(c.id)
+		// With --force runc first sleeps for 100 ms, which a restart's requests would wait out.
+		if c.process == nil || c.runtime.delete(c.id) != nil {
+			err = c.runtime.delete("--force", c.id)
+		}
 	}
 	for _, file := range []*os.File{c.Stdout, c.Stderr, c.fifo} {
 		_ = file.Close()

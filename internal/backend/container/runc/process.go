@@ -88,7 +88,7 @@ func (p *process) handles(signal unix.Signal) bool {
 	return err != nil || waited || waits()
 }
 
-// killWhenKnown kills the process that runc will name in pidFile, and waits for runc to end.
+// killWhenKnown kills the process that runc will name in pidFile with its children, and waits for runc to end.
 func killWhenKnown(pidFile string, done <-chan error) error {
 	poll := time.NewTicker(10 * time.Millisecond)
 	defer poll.Stop()
@@ -100,7 +100,7 @@ func killWhenKnown(pidFile string, done <-chan error) error {
 		}
 		text, _ := os.ReadFile(pidFile)
 		if pid, err := strconv.Atoi(string(text)); err == nil && pid > 1 {
-			_ = unix.Kill(pid, unix.SIGKILL)
+			_ = unix.Kill(-pid, unix.SIGKILL) // runc has made it the leader of a group
 			<-done
 			return nil
 		}

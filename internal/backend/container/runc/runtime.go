@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,6 +39,7 @@ const (
 // A Runtime is the runc program and the folder of its state.
 type Runtime struct {
 	program, root, id string
+	parent            string // of the containers' cgroups
 }
 
 // Find checks that this process can run containers, and returns the path of runc.
@@ -65,7 +67,10 @@ func Open(root, id string) (*Runtime, error) {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return nil, err
 	}
-	r := &Runtime{program, root, id}
+	r := &Runtime{program: program, root: root, id: id}
+	if r.parent, err = parentCgroup("rouse-" + id); err != nil {
+		return nil, err
+	}
 	return r, r.Sweep()
 }
 
@@ -78,9 +83,22 @@ func (r *Runtime) Sweep() error {
 	var group errgroup.Group
 	group.SetLimit(sweepers)
 	for _, entry := range left {
-		group.Go(func() error { return r.delete(entry.Name()) })
+		group.Go(func() error {
+			err := r.delete("--force", entry.Name())
+			// runc does not sync its record, so a power cut can leave one that it cannot read.
+			if state, _ := os.ReadFile(filepath.Join(r.root, entry.Name(), "state.json")); err != nil && !json.Valid(state) {
+				return os.RemoveAll(filepath.Join(r.root, entry.Name()))
+			}
+			return err
+		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := r.removeParent(); err != nil {
+		slog.Warn("cannot remove the instances' cgroup", "error", err)
+	}
+	return nil
 }
 
 // Create makes a container in the folder bundle, and parks it. It sets the spec's root and cgroup.
@@ -92,8 +110,7 @@ func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*spec
 			return err
 		}
 		spec.Root.Path = rootfs.path
-		// A relative path keeps containers under the server's own cgroup on v1, and beside it on v2.
-		spec.Linux.CgroupsPath = c.id
+		spec.Linux.CgroupsPath = filepath.Join(r.parent, c.id)
 		config, err := json.Marshal(spec)
 		if err != nil {
 			return err
@@ -153,11 +170,12 @@ func lastLogged(logFile string, failure error) error {
 	return failure
 }
 
-func (r *Runtime) delete(id string) error {
+// delete takes runc's flags and then the container's ID.
+func (r *Runtime) delete(args ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 	defer cancel()
-	if err := run(r.command(ctx, "delete", "--force", id)); err != nil {
-		return fmt.Errorf("removing the container %s: %w", id, err)
+	if err := run(r.command(ctx, append([]string{"delete"}, args...)...)); err != nil {
+		return fmt.Errorf("removing the container %s: %w", args[len(args)-1], err)
 	}
 	return nil
 }
