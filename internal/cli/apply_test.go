@@ -63,8 +63,8 @@ func TestApplyReadsFilesFromAnyEditor(t *testing.T) {
 	windows := "\uFEFF" + strings.ReplaceAll("# a comment\n---\n---\n# another\n"+coreYAML("ConfigMap", "name: a", "data:\n  text: |\n    one\n    two")+"---\n", "\n", "\r\n")
 	dir := u.folder("a.yaml", windows, "empty.yml", "", "notes.txt", "not a manifest",
 		"b.json", "\uFEFF"+`{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}]}`)
-	u.typing(coreYAML("ConfigMap", "name: c", "")).runs("apply -f " + dir + " -f -").
-		prints(`^configmap/a created\nconfigmap/b created\nconfigmap/c created\n$`)
+	u.typing(strings.ReplaceAll(coreYAML("ConfigMap", "name: c", "")+coreYAML("ConfigMap", "name: d", ""), "\n", "\r")).runs("apply -f " + dir + " -f -").
+		prints(`^configmap/a created\nconfigmap/b created\nconfigmap/c created\nconfigmap/d created\n$`)
 	var stored corev1.ConfigMap
 	if u.must(u.get("a", &stored)); stored.Data["text"] != "one\ntwo\n" {
 		t.Errorf("the text is %q", stored.Data["text"])

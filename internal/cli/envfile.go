@@ -10,7 +10,6 @@ import (
 )
 
 var (
-	lineBreaks    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	escapes       = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\$`, `$`, `\\`, `\`)
 	exportWord    = regexp.MustCompile(`^export[ \t]+`)
 	inlineComment = regexp.MustCompile(`[ \t]#.*`)
@@ -25,7 +24,7 @@ func parseEnvFile(data []byte) (map[string][]byte, error) {
 		return nil, err
 	}
 	values, lines := map[string][]byte{}, map[string]int{}
-	for rest, number := lineBreaks.Replace(string(data)), 1; rest != ""; {
+	for rest, number := string(data), 1; rest != ""; {
 		key, value, after, err := cutEnvEntry(rest)
 		if first, seen := lines[key]; seen {
 			err = fmt.Errorf("repeats the key %s of line %d; keep one", key, first)

@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -23,6 +24,7 @@ var building sync.Mutex
 func Build(dir string) ([]byte, error) {
 	building.Lock()
 	defer building.Unlock()
+	defer openapi.ResetOpenAPI() // a kustomization's own schema would stay for the next
 	if err := wrapTransformers(); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package kustomize
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -35,7 +34,7 @@ func (p *patcher) Config(h *resmap.PluginHelpers, config []byte) error {
 		Paths   []string
 		Patches string
 	}
-	if err := cmp.Or(p.stock.Config(h, config), yaml.Unmarshal(config, &c)); err != nil {
+	if err := yaml.Unmarshal(config, &c); err != nil {
 		return err
 	}
 	p.target = c.Target
@@ -49,14 +48,17 @@ func (p *patcher) Config(h *resmap.PluginHelpers, config []byte) error {
 		if entry == c.Path || err != nil && entry != c.Patch {
 			source = fmt.Sprintf("the patch %s in %s", entry, h.Loader().Root())
 			if text, err = h.Loader().Load(entry); err != nil {
-				return err
+				return fmt.Errorf("%s: %w", source, err)
 			}
 		}
 		if text, err = textfile.DecodeYAML(text); err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
-		// The stock transformer has accepted the text, so if it holds no objects it is a JSON patch.
-		parsed, _ := objects.SliceFromBytes(text)
+		// A list is a JSON patch. For anything else, the stock transformer would not give the cause.
+		parsed, err := objects.SliceFromBytes(text)
+		if err != nil && yaml.Unmarshal(text, new([]any)) != nil {
+			return fmt.Errorf("%s: %w", source, err)
+		}
 		for _, obj := range parsed {
 			if c.Options.AllowNameChange {
 				obj.AllowNameChange()
@@ -67,7 +69,7 @@ func (p *patcher) Config(h *resmap.PluginHelpers, config []byte) error {
 			p.patches = append(p.patches, patch{obj, source})
 		}
 	}
-	return nil
+	return p.stock.Config(h, config)
 }
 
 func (p *patcher) Transform(objects resmap.ResMap) error {

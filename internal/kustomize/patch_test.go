@@ -47,6 +47,7 @@ func TestAnUnclearPatchIsRefused(t *testing.T) {
 	patched("containers: [{name: a, image: i}, {name: b, image: j}]", "containers: [{name: c, args: [x]}]").refused(t, unclear)
 	patched("containers: [{image: i}]", "containers: [{name: a, image: i}, {name: b, image: j}]").refused(t, unclear)
 	patched("containers: [{image: i}]", "containers: [{volumeMounts: [{name: a}]}]").refused(t, "volumeMounts has no mountPath")
+	patched("containers: [{image: i}]", "containers: [").refused(t, "did not find expected node content")
 	patched("containers: [{image: i}]", "containers: {image: j}").refused(t, "the patch p.yaml")
 }
 
@@ -103,4 +104,15 @@ func TestPatchesReachEveryKindAndTheWholeObject(t *testing.T) {
 	if len(result) != 3 {
 		t.Errorf("the objects are %v", result)
 	}
+}
+
+func TestAUsersOwnSchemaLosesNoContainer(t *testing.T) {
+	files := patched("containers: [{image: i}]", "containers: [{args: [x]}]")
+	files[""] += "\nopenapi: {path: schema.yaml}"
+	files["schema.yaml"] = `definitions:
+  service:
+    x-kubernetes-group-version-kind: [{group: serving.knative.dev, version: v1, kind: Service}]
+    properties: {spec: {properties: {template: {properties: {spec: {properties: {containers:
+      {type: array, items: {type: object}, x-kubernetes-patch-strategy: merge, x-kubernetes-patch-merge-key: name}}}}}}}}`
+	files.build(t).has(t, "Service/a", "spec.template.spec.containers", "[{image: i, args: [x]}]")
 }

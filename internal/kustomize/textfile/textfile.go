@@ -14,13 +14,15 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// Decode returns a file's text as UTF-8 with no byte order mark. UTF-16 must have such a mark.
+// Decode returns a file's text as UTF-8 with no byte order mark, and with \n for each line break.
+// UTF-16 must have such a mark.
 func Decode(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
-	return text, nil
+	// Parsers look for the next document only after \n, and would drop all but the first.
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 }
 
 // DecodeYAML is Decode for YAML or JSON documents. It also refuses a mapping that repeats a key,
