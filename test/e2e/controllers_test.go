@@ -145,3 +145,22 @@ func TestSupersededRevisionThatNeverStartedIsStopped(t *testing.T) {
 	u.apply(ksvc("mistaken", plain))
 	u.until("the program has ended", func() bool { return u.programs("mistaken-00001") == 0 })
 }
+
+// These are the calls of `kn service import`, with what `kn service export` writes.
+func TestImportedRevisionsServeAndHoldNothingUp(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(ksvc("moved", "{metadata: {name: moved-00009}, spec: {containers: [{image: APP}]}}")+
+		"  traffic: [{latestRevision: true, revisionName: moved-00009, percent: 100}, {tag: old, revisionName: moved-00002}]\n", "--wait=false")
+	var config servingv1.Configuration
+	u.until("the Configuration exists", func() bool { return u.read("moved", &config) == nil })
+	u.apply(`{apiVersion: serving.knative.dev/v1, kind: Revision, metadata: {name: moved-00002,
+		labels: {serving.knative.dev/configuration: moved, serving.knative.dev/service: moved, serving.knative.dev/configurationGeneration: "2"},
+		ownerReferences: [{apiVersion: serving.knative.dev/v1, kind: Configuration, name: moved, controller: true, uid: ` + string(config.UID) + `}]},
+		spec: {containers: [{image: ` + appImage + `, env: [{name: TARGET, value: Imported}]}]}}`)
+	u.untilReady("moved")
+	equal(t, "the imported revision", u.get("old-moved", "/"), "Hello Imported!\n")
+	equal(t, "the latest revision", u.get("moved", "/"), "Hello World!\n")
+	u.apply(greeting("moved", "Next"))
+	equal(t, "the next revision", u.get("moved", "/"), "Hello Next!\n")
+}

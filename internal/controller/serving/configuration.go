@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -99,6 +100,11 @@ func withRoutes(annotations map[string]string, routes string) map[string]string 
 func (c *configurationController) latestCreated(ctx context.Context, config *servingv1.Configuration) (*servingv1.Revision, *verdict, error) {
 	want := newRevision(config)
 	revision, err := find[servingv1.Revision](ctx, c.client, want.Namespace, want.Name)
+	// After an import the numbering starts again, and meets the names that came with it.
+	if revision != nil && config.Spec.Template.Name == "" && metav1.IsControlledBy(revision, config) && generationOf(revision) != config.Generation {
+		want.Name = names.Child(want.Name, "-"+string(config.UID[:5]))
+		revision, err = find[servingv1.Revision](ctx, c.client, want.Namespace, want.Name)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -147,8 +153,12 @@ func newRevision(config *servingv1.Configuration) *servingv1.Revision {
 	return revision
 }
 
-// generationOf returns the generation of the Configuration that made a revision, or 0.
+// generationOf returns the generation of the Configuration that made a revision. It is 0 for an
+// imported one, whose label counts the generations of another Configuration.
 func generationOf(revision *servingv1.Revision) int64 {
+	if owner := metav1.GetControllerOfNoCopy(revision); owner == nil || string(owner.UID) != revision.Labels[servingv1.ConfigurationUIDLabel] {
+		return 0
+	}
 	generation, _ := strconv.ParseInt(revision.Labels[servingv1.ConfigurationGenerationLabel], 10, 64)
 	return generation
 }
@@ -181,7 +191,7 @@ func (c *configurationController) findLatestReady(ctx context.Context, config *s
 	if *latest == config.Status.LatestCreatedRevisionName && *latest != "" {
 		return nil
 	}
-	present, highest := *latest, int64(-1)
+	present, highest := *latest, int64(0)
 	for i := range revisions.Items {
 		revision := &revisions.Items[i]
 		if (revision.Name == present || revision.IsReady() && revision.DeletionTimestamp == nil) && generationOf(revision) > highest {
