@@ -182,7 +182,7 @@ func createObject(ctx context.Context, m manifest, wanted *unstructured.Unstruct
 func explainCreate(err error, namespace string) error {
 	var status *apierrors.StatusError
 	if apierrors.IsNotFound(err) && errors.As(err, &status) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces" {
-		return fmt.Errorf("there is no namespace %q; create it by applying a Namespace, or choose another", namespace)
+		return fmt.Errorf("there is no namespace %q; apply a Namespace, run `kubectl create namespace %[1]s`, or choose another", namespace)
 	}
 	return err
 }
@@ -192,7 +192,11 @@ func refusal(m manifest, err error) error {
 	// When it refuses a patch, the server first quotes the whole object, secrets included.
 	const marker = "strict decoding error: "
 	if at := strings.LastIndex(err.Error(), marker); at >= 0 {
-		err = fmt.Errorf("%s; check the spelling and the indentation", err.Error()[at+len(marker):])
+		remedy := "check the spelling and the indentation"
+		if _, hasTemplate, _ := unstructured.NestedFieldNoCopy(m.Object, "spec", "template"); hasTemplate && m.GetAPIVersion() == "v1" {
+			remedy = "a Service with a template needs apiVersion: " + servingv1.GroupVersion.String()
+		}
+		err = fmt.Errorf("%s; %s", err.Error()[at+len(marker):], remedy)
 	}
 	return fmt.Errorf("%s: %s: %w", m.source, m, adviseQuotes(err))
 }

@@ -15,7 +15,7 @@ func newDescribe() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
 		Use:               "describe NAME",
-		Short:             "Show a service's URL, conditions, traffic, revisions and domains",
+		Short:             "Show a service's URL, conditions, traffic, revisions, domains and warnings",
 		Example:           "  rouse describe shop",
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: completeService,
@@ -39,13 +39,17 @@ func newDescribe() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		warnings, err := c.warningRows(ctx, revisions)
+		if err != nil {
+			return err
+		}
 		if svc.Status.ObservedGeneration != svc.Generation {
 			c.say("The server has not acted on the last change yet, so what follows is about the one before.")
 		}
 		if err := printTable(c.stdout, summaryRows(svc)); err != nil {
 			return err
 		}
-		for _, rows := range [][][]string{conditionRows(svc), trafficRows(svc.Status.Traffic), revisionRows(revisions), domainRows(domains)} {
+		for _, rows := range [][][]string{conditionRows(svc), trafficRows(svc.Status.Traffic), revisionRows(revisions), domainRows(domains), warnings} {
 			if len(rows) == 1 {
 				continue
 			}

@@ -23,6 +23,9 @@ func setEnv(container *corev1.Container, setting string) error {
 		container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name })
 		return nil
 	}
+	if name == "PORT" {
+		return errors.New("PORT is set for the program; choose its value with --port")
+	}
 	// It keeps its place, because later values may refer to it as $(NAME).
 	found := false
 	for i := range container.Env {

@@ -48,7 +48,7 @@ func (c *client) loadKubeconfig() error {
 	}
 	switch {
 	case clientcmd.IsEmptyConfig(err):
-		return fmt.Errorf("no server is named in %s; start one with `rouse up`, or set KUBECONFIG to the kubeconfig in a running server's data folder", c.kubeconfig)
+		return fmt.Errorf("no server is named in %s; use sudo if root runs the server, start one with `rouse up`, or set KUBECONFIG to the kubeconfig in a running server's data folder", c.kubeconfig)
 	case err != nil:
 		return fmt.Errorf("cannot use %s (%w); choose a server with --kubeconfig and --context", c.kubeconfig, err)
 	}

@@ -88,6 +88,9 @@ func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Int
 		return errors.New("an object has no valid apiVersion; a Service's is " + servingv1.GroupVersion.String())
 	}
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil && kind.Group == "apps" {
+		return fmt.Errorf("the server runs no %s; put its Pod template into a Service of %s", kind.Kind, servingv1.GroupVersion)
+	}
 	if err != nil {
 		return fmt.Errorf("the server has no kind %s in %s; check the spelling, or apply its CustomResourceDefinition first", kind.Kind, m.GetAPIVersion())
 	}

@@ -17,8 +17,8 @@ func newRollback() *cobra.Command {
 		Use:   "rollback NAME [REVISION]",
 		Short: "Send all of a service's requests to an earlier revision",
 		Long: `Send all of a service's requests to REVISION, or to the ready revision before the
-newest one that gets requests now. Tags stay. So does the traffic, through later
-deploys, until "rouse traffic NAME @latest=100".`,
+newest one that gets requests now. After a failed deploy it is the revision that still
+serves. Tags stay. So does the traffic, through later deploys, until "rouse traffic NAME @latest=100".`,
 		Example: `  rouse rollback shop
   rouse rollback shop shop-00003`,
 		Args:              needArgs(1, 2),
@@ -55,6 +55,11 @@ deploys, until "rouse traffic NAME @latest=100".`,
 // previousRevision returns the newest ready revision that is older than the newest one with a share,
 // or "". So a second rollback goes a step further back, and that of a canary drops the canary.
 func previousRevision(svc *servingv1.Service, newestFirst []servingv1.Revision) string {
+	// After a deploy that has failed, the revision to go back to is the one that still serves.
+	pinned := slices.ContainsFunc(svc.Spec.Traffic, func(t servingv1.TrafficTarget) bool { return share(t) > 0 && t.RevisionName != "" })
+	if !pinned && svc.Status.LatestCreatedRevisionName != svc.Status.LatestReadyRevisionName {
+		return svc.Status.LatestReadyRevisionName
+	}
 	passed := false
 	for _, r := range newestFirst {
 		if passed && r.IsReady() {

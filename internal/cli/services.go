@@ -53,6 +53,9 @@ func (c *client) findRevision(svc *servingv1.Service, revisions []servingv1.Revi
 			return &revisions[i], nil
 		}
 	}
+	if "@"+name == latestTarget {
+		return nil, fmt.Errorf("service %s has no revision %q; write %s for the latest ready one", svc.Name, name, latestTarget)
+	}
 	return nil, fmt.Errorf("service %s has no revision %q; %s lists its revisions", svc.Name, name, c.suggest(svc.Namespace, "describe", svc.Name))
 }
 

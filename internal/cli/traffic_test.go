@@ -73,6 +73,7 @@ func TestTrafficRefusesASplitThatCannotWork(t *testing.T) {
 func TestRollbackStepsBackOverFailedRevisions(t *testing.T) {
 	u := newUser(t)
 	u.deploys("one", "two", "broken", "four", "broken")
+	u.runs("rollback shop").prints(`100% +shop-00004`)
 	u.runs("rollback shop").prints(`100% +shop-00002`).says(`rouse traffic shop @latest=100`)
 	u.runs("rollback shop")
 	u.hasSplit("shop-00001=100")

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -16,6 +18,12 @@ import (
 // recoveryGrace is how long a failed object gets to recover, since its status does not show that
 // the server is trying again.
 const recoveryGrace = 10 * time.Second
+
+// remindAfter is when a user who still waits is told that it is safe to leave.
+const remindAfter = 15 * time.Second
+
+// routineReasons come and go in every change, and tell a user nothing.
+var routineReasons = []string{"OutOfDate", "TrafficNotMigrated", "RevisionMissing"}
 
 // waitFlags say whether, and for how long, a command waits for its change to take effect.
 type waitFlags struct {
@@ -54,6 +62,9 @@ func awaitGoal[T object](ctx context.Context, c *client, w waitFlags, follow fol
 	giveUp.Stop() // it runs only while the object is failed
 	defer giveUp.Stop()
 
+	reminder := time.AfterFunc(remindAfter, func() { c.say("%s: still waiting; Ctrl-C ends the wait and undoes nothing", g.name) })
+	defer reminder.Stop()
+
 	var last, none T
 	var progress string
 	var failure error
@@ -80,8 +91,9 @@ func awaitGoal[T object](ctx context.Context, c *client, w waitFlags, follow fol
 			why = "waiting briefly for it to recover from: " + why
 		}
 		if why != "" && why != progress {
-			progress = why
-			c.say("%s: %s", g.name, why)
+			if progress = why; state.Status == corev1.ConditionFalse || !slices.Contains(routineReasons, state.Reason) {
+				c.say("%s: %s", g.name, why)
+			}
 		}
 		return false, nil
 	})
@@ -111,12 +123,26 @@ func (c *client) await(ctx context.Context, w waitFlags, namespace, name string,
 func (c *client) awaitReady(ctx context.Context, w waitFlags, namespace, name string) (*servingv1.Service, error) {
 	svc, err := c.await(ctx, w, namespace, name, servingv1.ConditionReady)
 	if err != nil {
+		c.noteWhatServes(ctx, namespace, name)
 		return nil, err
 	}
 	newest := svc.Status.LatestReadyRevisionName
 	c.say("%s: revision %s is ready", name, newest)
 	c.noteIfPinned(svc, newest)
 	return svc, nil
+}
+
+// noteWhatServes tells a user whose deploy has failed that the service is not down.
+func (c *client) noteWhatServes(ctx context.Context, namespace, name string) {
+	svc, err := c.services(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return
+	}
+	for _, t := range svc.Status.Traffic {
+		if share(t) > 0 && t.RevisionName != svc.Status.LatestCreatedRevisionName {
+			c.say("%s: revision %s still gets %d%% of the requests", name, t.RevisionName, share(t))
+		}
+	}
 }
 
 // noteIfPinned takes the name of the newest revision, or "" if that is not known yet.

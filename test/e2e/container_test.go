@@ -37,6 +37,7 @@ func TestLimitsAreEnforced(t *testing.T) {
 	equal(t, "blocks held", u.get("bounded", "/hold?mb=20"), "1")
 	equal(t, "status past the limit", u.status("bounded", "/hold?mb=200"), http.StatusBadGateway)
 	equal(t, "blocks held after the restart", u.get("bounded", "/hold?mb=20"), "1")
+	u.until("describe names the kill", func() bool { return strings.Contains(u.run("rouse", "describe", "bounded"), "OOMKilled") })
 }
 
 func TestProtocolsReachTheContainer(t *testing.T) {

@@ -31,7 +31,7 @@ func TestFailedRevisionSaysWhyAndTakesNoTraffic(t *testing.T) {
 		{"{spec: {containers: [{image: APP, command: [/absent]}]}}", "CreateContainerError", "/absent"},
 		{"{spec: {containers: [{image: APP, envFrom: [{secretRef: {name: absent}}]}]}}", "CreateContainerConfigError", `the Secret "absent" does not exist`},
 	} {
-		contains(t, u.fails(ksvc("steady", c.template), "rouse", "apply", "-f", "-"), c.says)
+		contains(t, u.fails(ksvc("steady", c.template), "rouse", "apply", "-f", "-"), c.says, "steady-00001 still gets 100%")
 		status := u.service("steady").Status
 		equal(t, "reason", u.revision(status.LatestCreatedRevisionName).Status.Condition("Ready").Reason, c.reason)
 		equal(t, "latest ready revision", status.LatestReadyRevisionName, "steady-00001")
