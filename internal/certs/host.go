@@ -41,9 +41,10 @@ func (h *host) choose(shared []*tls.Certificate, now time.Time) {
 		if cert.Leaf.VerifyHostname(h.Name) != nil {
 			continue
 		}
+		h.serving = cert
 		h.reviewAt(now, cert.Leaf.NotBefore, cert.Leaf.NotAfter)
 		if h.state.Err = untimely(cert.Leaf, "the shared certificate for "+h.Name, now); h.state.Err == nil {
-			h.serving, h.state = cert, State{Source: Shared, Ready: true}
+			h.state = State{Source: Shared, Ready: true}
 			return
 		}
 	}

@@ -48,7 +48,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		Settings: p.settings.Current,
 		Events:   events,
 		Pin:      p.images.Resolve,
-		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) serving.Launcher {
+		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) serving.Launcher {
 			return p.backend.Launcher(revision, sources, deadline)
 		},
 		Pools:        p.pools,

@@ -4,7 +4,11 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 )
+
+// promptStop is how long a program that has been asked to end is counted on to do so.
+const promptStop = 2 * time.Second
 
 // Room is an amount of the machine.
 type Room struct {
@@ -26,7 +30,7 @@ type budget struct {
 
 	mu       sync.Mutex
 	used     Room
-	draining Room // of used: out of routing, and finishing requests
+	draining Room // of used: out of routing, and finishing requests or slow to end
 	stopping Room // of used: asked to end
 	// promised is being freed for waiting pools, and no newcomer may take it.
 	promised Room
@@ -61,12 +65,24 @@ func (b *budget) update(change func()) {
 
 func (b *budget) drain(cost Room) { b.update(func() { b.draining = b.draining.plus(cost) }) }
 
-func (b *budget) stop(cost Room) {
-	b.update(func() { b.draining, b.stopping = b.draining.minus(cost), b.stopping.plus(cost) })
-}
-
-func (b *budget) release(cost Room) {
-	b.update(func() { b.stopping, b.used = b.stopping.minus(cost), b.used.minus(cost) })
+// stop counts a drained instance as about to go, for as long as a prompt program needs. The caller
+// calls release when it has gone.
+func (b *budget) stop(cost Room) (release func()) {
+	bucket := &b.stopping
+	move := func(from, to *Room) { *from, *to = from.minus(cost), to.plus(cost) }
+	b.update(func() { move(&b.draining, bucket) })
+	slow := time.AfterFunc(promptStop, func() {
+		b.update(func() {
+			if bucket != nil {
+				move(bucket, &b.draining)
+				bucket = &b.draining
+			}
+		})
+	})
+	return func() {
+		slow.Stop()
+		b.update(func() { *bucket, b.used, bucket = bucket.minus(cost), b.used.minus(cost), nil })
+	}
 }
 
 func (b *budget) setWaiting(p *Pool, on bool) {

@@ -51,16 +51,17 @@ func (p *Pool) retire(m *member) {
 		close(m.drained)
 	}
 	deadline, cost, busy := time.Now().Add(p.Config().Timeout), p.cost(), m.running > 0
+	var release func()
 	if p.set.budget.drain(cost); !busy {
-		p.set.budget.stop(cost)
+		release = p.set.budget.stop(cost)
 	}
 	p.set.tasks.Go(func() {
 		defer p.alive.Add(-1)
-		defer p.set.budget.release(cost)
 		if busy {
 			m.awaitDrain(p.set, deadline)
-			p.set.budget.stop(cost)
+			release = p.set.budget.stop(cost)
 		}
+		defer release()
 		m.upstream.Close()
 		grace, cancel := context.WithTimeout(p.set.killing, max(time.Until(deadline), minStopGrace))
 		defer cancel()

@@ -70,9 +70,11 @@ type Pool struct {
 	closed  bool
 	demand  scale.Demand
 
-	short  int // instances that are wanted and wait for room
-	noRoom bool
-	alive  atomic.Int32 // instances of which anything is left
+	short   int // instances that are wanted and wait for room
+	noRoom  bool
+	owed    bool         // it has given up an instance for a restart, and has the first right to its room
+	evicted time.Time    // when it last gave one up for another revision
+	alive   atomic.Int32 // instances of which anything is left
 
 	restart   Restart
 	successor *member // started by a restart, and not in routing yet

@@ -128,24 +128,25 @@ func (p *Pool) resize(want int) {
 	p.launcher.KeepWarm(len(p.members) == 0 && p.Config().Reachable && !p.closed)
 }
 
-// leastNeeded prefers an instance that has failed, then one that is not ready, then the least busy,
-// then the newest.
+// leastNeeded prefers the newest of those that are worth least.
 func (p *Pool) leastNeeded() int {
-	worth := func(m *member) int {
-		switch m.state.Phase {
-		case backend.Failed:
-			return -2
-		case backend.Ready:
-			return m.running
-		default:
-			return -1
-		}
-	}
 	least := 0
 	for i, m := range p.members {
-		if worth(m) <= worth(p.members[least]) {
+		if m.worth() <= p.members[least].worth() {
 			least = i
 		}
 	}
 	return least
+}
+
+// worth is lowest for an instance that has failed, then one that is not ready, then the least busy.
+func (m *member) worth() int {
+	switch m.state.Phase {
+	case backend.Failed:
+		return -2
+	case backend.Ready:
+		return m.running
+	default:
+		return -1
+	}
 }

@@ -51,6 +51,7 @@ func (p *Pool) advanceRestart() {
 	if next >= 0 && p.successor != nil && p.successor.state.Phase == backend.Ready {
 		p.retire(p.members[next])
 		p.members[next], p.successor, p.failure = p.successor, nil, nil
+		p.prove()
 		next = slices.IndexFunc(p.members, isOld)
 	}
 	waiting := p.short > 0 && !p.noRoom || slices.ContainsFunc(fresh, func(m *member) bool { return m.state.Phase != backend.Ready })
@@ -60,10 +61,12 @@ func (p *Pool) advanceRestart() {
 	case waiting:
 	case p.set.budget.take(p.cost(), false):
 		p.successor = p.startMember()
+	case int(p.alive.Load()) > len(p.members): // the one just replaced is about to leave its room
 	default: // with no room for one more, the old one must go first
 		want := p.wanted()
 		p.remove(next)
 		p.resize(want)
+		p.owed = p.short > 0
 	}
 }
 

@@ -3,6 +3,7 @@ package pool
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"rouse.dev/rouse/internal/backend"
 )
@@ -82,6 +83,43 @@ func TestPartOfTheInitialScaleIsAFailure(t *testing.T) {
 		r.report(backend.Ready, 1)
 		if status := r.pool.Status(); status.Failure != nil || !status.Proven {
 			t.Fatalf("with both ready, the status is %+v", status)
+		}
+	})
+}
+
+func TestRestartKeepsItsRoom(t *testing.T) {
+	withBudget(t, Room{1, 1}, atLeast(1), func(r *rig) {
+		r.report(backend.Ready, 0)
+		r.beside("waiting", atLeast(1))
+		r.pool.Restart("a")
+		r.pass(10 * time.Minute)
+		if s := r.pool.Status(); s.Started == 0 {
+			t.Fatalf("%+v", s)
+		}
+	})
+}
+
+func TestRestartProves(t *testing.T) {
+	config := asleep(0, 0)
+	config.Proven = false
+	withPool(t, config, func(r *rig) {
+		r.report(backend.Failed, 0)
+		r.pool.Restart("a")
+		r.report(backend.Ready, 1)
+		r.pass(10 * time.Minute)
+		if s := r.pool.Status(); !s.Proven {
+			t.Fatalf("%+v", s)
+		}
+	})
+}
+
+func TestRestartWithOneSpareKeepsCapacity(t *testing.T) {
+	withBudget(t, Room{3, 1}, atLeast(2), func(r *rig) {
+		r.report(backend.Ready, 0, 1)
+		r.pool.Restart("a")
+		r.report(backend.Ready, 2)
+		if s := r.pool.Status(); s.Ready < 2 {
+			t.Fatalf("%+v", s)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"rouse.dev/rouse/internal/backend"
 )
@@ -15,12 +16,14 @@ const idleTicks = 3
 type urgency int
 
 const (
-	// content pools have idle instances of their own, and take only what is free.
+	// content pools can do without, and take only what is free.
 	content urgency = iota
 	// pressed pools take the place of instances that have been idle for a while.
 	pressed
 	// starved pools have no instance, and take the place of any that another revision can spare.
 	starved
+	// owed pools do the same, ahead of all others.
+	owed
 )
 
 func (p *Pool) cost() Room { return Room{1, p.Config().Memory} }
@@ -32,7 +35,7 @@ func (p *Pool) setShort(n int) {
 	if (n > 0) != (p.short > 0) {
 		p.set.budget.setWaiting(p, n > 0)
 	}
-	p.short, p.noRoom = n, p.noRoom && n > 0
+	p.short, p.noRoom, p.owed = n, p.noRoom && n > 0, p.owed && n > 0
 }
 
 func (p *Pool) urgency() urgency {
@@ -41,12 +44,18 @@ func (p *Pool) urgency() urgency {
 	switch {
 	case p.short == 0:
 		return content
+	case p.owed:
+		return owed
 	case len(p.members) == 0:
 		return starved
-	case len(p.members) < p.floor(), !slices.ContainsFunc(p.members, func(m *member) bool { return m.idle >= idleTicks }):
+	case len(p.members) < p.floor(), p.queue.Len() > 0:
 		return pressed
+	// With no queue, what it wants is headroom. Two such pools would take it from each other for ever.
+	case p.Config().Limit > 0, time.Since(p.evicted) < p.Config().Scale.StableWindow,
+		slices.ContainsFunc(p.members, func(m *member) bool { return m.idle >= idleTicks }):
+		return content
 	}
-	return content
+	return pressed
 }
 
 // makeRoom gives free room to the pools that wait for it, and retires instances for those that are
@@ -62,7 +71,9 @@ func (s *Set) makeRoom() {
 	var spares []spare
 	for _, p := range waiting {
 		// One instance at a time, so that the pools behind get their turn.
-		if now, _, _ := s.budget.outlook(); now.minus(promised).holds(p.cost()) && p.grow() {
+		now, _, later := s.budget.outlook()
+		fits := now.minus(promised).holds(p.cost()) || urgencies[p] >= starved && now.holds(p.cost()) && later.minus(promised).holds(p.cost())
+		if fits && p.grow() {
 			continue
 		}
 		if spares == nil {
@@ -102,7 +113,9 @@ func (s *Set) spares() []spare {
 				own[i].idle = -1
 			}
 		}
-		slices.SortStableFunc(own, func(a, b spare) int { return cmp.Compare(b.idle, a.idle) })
+		slices.SortStableFunc(own, func(a, b spare) int {
+			return cmp.Or(cmp.Compare(b.idle, a.idle), cmp.Compare(a.member.worth(), b.member.worth()))
+		})
 		for i := range max(0, len(own)-p.floor()) {
 			if own[i].rank = len(own) - i; own[i].idle >= 0 || own[i].rank > 1 {
 				spares = append(spares, own[i])
@@ -131,7 +144,14 @@ func (s *Set) choose(spares []spare, p *Pool, need urgency, promised Room) (vict
 	if !later.holds(p.cost()) {
 		return nil, false
 	}
-	return victims, true
+	// A large one at the end may have made small ones before it needless.
+	return slices.DeleteFunc(victims, func(victim spare) bool {
+		needless := soon.minus(victim.pool.cost()).holds(p.cost()) || victim.idle < 0 && later.minus(victim.pool.cost()).holds(p.cost())
+		if needless {
+			soon, later = soon.minus(victim.pool.cost()), later.minus(victim.pool.cost())
+		}
+		return needless
+	}), true
 }
 
 // grow starts one of the instances that there was no room for.
@@ -160,6 +180,7 @@ func (p *Pool) evict(m *member) {
 	if i < 0 {
 		return
 	}
+	p.evicted = time.Now()
 	p.remove(i)
 	p.resize(max(len(p.members), p.floor()))
 	p.settle()

@@ -148,3 +148,77 @@ func TestHPAFollowsUsage(t *testing.T) {
 		r.expect(3, 0)
 	})
 }
+
+func TestSteadyLoadDoesNotThrash(t *testing.T) {
+	config := asleep(1, 0)
+	config.Scale.Target = 0.7
+	withBudget(t, Room{3, 1}, config, func(a *rig) {
+		b := a.beside("b", config)
+		a.occupy(0)
+		b.occupy(0)
+		for range 300 {
+			a.pass(time.Second)
+			for _, r := range []*rig{a, b} {
+				r.report(backend.Ready, len(r.instances)-1)
+			}
+		}
+		if n := len(a.instances) + len(b.instances); n > 4 {
+			t.Fatalf("%d starts in 5 minutes", n)
+		}
+	})
+}
+
+func TestEvictionSparesTheOnlyWorkingInstance(t *testing.T) {
+	withBudget(t, Room{2, 1}, asleep(1, 0), func(r *rig) {
+		r.occupy(0)
+		q := r.request()
+		r.report(backend.Failed, 1)
+		q.waits()
+		r.beside("other", asleep(0, 0)).request()
+		q.waits()
+	})
+}
+
+func TestEvictionPrefersTheStartingInstance(t *testing.T) {
+	withBudget(t, Room{2, 1}, asleep(1, 0), func(r *rig) {
+		r.occupy(0)
+		r.request()
+		other := r.beside("other", asleep(0, 0))
+		other.request()
+		r.pass(time.Minute)
+		other.expect(1, 0)
+	})
+}
+
+func TestSlowStopIsNotWaitedForever(t *testing.T) {
+	withBudget(t, Room{2, 1}, asleep(0, 0), func(slow *rig) {
+		slow.occupy(0).Release()
+		slow.instance(0).stubborn.Store(true)
+		slow.pass(2 * time.Second)
+		slow.beside("idle", asleep(0, 0)).occupy(0).Release()
+		other := slow.beside("other", asleep(0, 0))
+		other.request()
+		slow.pass(50 * time.Second)
+		other.expect(1, 0)
+	})
+}
+
+func TestFreeRoomIsUsedDuringADrain(t *testing.T) {
+	sized := func(memory int64, limit int) Config {
+		config := asleep(limit, 0)
+		config.Memory = memory
+		return config
+	}
+	withBudget(t, Room{10, 100}, sized(40, 1), func(busy *rig) {
+		busy.occupy(0)
+		busy.occupy(1)
+		small := busy.beside("small", sized(10, 0))
+		small.occupy(0).Release()
+		busy.beside("large", sized(50, 0)).request()
+		small.request()
+		busy.pass(4 * time.Minute)
+		if small.pool.Status().Started == 0 {
+			t.Fatal("small has no instance")
+		}
+	})
+}

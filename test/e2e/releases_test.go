@@ -102,3 +102,18 @@ func TestRestartPicksUpASecretAndFailsNoRequest(t *testing.T) {
 	quick.finish()
 	slow.finish()
 }
+
+func TestShiftInTheHPAClassStartsNoMoreThanCarriedTheLoad(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	version := func(n string) string {
+		return scaled("measured", "{containers: [{image: APP, env: [{name: DELAY, value: 1s}]}]}", hpaClass, "target=10000", "max-scale=8", "example.com/version="+n)
+	}
+	u.apply(version("1"))
+	u.apply(version("2") + "  traffic: [{revisionName: measured-00001, percent: 90}, {latestRevision: true, percent: 10}]\n")
+	load := u.startLoad(4, u.url("measured", "/work?ms=50"))
+	load.await("2", 5)
+	u.run("rouse", "traffic", "measured", "@latest=100")
+	equal(t, "programs", u.programs("measured-00002"), 1)
+	load.finish()
+}

@@ -67,7 +67,8 @@ func (i *instance) Stop(ctx context.Context) {
 }
 
 func (i *instance) run(prepared *preparation) {
-	deadline := time.AfterFunc(i.launcher.deadline, func() { i.health.overdue(i.launcher.deadline) })
+	allowed := i.launcher.deadline()
+	deadline := time.AfterFunc(allowed, func() { i.health.overdue(allowed) })
 	defer deadline.Stop()
 	s, pod := i.adopt(prepared)
 	record := i.launcher.backend.pods.Add(pod)

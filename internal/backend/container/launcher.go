@@ -18,7 +18,7 @@ type Launcher struct {
 	backend  *Backend
 	revision *servingv1.Revision
 	sources  workload.Sources
-	deadline time.Duration
+	deadline func() time.Duration
 	proven   atomic.Bool // an instance has been ready
 
 	// The keeper's lock guards these.
@@ -33,7 +33,7 @@ type Launcher struct {
 
 // Launcher returns a launcher for a revision whose status pins its images, and which must not be
 // changed afterwards. An instance that is not ready within the deadline has failed.
-func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) *Launcher {
+func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) *Launcher {
 	l := &Launcher{backend: b, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
 	l.proven.Store(revision.IsReady())
 	return l

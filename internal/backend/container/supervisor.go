@@ -162,7 +162,7 @@ func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Ti
 			return false, nil
 		}
 	}
-	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline/2))
+	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline()/2))
 	unhealthy = target.Watch(ctx, func(cause error) {
 		v.record.Ready(v.slot.index, cause == nil)
 		switch {

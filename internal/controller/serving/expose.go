@@ -82,7 +82,7 @@ func (c *Controllers) secured(hosts []string, required bool) verdict {
 		switch state := c.certificate(host); {
 		case c.Certificates == nil:
 			note = verdict{corev1.ConditionTrue, "TLSNotEnabled", "HTTPS is off: start Rouse with --https to turn it on."}
-		case state.Source == certs.None:
+		case state.Source == certs.None && state.Err == nil:
 			note = verdict{corev1.ConditionTrue, "TLSNotEnabled", "There is no certificate for " + host + "."}
 		case state.Ready && state.Err != nil:
 			note = verdict{corev1.ConditionTrue, "RenewalFailed", sentence(state.Err)}

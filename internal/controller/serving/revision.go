@@ -138,7 +138,8 @@ func (c *revisionController) run(revision *servingv1.Revision) *running {
 	}
 	run := &running{uid: revision.UID, images: imagesOf(revision), config: config}
 	run.ready.Store(revision.IsReady())
-	run.launcher = c.Launch(revision.DeepCopy(), sources{c.client}, c.Settings().ProgressDeadline(revision.Annotations))
+	own := revision.DeepCopy()
+	run.launcher = c.Launch(own, sources{c.client}, func() time.Duration { return c.Settings().ProgressDeadline(own.Annotations) })
 	c.mu.Lock()
 	c.running[key] = run
 	c.mu.Unlock()

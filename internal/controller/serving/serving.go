@@ -49,7 +49,7 @@ type Options struct {
 	// Pin resolves an image's tag to "repository@digest".
 	Pin func(ctx context.Context, ref string, access image.Access) (string, error)
 	// Launch returns the launcher of a revision whose status pins its images.
-	Launch func(revision *servingv1.Revision, sources workload.Sources, deadline time.Duration) Launcher
+	Launch func(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) Launcher
 	Pools  *pool.Set
 	Table  *gateway.Table
 	// Certificates is nil if the gateway serves no HTTPS.

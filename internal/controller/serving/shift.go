@@ -73,14 +73,18 @@ func (c *routeController) lineages(ctx context.Context, namespace string, target
 
 // prepare tells each revision whose share grows what load to expect. It names one that is not ready for it.
 func (c *routeController) prepare(namespace string, current, next split) (unready string) {
-	before := current.shares()
+	before, after := current.shares(), next.shares()
 	var load scale.Demand
 	for name := range before {
 		if p := c.Pools.Get(pool.Key{Namespace: namespace, Name: name}); p != nil {
-			load = load.Add(p.Demand(), 1)
+			demand := p.Demand()
+			if after[name] > before[name] { // or the instances started here would call for more
+				demand.Instances = 0
+			}
+			load = load.Add(demand, 1)
 		}
 	}
-	for name, percent := range next.shares() {
+	for name, percent := range after {
 		p := c.Pools.Get(pool.Key{Namespace: namespace, Name: name})
 		if p != nil && percent > before[name] && !p.Expect(scale.Demand{}.Add(load, float64(percent)/100)) {
 			unready = max(unready, name)
