@@ -238,6 +238,9 @@ func TestFieldsThatOneMachineIgnoresWarnOnce(t *testing.T) {
 		{withSource("image: {reference: a}"), volumePath + ".image"},
 		{withSource("emptyDir: {sizeLimit: 1Gi}"), volumePath + ".emptyDir.sizeLimit"},
 		{withVolume("emptyDir: {}", "mountPath: /v, mountPropagation: HostToContainer"), containerPath + ".volumeMounts[0].mountPropagation"},
+		{withMeta("annotations: {networking.knative.dev/visibility: cluster-local}"), "metadata.annotations.networking.knative.dev/visibility"},
+		{withTemplateMeta("labels: {networking.knative.dev/visibility: cluster-local}"), "spec.template.metadata.labels.networking.knative.dev/visibility"},
+		{withMeta("annotations: {rouse.dev/stiky: 1h}"), "metadata.annotations.rouse.dev/stiky"},
 		{withTemplateMeta("annotations: {serving.knative.dev/rolloutDuration: 10s}"), "spec.template.metadata.annotations.serving.knative.dev/rolloutDuration"},
 		{withTemplateMeta("annotations: {autoscaling.knative.dev/class: keda.example.com}"), "autoscaling.knative.dev/class"},
 	} {

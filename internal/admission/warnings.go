@@ -31,7 +31,7 @@ var unhonoured = map[string]string{
 	"pod.priorityClassName":         noScheduler,
 	"pod.schedulerName":             noScheduler,
 	"pod.runtimeClassName":          "every instance uses the same container runtime",
-	"pod.serviceAccountName":        "there are no service accounts; name pull secrets in imagePullSecrets",
+	"pod.serviceAccountName":        "it is only the subject of projected tokens; name pull secrets in imagePullSecrets",
 	"pod.shareProcessNamespace":     "every container has its own process namespace",
 	"pod.hostIPC":                   ownNamespace,
 	"pod.hostPID":                   ownNamespace,
@@ -114,6 +114,15 @@ func warningsOf(o object, s *settings.Settings) []string {
 	var w warnings
 	for _, key := range sortedKeys(o.meta.Annotations) {
 		w.note("annotation."+key, annotationsPath.Child(key))
+		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && key != servingv1.StickyAnnotation {
+			w = append(w, annotationsPath.Child(key).String()+" is not an annotation that Rouse knows there, and is ignored")
+		}
+	}
+	if _, ok := o.meta.Annotations[servingv1.VisibilityLabel]; ok {
+		w = append(w, annotationsPath.Child(servingv1.VisibilityLabel).String()+" has no effect, and leaves the service public: put it under metadata.labels")
+	}
+	if o.template != nil && o.template.Labels[servingv1.VisibilityLabel] != "" && o.meta.Labels[servingv1.VisibilityLabel] == "" {
+		w = append(w, o.revisionPath("metadata").Child("labels", servingv1.VisibilityLabel).String()+" leaves the service public: put it under metadata.labels")
 	}
 	if service, ok := o.spec.(*servingv1.ServiceSpec); ok && len(service.Selector) > 0 {
 		w = append(w, "spec.selector has no effect: Kustomize's commonLabels adds it; use labels in its place, or `rouse apply -k`")
@@ -122,7 +131,8 @@ func warningsOf(o object, s *settings.Settings) []string {
 		return w
 	}
 	for _, key := range sortedKeys(o.revisionMeta.Annotations) {
-		if o.template != nil && (strings.HasPrefix(key, networkingPrefix) || slices.Contains(routingAnnotations, key)) {
+		// kn writes an annotation in both places.
+		if _, alsoAbove := o.meta.Annotations[key]; !alsoAbove && (strings.HasPrefix(key, networkingPrefix) || slices.Contains(routingAnnotations, key)) {
 			w = append(w, o.revisionPath("metadata").Child("annotations", key).String()+" has no effect there: put it under metadata.annotations")
 		}
 	}

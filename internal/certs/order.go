@@ -115,7 +115,7 @@ func (f failure) explain(name string, renewing bool, next time.Time) error {
 		case acme.ProblemTypeRejectedIdentifier:
 			remedy = "use a domain that you own, or supply a certificate"
 		default:
-			remedy = "supply a certificate if this lasts"
+			remedy = "check the name's DNS records and that port 80 or 443 is open, or supply a certificate"
 		}
 	} else if errors.Is(f.err, errExpiredOnArrival) {
 		remedy = "check this machine's clock"

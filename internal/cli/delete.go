@@ -79,13 +79,16 @@ func deleteByName(cmd *cobra.Command, kind schema.GroupVersionKind, resource str
 
 func (c *client) deleteAll(ctx context.Context, doomed []manifest, f deleteFlags) error {
 	c.announce("Deleting "+counted(len(doomed), "object"), namespacesOf(doomed)...)
-	var deleted []manifest
+	var deleted, secrets []manifest
 	var errs []error
 	for _, m := range doomed {
 		switch err := deleteObject(ctx, m); {
 		case err == nil:
 			deleted = append(deleted, m)
 			fmt.Fprintln(c.stdout, m, "deleted")
+			if m.GroupVersionKind() == secretKind {
+				secrets = append(secrets, m)
+			}
 		case !apierrors.IsNotFound(err):
 			errs = append(errs, fmt.Errorf("%s: %w", m, err))
 		case !f.ignoreMissing:
@@ -94,6 +97,9 @@ func (c *client) deleteAll(ctx context.Context, doomed []manifest, f deleteFlags
 	}
 	if f.waiting.enabled {
 		errs = append(errs, awaitGone(ctx, f.waiting, deleted))
+	}
+	for _, secret := range secrets {
+		c.warnOfUsers(ctx, secret.GetNamespace(), secret.GetName())
 	}
 	return errors.Join(errs...)
 }

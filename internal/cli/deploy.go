@@ -24,13 +24,14 @@ import (
 // to a new image would give no new revision.
 const deployedAtAnnotation = "rouse.dev/deployed-at"
 
-// deployFlags are the parts of a template that deploy can set.
+// deployFlags are the parts of a Service that deploy can set.
 type deployFlags struct {
 	given func(flag string) bool
 
 	port, cpu, memory, pullSecret   string
 	env, envFromSecrets             []string
 	concurrency, minScale, maxScale uint32
+	private                         bool
 }
 
 func newDeploy() *cobra.Command {
@@ -58,6 +59,7 @@ Whatever the flags do not mention stays as it is. The URL is the last line of ou
 	flags.Uint32Var(&f.minScale, "min-scale", 0, "the fewest `instances`; 0 lets the service sleep")
 	flags.Uint32Var(&f.maxScale, "max-scale", 0, "the most `instances`; 0 means no limit")
 	flags.StringVar(&f.pullSecret, "pull-secret", "", "the `name` of the Secret with the registry's password; empty removes it")
+	flags.BoolVar(&f.private, "private", false, "answer only other services and mapped domains; --private=false undoes it")
 	waiting.register(cmd, "the service is ready")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
 		image := args[0]
@@ -113,6 +115,11 @@ func (c *client) deploy(ctx context.Context, name, image string, f deployFlags) 
 		}
 		if err := f.edit(&svc.Spec.Template, image); err != nil {
 			return err
+		}
+		if f.private {
+			metav1.SetMetaDataLabel(&svc.ObjectMeta, servingv1.VisibilityLabel, servingv1.VisibilityClusterLocal)
+		} else if f.given("private") {
+			delete(svc.Labels, servingv1.VisibilityLabel)
 		}
 		if isNew {
 			svc, err = services.Create(ctx, svc, metav1.CreateOptions{FieldManager: fieldManager})

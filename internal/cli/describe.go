@@ -89,7 +89,15 @@ func revisionRows(revisions []servingv1.Revision) [][]string {
 		}
 		ready := readiness(&r.Status.Status, r.Generation)
 		replicas := fmt.Sprintf("%d/%d", ptr.Deref(r.Status.ActualReplicas, 0), ptr.Deref(r.Status.DesiredReplicas, 0))
-		rows = append(rows, []string{r.Name, string(ready.Status), replicas, age(r.CreationTimestamp.Time), image, cmp.Or(ready.Message, ready.Reason)})
+		rows = append(rows, []string{r.Name, string(ready.Status), replicas, age(r.CreationTimestamp.Time), image, cmp.Or(ready.Message, ready.Reason, lackOfRoom(&r))})
 	}
 	return rows
+}
+
+// lackOfRoom is the one trouble that a Ready revision has in its status.
+func lackOfRoom(r *servingv1.Revision) string {
+	if active := r.Status.Condition(servingv1.ConditionActive); active.Reason == "Unschedulable" {
+		return active.Message
+	}
+	return ""
 }

@@ -103,6 +103,9 @@ func expand(argument string) ([]string, error) {
 	entries, err := os.ReadDir(argument)
 	var files []string
 	for _, entry := range entries {
+		if strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name())) == "kustomization" {
+			return nil, fmt.Errorf("%s is a kustomization; give its folder to -k", filepath.Join(argument, entry.Name()))
+		}
 		if !entry.IsDir() && slices.Contains(resource.FileExtensions, filepath.Ext(entry.Name())) {
 			files = append(files, filepath.Join(argument, entry.Name()))
 		}

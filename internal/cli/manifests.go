@@ -25,6 +25,8 @@ var (
 	secretKind    = schema.GroupVersionKind{Version: "v1", Kind: "Secret"}
 )
 
+var errNeedless = errors.New("one machine has no such objects, and a template can name one without it")
+
 // manifest is an object as the user wrote it.
 type manifest struct {
 	*unstructured.Unstructured
@@ -68,6 +70,8 @@ func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, er
 	var errs []error
 	for _, m := range read {
 		switch err := c.locate(&m, mapper, objects); {
+		case errors.Is(err, errNeedless):
+			c.say("Warning: %s is left out: %v", m, err)
 		case err != nil:
 			errs = append(errs, fmt.Errorf("%s: %w", m.source, err))
 		case m.GroupVersionKind() == namespaceKind:
@@ -88,6 +92,9 @@ func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Int
 		return errors.New("an object has no valid apiVersion; a Service's is " + servingv1.GroupVersion.String())
 	}
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil && kind.Group == "" && (kind.Kind == "PersistentVolumeClaim" || kind.Kind == "ServiceAccount") {
+		return errNeedless
+	}
 	if err != nil && kind.Group == "apps" {
 		return fmt.Errorf("the server runs no %s; put its Pod template into a Service of %s", kind.Kind, servingv1.GroupVersion)
 	}

@@ -128,6 +128,10 @@ func (c *client) awaitReady(ctx context.Context, w waitFlags, namespace, name st
 	}
 	newest := svc.Status.LatestReadyRevisionName
 	c.say("%s: revision %s is ready", name, newest)
+	var revision servingv1.Revision
+	if c.api.Get().Namespace(namespace).Resource("revisions").Name(newest).Do(ctx).Into(&revision) == nil && lackOfRoom(&revision) != "" {
+		c.say("%s: it has fewer instances than it asks for. %s", name, lackOfRoom(&revision))
+	}
 	c.noteIfPinned(svc, newest)
 	return svc, nil
 }

@@ -43,6 +43,13 @@ func (s *snapshot) render() *corev1.Pod {
 	for i := range spec.Containers {
 		spec.Containers[i].Image = s.image(s.inits() + i)
 	}
+	for _, volume := range spec.Volumes {
+		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
+			if token := source.ServiceAccountToken; token != nil { // kubectl counts on the default being there
+				token.ExpirationSeconds = cmp.Or(token.ExpirationSeconds, new(int64(time.Hour/time.Second)))
+			}
+		}
+	}
 	grace := *cmp.Or(revision.Spec.TimeoutSeconds, new(int64(0)))
 	spec.TerminationGracePeriodSeconds = new(grace)
 	if !s.stopping.IsZero() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 	"time"
@@ -168,10 +169,10 @@ func (n *Network) keys() map[string]setter {
 		"domain-template": domainTemplate(&n.domainTemplate),
 		"tag-template":    tagTemplate(&n.tagTemplate),
 		"rollout-duration": func(value string) error {
-			var seconds int64
-			err := integer(&seconds, 0, unbounded)(value)
-			n.RolloutDuration = time.Duration(seconds) * time.Second
-			return err
+			if _, err := strconv.Atoi(value); err == nil { // Knative's form here has no unit
+				value += "s"
+			}
+			return wholeSeconds(&n.RolloutDuration, 0, forever)(value)
 		},
 		"autocreate-cluster-domain-claims": boolean(&n.AutocreateClusterDomainClaims),
 		"default-external-scheme":          choice(&n.DefaultExternalScheme, map[string]string{"http": "http", "https": "https"}),

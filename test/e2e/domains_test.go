@@ -81,6 +81,8 @@ func TestDomainTargets(t *testing.T) {
 	} {
 		contains(t, u.fails(manifest, "kubectl", "apply", "-f", "-"), says)
 	}
+	u.run("rouse", "delete", "site")
+	u.untilMapping("early.example.org", "ResolveFailed")
 }
 
 func TestCallBetweenServicesWakesTheCallee(t *testing.T) {
@@ -88,10 +90,10 @@ func TestCallBetweenServicesWakesTheCallee(t *testing.T) {
 	u := newUser(t)
 	far := u.elsewhere()
 	u.apply(ksvc("callee", "{"+drowsy+", spec: {containers: [{image: APP}]}}"))
-	u.run("kubectl", "label", "ksvc/callee", servingv1.VisibilityLabel+"=cluster-local")
+	u.run("rouse", "deploy", appImage, "--name", "callee", "--private")
 	u.apply(ksvc("near", plain))
 	far.apply(ksvc("far", plain))
-	u.untilReplicas("callee-00001", 0)
+	u.untilReplicas("callee-00002", 0)
 	equal(t, "status from outside", u.status("callee", "/"), http.StatusNotFound)
 
 	equal(t, "bare name", u.get("near", "/fetch?url=http://callee/"), "Hello World!\n")

@@ -99,7 +99,7 @@ func TestProgramThatStopsStartingIsRefusedPromptlyAndHeals(t *testing.T) {
 	u := newUser(t)
 	volume := "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]"
 	mount := "volumeMounts: [{name: v, mountPath: /v}]"
-	u.apply(ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	u.apply("apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: flag}\n---\n" + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
 	u.get("keeper", "/write?path=/v/ok")
 	u.apply(ksvc("needy", "{"+drowsy+", spec: {"+volume+", initContainers: [{image: APP, args: [exists, /v/ok], "+mount+"}], containers: [{image: APP}]}}"))
 	u.must(os.Remove(filepath.Join(u.data(), "claims", u.namespace, "flag", "ok")))

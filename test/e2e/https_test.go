@@ -96,6 +96,11 @@ func TestHTTPSFromSecrets(t *testing.T) {
 	u.expectSecure(roots, url, "Hello World!\n")
 	u.expectSecure(wildcard, "https://shop.default.localhost:8443", "Hello World!\n")
 	u.expectAnswer("http://shop.example.org:8080", http.StatusMovedPermanently, "")
+
+	output, err := u.try("", "rouse", "secret", "delete", "cert")
+	u.must(errors.Join(err, u.stop(), u.start()))
+	contains(t, output, "domain shop.example.org")
+	u.expectAnswer("http://shop.example.org:8080", http.StatusMovedPermanently, "")
 }
 
 func TestHTTPSThroughACME(t *testing.T) {

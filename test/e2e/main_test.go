@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -23,7 +24,9 @@ import (
 
 const (
 	builtVariable = "ROUSE_E2E_BUILT"
-	appImage      = "dev.local/app"
+	// raceVariable, if set, has the server built with the race detector.
+	raceVariable = "ROUSE_E2E_RACE"
+	appImage     = "dev.local/app"
 )
 
 // built returns the path of something that TestMain has made.
@@ -52,10 +55,8 @@ func outside() (int, error) {
 		return 0, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	build := exec.Command("go", "build", "-o", dir, "rouse.dev/rouse/cmd/rouse", "rouse.dev/rouse/test/app")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("building: %w: %s", err, output)
+	if err := errors.Join(build(dir, "cmd/rouse", os.Getenv(raceVariable) != ""), build(dir, "test/app", false)); err != nil {
+		return 0, err
 	}
 	archive, err := os.Create(filepath.Join(dir, "app.tar"))
 	if err != nil {
@@ -68,9 +69,24 @@ func outside() (int, error) {
 	return isolate.Rerun(builtVariable + "=" + dir)
 }
 
+func build(dir, program string, race bool) error {
+	cmd := exec.Command("go", "build", "-race="+strconv.FormatBool(race), "-o", dir, "rouse.dev/rouse/"+program)
+	if cmd.Env = append(os.Environ(), "CGO_ENABLED=0"); race {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w: %s", program, err, output)
+	}
+	return nil
+}
+
 func inside(m *testing.M) (int, error) {
 	// The tests mostly wait, so more of them than there are cores may run together.
-	if err := errors.Join(isolate.RaiseLoopback(), flag.Set("test.parallel", "8")); err != nil {
+	together := "8"
+	if os.Getenv(raceVariable) != "" {
+		together = "3"
+	}
+	if err := errors.Join(isolate.RaiseLoopback(), flag.Set("test.parallel", together)); err != nil {
 		return 0, err
 	}
 	status := m.Run()

@@ -72,6 +72,12 @@ func TestStartAfterAKillClearsWhatWasLeft(t *testing.T) {
 	check := u.deployMixture()
 	u.must(u.cmd.Process.Kill())
 	_ = u.cmd.Wait()
+	killed := u.cmd
+	t.Cleanup(func() { // only a start removes the containers, should the test end before its own
+		if u.cmd == killed {
+			u.must(u.start())
+		}
+	})
 	id := u.id()
 	// This also shows that traces finds each kind.
 	kinds := strings.Join(slices.Sorted(maps.Keys(u.traces(id))), " ")

@@ -157,6 +157,7 @@ func TestServiceAccountTokenIsSigned(t *testing.T) {
 			jwt.WithAudience("api"), jwt.WithSubject("system:serviceaccount:"+u.namespace+":default"), jwt.WithExpirationRequired())
 		u.must(err)
 	}
+	contains(t, u.run("kubectl", "describe", "pods"), "3600")
 }
 
 func TestSecurityContexts(t *testing.T) {

@@ -81,6 +81,8 @@ func TestBudgetHoldsAndIdleInstancesMakeRoom(t *testing.T) {
 		}
 	}
 	burst.finish()
+	contains(t, u.apply(scaled("many", oneAtOnce, "min-scale=5")), "fewer instances than it asks for")
+	contains(t, u.run("rouse", "describe", "many"), "no room")
 }
 
 func TestRolloutCompletesWithRoomForOneMore(t *testing.T) {

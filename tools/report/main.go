@@ -16,7 +16,10 @@ import (
 	"strings"
 )
 
-type event struct{ Action, Package, Test, Output string }
+type event struct {
+	Action, Package, Test, Output string
+	Elapsed                       float64
+}
 
 var logged = regexp.MustCompile(`(?m)^\s+\S+\.go:\d+: (.*)$`)
 
@@ -45,7 +48,7 @@ func main() {
 				}
 			}
 		case e.Action == "pass" && e.Test == "":
-			fmt.Print(strings.TrimPrefix(output[key], "PASS\n"))
+			fmt.Printf("ok  %s  %.1fs\n", e.Package, e.Elapsed)
 		case e.Action == "skip" && e.Test != "":
 			reason := "no reason given"
 			if lines := logged.FindAllStringSubmatch(output[key], -1); lines != nil {

@@ -131,7 +131,7 @@ func (c *routeController) publish(route *servingv1.Route, entrances []entrance, 
 			hosts = append(hosts, host)
 		}
 	}
-	return c.expose(ownerName(routeKind, client.ObjectKeyFromObject(route)), hosts, routing, nil)
+	return c.expose(ownerName(routeKind, client.ObjectKeyFromObject(route)), hosts, routing, false, nil)
 }
 
 // tags returns the revision of each tag that a header may choose. Behind a public host, that leaves

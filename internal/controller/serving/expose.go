@@ -35,14 +35,16 @@ func (c *Controllers) CertificatesChanged(owner string) {
 	target.lookAgain(client.ObjectKey{Namespace: namespace, Name: name}, 0)
 }
 
-// expose replaces an owner's hosts in the gateway, and asks for the public ones' certificates. own may be nil.
-func (c *Controllers) expose(owner string, hosts []gateway.Host, routing settings.Routing, own *tls.Certificate) verdict {
+// expose replaces an owner's hosts in the gateway, and asks for the public ones' certificates. If
+// the owner names a Secret, own is its certificate, or nil while it has none.
+func (c *Controllers) expose(owner string, hosts []gateway.Host, routing settings.Routing, ownsSecret bool, own *tls.Certificate) verdict {
 	publish := func() (taken []string) {
 		hosts := slices.Clone(hosts)
 		for i, host := range hosts {
-			// A client is sent to HTTPS only once that works.
-			if routing.RedirectHTTP && !host.Internal && c.certificate(host.Name).Ready {
-				hosts[i].Redirect = c.publicURL(host.Name)
+			// A certificate that is missing or has expired must not open the host to plain HTTP.
+			state := c.certificate(host.Name)
+			if routing.RedirectHTTP && !host.Internal && c.Certificates != nil && (ownsSecret || state.Source != certs.None || state.Err != nil) {
+				hosts[i].Redirect = origin("https", host.Name, c.HTTPSPort, 443)
 			}
 		}
 		return c.Table.Set(owner, hosts)
@@ -65,7 +67,7 @@ func (c *Controllers) expose(owner string, hosts []gateway.Host, routing setting
 	return fine
 }
 
-func (c *Controllers) withdraw(owner string) { c.expose(owner, nil, settings.Routing{}, nil) }
+func (c *Controllers) withdraw(owner string) { c.expose(owner, nil, settings.Routing{}, false, nil) }
 
 func (c *Controllers) certificate(host string) certs.State {
 	if c.Certificates == nil {
@@ -111,12 +113,16 @@ func sentence(err error) string {
 
 // publicURL has the gateway's port, unless the settings say that a proxy stands in front of it.
 func (c *Controllers) publicURL(host string) string {
-	scheme, port, usual := "http", c.HTTPPort, 80
-	if c.certificate(host).Ready {
-		scheme, port, usual = "https", c.HTTPSPort, 443
-	} else if c.Settings().Network.DefaultExternalScheme == "https" {
-		scheme, port = "https", usual
+	switch {
+	case c.certificate(host).Ready:
+		return origin("https", host, c.HTTPSPort, 443)
+	case c.Settings().Network.DefaultExternalScheme == "https":
+		return "https://" + host
 	}
+	return origin("http", host, c.HTTPPort, 80)
+}
+
+func origin(scheme, host string, port, usual int) string {
 	if port != usual {
 		host = net.JoinHostPort(host, strconv.Itoa(port))
 	}

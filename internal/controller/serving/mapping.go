@@ -136,7 +136,7 @@ func (c *mappingController) publish(ctx context.Context, mapping *v1beta1.Domain
 	routing, _ := c.Settings().Routing(mapping.Annotations)
 	routing.AutoTLS = routing.AutoTLS && mapping.Spec.TLS == nil
 	// The host is held even while its target is missing, so that its certificate is too.
-	ingress := c.expose(ownerName(mappingKind, client.ObjectKeyFromObject(mapping)), []gateway.Host{{Name: mapping.Name, Alias: alias}}, routing, own)
+	ingress := c.expose(ownerName(mappingKind, client.ObjectKeyFromObject(mapping)), []gateway.Host{{Name: mapping.Name, Alias: alias}}, routing, mapping.Spec.TLS != nil, own)
 	secured := secret.worse(c.secured([]string{mapping.Name}, true))
 	if own != nil && secured == fine {
 		secured.reason = "CertificateExternallyProvided"
@@ -173,8 +173,10 @@ func (c *mappingController) resolve(ctx context.Context, mapping *v1beta1.Domain
 	alias = gateway.InternalHost(ref.Name, mapping.Namespace)
 	waiting := unknown("ResolveFailed", "The %s %q has no ready revision yet.", ref.Kind, ref.Name)
 	switch {
+	case route != nil && route.DeletionTimestamp != nil:
+		return nowhere, missing, nil
 	case route == nil: // the tag of another Route may have this name
-		if service, err := find[servingv1.Service](ctx, c.live, mapping.Namespace, routeName); service == nil {
+		if service, err := find[servingv1.Service](ctx, c.live, mapping.Namespace, routeName); service == nil || service.DeletionTimestamp != nil {
 			return nowhere, missing, err
 		}
 		return nowhere, waiting, nil
