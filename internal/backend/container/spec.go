@@ -21,6 +21,8 @@ const (
 	defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// maxOpenFiles is low enough for programs that loop over every possible descriptor.
 	maxOpenFiles = 1 << 20
+	// maxTasks keeps a program that leaks threads or processes from using up those of the server and of other services.
+	maxTasks = 4096
 
 	cpuPeriod           = 100_000 // microseconds
 	minQuota            = 1000
@@ -176,8 +178,9 @@ func limits(resources corev1.ResourceRequirements) *specs.LinuxResources {
 	// Always set: older runc turns one core into a v2 weight well below the kernel's default.
 	request := cmp.Or(resources.Requests.Cpu().MilliValue(), limit, 1000)
 	result.CPU.Shares = new(uint64(min(max(request*1024/1000, minShares), maxShare)))
-	if runc.Unified() { // or one worker is killed, and the program limps on
-		result.Unified = map[string]string{"memory.oom.group": "1"}
+	if runc.Unified() {
+		result.Unified = map[string]string{"memory.oom.group": "1"} // or one worker is killed, and the program limps on
+		result.Pids = &specs.LinuxPids{Limit: new(int64(maxTasks))}
 	}
 	return result
 }
