@@ -135,6 +135,9 @@ func TestALayerCannotWriteOutsideItsRoot(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "whiteout via a link" {
+				testenv.Root(t)
+			}
 			dir := t.TempDir()
 			s, outside := must(Open(filepath.Join(dir, "store"))), filepath.Join(dir, "outside")
 			must(0, os.Mkdir(outside, 0o700))

@@ -203,3 +203,32 @@ func TestCloseWaitsForDrainsUntilItsContextEnds(t *testing.T) {
 		r.expect(1, 1)
 	})
 }
+
+func TestARequestAtAnyMomentOfGoingIdleIsServed(t *testing.T) {
+	config := asleep(1, 0)
+	config.Scale.StableWindow = 6 * time.Second
+	woken := 0
+	// The steps include each tick, and the time in which the last instance is still ending.
+	for idle := 5 * time.Second; idle <= 12*time.Second; idle += 250 * time.Millisecond {
+		withPool(t, config, func(r *rig) {
+			r.occupy(0).Release()
+			r.instance(0).stubborn.Store(true)
+			time.Sleep(idle)
+			q := r.request()
+			if q.done.Load() {
+				q.runsOn(0)
+				r.pass(time.Minute)
+				if r.instance(0).signaled.Load() {
+					t.Errorf("after %v idle, the instance was signaled under its request", idle)
+				}
+				return
+			}
+			woken++
+			r.report(backend.Ready, 1)
+			q.runsOn(1)
+		})
+	}
+	if woken == 0 || woken > 25 {
+		t.Errorf("%d of the requests woke the revision, so the steps miss the moment", woken)
+	}
+}

@@ -50,10 +50,10 @@ func TestProtocolsReachTheContainer(t *testing.T) {
 	equal(t, "status of a slow request", u.status("http1", "/work?ms=4000"), http.StatusGatewayTimeout)
 }
 
-func TestLogsAreFollowed(t *testing.T) {
+func TestLogsAreFollowedThroughASleep(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.apply(ksvc("talker", plain))
+	u.apply(ksvc("talker", "{"+drowsy+", spec: {containers: [{image: APP}]}}"))
 	follow := u.command("rouse", "logs", "-f", "talker")
 	stdout, err := follow.StdoutPipe()
 	u.must(err)
@@ -62,7 +62,10 @@ func TestLogsAreFollowed(t *testing.T) {
 	lines := bufio.NewScanner(stdout)
 	lines.Scan()
 	equal(t, "stored line", lines.Text(), "started talker-00001")
+	u.untilReplicas("talker-00001", 0)
 	u.get("talker", "/log?text=news")
+	lines.Scan()
+	equal(t, "line of the next instance", lines.Text(), "started talker-00001")
 	lines.Scan()
 	equal(t, "new line", lines.Text(), "news")
 }
