@@ -118,11 +118,7 @@ func newDomainList() *cobra.Command {
 		case err != nil:
 			return err
 		case format != "":
-			list.SetGroupVersionKind(servingv1beta1.GroupVersion.WithKind("DomainMappingList"))
-			for i := range list.Items {
-				list.Items[i].ManagedFields = nil
-			}
-			return format.print(c.stdout, list)
+			return format.printList(c.stdout, list, servingv1beta1.GroupVersion.WithKind("DomainMappingList"))
 		case len(list.Items) == 0:
 			c.say("There are no domains in namespace %s.", c.namespace)
 			return nil

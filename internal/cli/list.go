@@ -37,11 +37,7 @@ func newList() *cobra.Command {
 		case err != nil:
 			return err
 		case format != "":
-			list.SetGroupVersionKind(servingv1.GroupVersion.WithKind("ServiceList"))
-			for i := range list.Items {
-				list.Items[i].ManagedFields = nil
-			}
-			return format.print(c.stdout, list)
+			return format.printList(c.stdout, list, servingv1.GroupVersion.WithKind("ServiceList"))
 		case len(list.Items) == 0:
 			c.say("There are no services in %s.", where)
 			return nil

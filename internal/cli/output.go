@@ -11,6 +11,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 )
@@ -67,4 +71,17 @@ func counted(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
+}
+
+// printList gives a list back the kind that decoding took, and leaves out its items' managed fields, as kubectl does.
+func (f outputFormat) printList(w io.Writer, list runtime.Object, kind schema.GroupVersionKind) error {
+	list.GetObjectKind().SetGroupVersionKind(kind)
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		item.(metav1.Object).SetManagedFields(nil)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return f.print(w, list)
 }

@@ -67,7 +67,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err := errors.Join(p.settings.Setup(mgr, followers), core.Setup(mgr, serving.Kinds()), mgr.Add(manager.RunnableFunc(p.collectImages))); err != nil {
 		return err
 	}
-	p.events.Store(&events)
+	p.events = events
 	p.serving.Store(controllers)
 
 	ctx, abort := context.WithCancelCause(ctx)
@@ -98,9 +98,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 }
 
 func (p *Platform) warn(revision *servingv1.Revision, reason, message string) {
-	if events := p.events.Load(); events != nil {
-		(*events).Event(revision, corev1.EventTypeWarning, reason, message)
-	}
+	p.events.Event(revision, corev1.EventTypeWarning, reason, message)
 }
 
 func (p *Platform) startEvents(scheme *runtime.Scheme) (record.EventRecorder, error) {

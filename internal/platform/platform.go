@@ -73,8 +73,8 @@ type Platform struct {
 	table    gateway.Table
 	gateway  *gateway.Gateway
 	certs    *certs.Store
-	ports    []uint16 // of HTTP, and of HTTPS if it is on
-	events   atomic.Pointer[record.EventRecorder]
+	ports    []uint16             // of HTTP, and of HTTPS if it is on
+	events   record.EventRecorder // set before there is any instance
 
 	serving atomic.Pointer[serving.Controllers]
 	ready   atomic.Bool

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -97,9 +98,9 @@ func (p *Pod) value(container *corev1.Container, variable corev1.EnvVar, earlier
 func envSource(from corev1.EnvFromSource) (ref Reference, optional bool) {
 	switch {
 	case from.SecretRef != nil:
-		return Reference{SecretKind, from.SecretRef.Name}, isTrue(from.SecretRef.Optional)
+		return Reference{SecretKind, from.SecretRef.Name}, ptr.Deref(from.SecretRef.Optional, false)
 	case from.ConfigMapRef != nil:
-		return Reference{ConfigMapKind, from.ConfigMapRef.Name}, isTrue(from.ConfigMapRef.Optional)
+		return Reference{ConfigMapKind, from.ConfigMapRef.Name}, ptr.Deref(from.ConfigMapRef.Optional, false)
 	}
 	return Reference{}, true
 }
@@ -107,9 +108,9 @@ func envSource(from corev1.EnvFromSource) (ref Reference, optional bool) {
 func keySource(from *corev1.EnvVarSource) (ref Reference, key string, optional bool) {
 	switch {
 	case from != nil && from.SecretKeyRef != nil:
-		return Reference{SecretKind, from.SecretKeyRef.Name}, from.SecretKeyRef.Key, isTrue(from.SecretKeyRef.Optional)
+		return Reference{SecretKind, from.SecretKeyRef.Name}, from.SecretKeyRef.Key, ptr.Deref(from.SecretKeyRef.Optional, false)
 	case from != nil && from.ConfigMapKeyRef != nil:
-		return Reference{ConfigMapKind, from.ConfigMapKeyRef.Name}, from.ConfigMapKeyRef.Key, isTrue(from.ConfigMapKeyRef.Optional)
+		return Reference{ConfigMapKind, from.ConfigMapKeyRef.Name}, from.ConfigMapKeyRef.Key, ptr.Deref(from.ConfigMapKeyRef.Optional, false)
 	}
 	return Reference{}, "", true
 }

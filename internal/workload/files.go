@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // A File is one file of a volume.
@@ -98,9 +99,9 @@ func projectionsOf(volume *corev1.Volume) (_ []corev1.VolumeProjection, defaultM
 func projectedSource(projection corev1.VolumeProjection) (ref Reference, items []corev1.KeyToPath, optional bool) {
 	switch {
 	case projection.Secret != nil:
-		return Reference{SecretKind, projection.Secret.Name}, projection.Secret.Items, isTrue(projection.Secret.Optional)
+		return Reference{SecretKind, projection.Secret.Name}, projection.Secret.Items, ptr.Deref(projection.Secret.Optional, false)
 	case projection.ConfigMap != nil:
-		return Reference{ConfigMapKind, projection.ConfigMap.Name}, projection.ConfigMap.Items, isTrue(projection.ConfigMap.Optional)
+		return Reference{ConfigMapKind, projection.ConfigMap.Name}, projection.ConfigMap.Items, ptr.Deref(projection.ConfigMap.Optional, false)
 	}
 	return Reference{}, nil, true
 }

@@ -137,5 +137,3 @@ func (p *Pod) data(ref Reference, optional bool) (map[string][]byte, error) {
 func missingKey(ref Reference, key string) error {
 	return fmt.Errorf("the %s %q has no key %q: add it, or mark the reference optional", ref.Kind, ref.Name, key)
 }
-
-func isTrue(flag *bool) bool { return flag != nil && *flag }

@@ -14,6 +14,7 @@ import (
 	"github.com/moby/sys/user"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"rouse.dev/rouse/internal/backend/container/runc"
 )
@@ -39,7 +40,7 @@ func userOf(imageUser string, pod *corev1.PodSecurityContext, own *corev1.Securi
 	if err != nil {
 		return specs.User{}, fmt.Errorf("the image has no user %q (%w): set securityContext.runAsUser", wanted, err)
 	}
-	if found.Uid == 0 && isTrue(cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot)) {
+	if found.Uid == 0 && ptr.Deref(cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot), false) {
 		return specs.User{}, errors.New("runAsNonRoot is set and the container would run as root: set securityContext.runAsUser")
 	}
 	result := specs.User{UID: uint32(found.Uid), GID: uint32(found.Gid), Umask: new(uint32(0o022))}

@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"rouse.dev/rouse/internal/backend/container/runc"
 )
@@ -32,7 +33,7 @@ const (
 // spec describes a container to runc.
 func (s *sandbox) spec(slot *slot, rootfs *runc.Rootfs) (*specs.Spec, error) {
 	security := cmp.Or(slot.spec.SecurityContext, &corev1.SecurityContext{})
-	readOnly := isTrue(security.ReadOnlyRootFilesystem)
+	readOnly := ptr.Deref(security.ReadOnlyRootFilesystem, false)
 	process, err := s.process(slot, security, rootfs)
 	if err != nil {
 		return nil, err
@@ -94,7 +95,7 @@ func (s *sandbox) process(slot *slot, security *corev1.SecurityContext, rootfs *
 		Cwd:             path.Join("/", cmp.Or(slot.spec.WorkingDir, slot.image.WorkingDir)),
 		User:            user,
 		Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
-		NoNewPrivileges: !isTrue(security.AllowPrivilegeEscalation),
+		NoNewPrivileges: !ptr.Deref(security.AllowPrivilegeEscalation, false),
 		Rlimits:         []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: openFiles, Hard: openFiles}},
 	}, nil
 }
@@ -184,5 +185,3 @@ func limits(resources corev1.ResourceRequirements) *specs.LinuxResources {
 	}
 	return result
 }
-
-func isTrue(flag *bool) bool { return flag != nil && *flag }

@@ -41,9 +41,11 @@ func (c *Controllers) expose(owner string, hosts []gateway.Host, routing setting
 	publish := func() (taken []string) {
 		hosts := slices.Clone(hosts)
 		for i, host := range hosts {
+			if !routing.RedirectHTTP || host.Internal || c.Certificates == nil {
+				continue
+			}
 			// A certificate that is missing or has expired must not open the host to plain HTTP.
-			state := c.certificate(host.Name)
-			if routing.RedirectHTTP && !host.Internal && c.Certificates != nil && (ownsSecret || state.Source != certs.None || state.Err != nil) {
+			if state := c.Certificates.State(host.Name); ownsSecret || state.Source != certs.None || state.Err != nil {
 				hosts[i].Redirect = origin("https", host.Name, c.HTTPSPort, 443)
 			}
 		}
