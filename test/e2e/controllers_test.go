@@ -141,6 +141,7 @@ func TestSupersededRevisionThatNeverStartedIsStopped(t *testing.T) {
 	u := newUser(t)
 	u.apply(ksvc("mistaken", "{spec: {containers: [{image: APP, args: [deaf]}]}}"), "--wait=false")
 	u.until("the program runs", func() bool { return u.programs("mistaken-00001") == 1 })
+	u.until("the service has its URL", func() bool { return u.service("mistaken").Status.URL != "" })
 	equal(t, "status with no ready revision", u.status("mistaken", "/"), http.StatusServiceUnavailable)
 	u.apply(ksvc("mistaken", plain))
 	u.until("the program has ended", func() bool { return u.programs("mistaken-00001") == 0 })
