@@ -1,0 +1,8 @@
+<?php
+
+namespace Greeting;
+
+class Text
+{
+    public const HELLO = 'hello from a dependency';
+}

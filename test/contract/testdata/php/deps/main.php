@@ -1,0 +1,8 @@
+<?php
+
+require 'vendor/autoload.php';
+
+function handler()
+{
+    return Greeting\Text::HELLO;
+}

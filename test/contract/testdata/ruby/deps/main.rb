@@ -1,0 +1,5 @@
+require 'greeting'
+
+def handler(_event, _context)
+  GREETING
+end
