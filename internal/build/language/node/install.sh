@@ -1,0 +1,2 @@
+#!/bin/sh
+exec sh .rouse/npm.sh --prefix .

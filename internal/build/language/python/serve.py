@@ -1,0 +1,15 @@
+"""Serves a handler. The flag --kubeless asks for Bottle's request, and for Bottle's rules on JSON."""
+
+import _signal  # type: ignore[import-not-found]  # signal's own imports would add a tenth to the start
+import os
+import sys
+
+from rouse_server import calls, loading, wire
+
+_signal.signal(_signal.SIGTERM, lambda *_: os._exit(0))
+if "MP_CONTEXT" in os.environ:
+    print("MP_CONTEXT has no effect: calls run in threads of one process.", file=sys.stderr)
+limit = loading.setting("FUNC_MEMFILE_MAX", 100 << 20)
+slots = loading.setting("CHERRYPY_NUMTHREADS", wire.MAX_CONNECTIONS)
+function = calls.Function(loading.load(), kubeless="--kubeless" in sys.argv, limit=limit, slots=slots)
+wire.serve(int(os.environ["PORT"]), limit, function.answer)
