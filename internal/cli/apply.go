@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -23,8 +22,8 @@ func newApply() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply (-f FILE... | -k DIR)",
 		Short: "Create or update the objects in manifests",
-		Long: `Create or update the objects in manifests, wait for the Services and
-DomainMappings among them, and print their URLs.
+		Long: `Create or update the objects in manifests, wait for the Services, Functions
+and DomainMappings among them, and print their URLs.
 
 The server checks every object before any is changed. A field that has left a
 file since the last apply, by rouse or by kubectl, is removed from the object.`,
@@ -34,7 +33,7 @@ file since the last apply, by rouse or by kubectl, is removed from the object.`,
 		Args: needArgs(0, 0),
 	}
 	input.register(cmd)
-	waiting.register(cmd, "every Service and DomainMapping is ready")
+	waiting.register(cmd, "every Service, Function and DomainMapping is ready")
 	dryRun.register(cmd)
 	var read []manifest
 	online := withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
@@ -103,7 +102,7 @@ func rehearse(ctx context.Context, manifests []manifest) ([]string, error) {
 
 		outcomes[i] = outcomeCreated
 		err := retryRaces(func() (err error) {
-			if newNamespaces[m.GetNamespace()] {
+			if newNamespaces[m.GetNamespace()] && !m.isAutoscaler() {
 				return rehearseElsewhere(ctx, m)
 			}
 			outcomes[i], err = applyObject(ctx, m, dryRun)
@@ -146,6 +145,10 @@ const (
 )
 
 func applyObject(ctx context.Context, m manifest, dryRun []string) (outcome string, err error) {
+	if m.isAutoscaler() {
+		// Its warnings are about the whole function.
+		return applyAutoscaler(context.WithValue(ctx, warningSubject{}, "function."+functionKind.Group+"/"+m.functionName()), m, dryRun)
+	}
 	ctx = context.WithValue(ctx, warningSubject{}, m.String())
 	wanted, err := recorded(m.Unstructured)
 	if err != nil {
@@ -165,7 +168,7 @@ func applyObject(ctx context.Context, m manifest, dryRun []string) (outcome stri
 		return "", err
 	}
 	patched, err := m.api().Patch(ctx, m.GetName(), patchType, patch,
-		metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: m.validation()})
 	if err == nil && sameContent(live, patched) {
 		return outcomeUnchanged, nil
 	}
@@ -174,7 +177,7 @@ func applyObject(ctx context.Context, m manifest, dryRun []string) (outcome stri
 
 func createObject(ctx context.Context, m manifest, wanted *unstructured.Unstructured, dryRun []string) error {
 	_, err := m.api().Create(ctx, wanted,
-		metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+		metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: m.validation()})
 	return explainCreate(err, m.GetNamespace())
 }
 
@@ -201,7 +204,7 @@ func refusal(m manifest, err error) error {
 	return fmt.Errorf("%s: %s: %w", m.source, m, adviseQuotes(err))
 }
 
-// awaitApplied waits for all the Services together, so that a slow one does not hide another's
+// awaitApplied waits for all the Services and Functions together, so that a slow one does not hide another's
 // failure, and then for the DomainMappings, which depend on them.
 func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []manifest, outcomes []string) error {
 	ctx, cancel := w.bound(ctx)
@@ -209,19 +212,22 @@ func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []mani
 	// Another object, such as a Secret, may be what a failed one lacked. So may an earlier command's.
 	supplied := false
 	for i, m := range manifests {
-		supplied = supplied || outcomes[i] != outcomeUnchanged && m.GroupVersionKind().Group != servingv1.GroupName
+		supplied = supplied || outcomes[i] != outcomeUnchanged && m.GroupVersionKind().Group != servingv1.GroupName && m.functionName() == ""
 	}
-	for _, kind := range []schema.GroupVersionKind{serviceKind, domainKind} {
+	runs := func(m manifest) bool {
+		return m.GroupVersionKind() == serviceKind || m.functionName() != "" && m.scales == nil
+	}
+	for _, awaited := range []func(manifest) bool{runs, func(m manifest) bool { return m.GroupVersionKind() == domainKind }} {
 		urls := make([]string, len(manifests))
 		group, ctx := errgroup.WithContext(ctx)
 		for i, m := range manifests {
-			if m.GroupVersionKind() != kind {
+			if !awaited(m) {
 				continue
 			}
 			w := w
-			w.lenient = supplied || outcomes[i] == outcomeUnchanged || kind == domainKind
+			w.lenient = supplied || outcomes[i] == outcomeUnchanged || m.GroupVersionKind() == domainKind
 			group.Go(func() (err error) {
-				urls[i], err = c.awaitURL(ctx, w, m)
+				urls[i], err = c.awaitURL(ctx, w, m, outcomes[i] == outcomeUnchanged)
 				return err
 			})
 		}
@@ -238,9 +244,16 @@ func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []mani
 	return nil
 }
 
-func (c *client) awaitURL(ctx context.Context, w waitFlags, m manifest) (string, error) {
+func (c *client) awaitURL(ctx context.Context, w waitFlags, m manifest, unchanged bool) (string, error) {
 	if m.GroupVersionKind() == domainKind {
 		return c.awaitDomain(ctx, w, m.GetNamespace(), m.GetName())
+	}
+	if name := m.functionName(); name != "" {
+		fn, err := c.awaitFunction(ctx, w, m.GetNamespace(), name, name+": ", unchanged)
+		if err != nil {
+			return "", err
+		}
+		return fn.Status.URL, nil
 	}
 	svc, err := c.awaitReady(ctx, w, m.GetNamespace(), m.GetName())
 	if err != nil {

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 
@@ -20,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	servingv1beta1 "rouse.dev/rouse/api/serving/v1beta1"
 )
@@ -29,14 +32,16 @@ const fieldManager = "rouse"
 
 // client is one command's connection to a server, and its streams.
 type client struct {
-	flags      clientFlags
-	kubeconfig string // where config came from, for messages
-	config     *rest.Config
-	api        rest.Interface // rooted at serving.knative.dev/v1
-	betaAPI    rest.Interface // at serving.knative.dev/v1beta1
-	coreAPI    rest.Interface // at v1
-	params     runtime.ParameterCodec
-	namespace  string
+	flags       clientFlags
+	kubeconfig  string // where config came from, for messages
+	config      *rest.Config
+	api         rest.Interface // rooted at serving.knative.dev/v1
+	betaAPI     rest.Interface // at serving.knative.dev/v1beta1
+	coreAPI     rest.Interface // at v1
+	functionAPI rest.Interface // at kubeless.io/v1beta1
+	transport   http.RoundTripper
+	params      runtime.ParameterCodec
+	namespace   string
 
 	stdin  io.Reader
 	stdout io.Writer
@@ -79,7 +84,7 @@ func connect(cmd *cobra.Command) (*client, error) {
 	c.config.WarningHandlerWithContext = c
 
 	scheme := runtime.NewScheme()
-	if err := errors.Join(servingv1.AddToScheme(scheme), servingv1beta1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(servingv1.AddToScheme(scheme), servingv1beta1.AddToScheme(scheme), functions.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	c.params = runtime.NewParameterCodec(scheme)
@@ -95,10 +100,12 @@ func connect(cmd *cobra.Command) (*client, error) {
 	}
 	c.api = rootedAt("/apis", servingv1.GroupVersion)
 	c.betaAPI = rootedAt("/apis", servingv1beta1.GroupVersion)
+	c.functionAPI = rootedAt("/apis", functions.GroupVersion)
 	c.coreAPI = rootedAt("/api", corev1.SchemeGroupVersion)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s (%w); repair it, or name another with --kubeconfig", c.kubeconfig, err)
 	}
+	c.transport = cmp.Or(transport.Transport, http.DefaultTransport)
 	return c, nil
 }
 
@@ -160,6 +167,11 @@ func (c *client) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, t
 	if subject, ok := ctx.Value(warningSubject{}).(string); ok {
 		text = subject + ": " + text
 	}
+	c.warn(text)
+}
+
+// warn shows a warning, unless it has been shown.
+func (c *client) warn(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.warned[text] {

@@ -22,7 +22,7 @@ func newDelete() *cobra.Command {
 	var f deleteFlags
 	cmd := &cobra.Command{
 		Use:   "delete (NAME... | -f FILE... | -k DIR)",
-		Short: "Delete services, or the objects in manifests",
+		Short: "Delete services and functions, or the objects in manifests",
 		Example: `  rouse delete shop cart
   rouse delete -f service.yaml`,
 		ValidArgsFunction: completeService,
@@ -41,7 +41,7 @@ func newDelete() *cobra.Command {
 			}
 			slices.Reverse(doomed) // a namespace goes after its contents
 		default:
-			doomed, err = c.named(serviceKind, "services", names)
+			doomed, err = c.servicesOrFunctions(ctx, names)
 		}
 		if err != nil {
 			return err
@@ -104,6 +104,22 @@ func (c *client) deleteAll(ctx context.Context, doomed []manifest, f deleteFlags
 	return errors.Join(errs...)
 }
 
+// servicesOrFunctions prefers the Function, which would make its Service again.
+func (c *client) servicesOrFunctions(ctx context.Context, names []string) (found []manifest, err error) {
+	for _, name := range names {
+		kind, resource := serviceKind, "services"
+		if fn, _ := c.findFunction(ctx, name); fn != nil {
+			kind, resource = functionKind, "functions"
+		}
+		one, err := c.named(kind, resource, []string{name})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, one...)
+	}
+	return found, nil
+}
+
 func (c *client) named(kind schema.GroupVersionKind, resource string, names []string) ([]manifest, error) {
 	objects, err := dynamic.NewForConfig(c.config)
 	if err != nil {
@@ -120,11 +136,14 @@ func (c *client) named(kind schema.GroupVersionKind, resource string, names []st
 	return found, nil
 }
 
-// deleteObject makes a Service outlast its Route and Revisions. Once it is gone, its URL has
+// deleteObject makes a Service or a Function outlast its Route and Revisions. Once it is gone, its URL has
 // stopped answering, and a new Service of that name meets none of them.
 func deleteObject(ctx context.Context, m manifest) error {
+	if m.isAutoscaler() {
+		return deleteAutoscaler(ctx, m)
+	}
 	policy := metav1.DeletePropagationBackground
-	if m.GroupVersionKind() == serviceKind {
+	if m.GroupVersionKind() == serviceKind || m.GroupVersionKind() == functionKind {
 		policy = metav1.DeletePropagationForeground
 	}
 	return m.api().Delete(ctx, m.GetName(), metav1.DeleteOptions{PropagationPolicy: &policy})
@@ -133,7 +152,7 @@ func deleteObject(ctx context.Context, m manifest) error {
 func awaitGone(ctx context.Context, w waitFlags, deleted []manifest) error {
 	ctx, cancel := w.bound(ctx)
 	defer cancel()
-	for _, m := range deleted {
+	for _, m := range slices.DeleteFunc(deleted, manifest.isAutoscaler) {
 		var finalizers []string
 		err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			live, err := m.api().Get(ctx, m.GetName(), metav1.GetOptions{})

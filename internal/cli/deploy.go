@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -24,7 +25,7 @@ import (
 // to a new image would give no new revision.
 const deployedAtAnnotation = "rouse.dev/deployed-at"
 
-// deployFlags are the parts of a Service that deploy can set.
+// deployFlags are the parts of a Service or a Function that deploy can set.
 type deployFlags struct {
 	given func(flag string) bool
 
@@ -32,24 +33,36 @@ type deployFlags struct {
 	env, envFromSecrets             []string
 	concurrency, minScale, maxScale uint32
 	private                         bool
+	envFiles, secrets               []string
+
+	runtime, handler, dependencies, callTimeout string
+	watch                                       bool
 }
+
+// The flags that go with only one kind of deploy.
+var (
+	imageFlags  = []string{"concurrency", "pull-secret"}
+	sourceFlags = []string{"runtime", "handler", "dependencies", "call-timeout", "watch"}
+)
 
 func newDeploy() *cobra.Command {
 	var name string
 	var waiting waitFlags
 	cmd := &cobra.Command{
-		Use:   "deploy IMAGE",
-		Short: "Run an image as a service, and print its URL",
-		Long: `Create a service from an image, or give an existing service a new revision.
+		Use:   "deploy (PATH | IMAGE)",
+		Short: "Run source code or an image, and print its URL",
+		Long: `Create a function from a file, a folder or an archive, or a service from an image,
+or give an existing one a new revision.
 Whatever the flags do not mention stays as it is. The URL is the last line of output.`,
-		Example: `  rouse deploy ghcr.io/acme/shop:1.4 --env MODE=live --memory 256Mi
+		Example: `  rouse deploy hello.py
+  rouse deploy . --env-file .env --watch
+  rouse deploy ghcr.io/acme/shop:1.4 --env MODE=live --memory 256Mi
   rouse deploy ghcr.io/acme/shop:1.5 --env MODE- --max-scale 10`,
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: needArgs(1, 1),
 	}
 	flags := cmd.Flags()
 	f := deployFlags{given: flags.Changed}
-	flags.StringVar(&name, "name", "", "the service's `name`; the default is the last part of the image's")
+	flags.StringVar(&name, "name", "", "the service's `name`; the default is the last part of the path or of the image's name")
 	flags.StringVarP(&f.port, "port", "p", "", "the `port` that the program listens on, 8080 at first; write h2c:PORT for gRPC")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set `NAME=VALUE` in the environment, or remove it with NAME-; repeatable")
 	flags.StringArrayVar(&f.envFromSecrets, "env-from-secret", nil, "make a variable of each key of the Secret `NAME`, or stop with NAME-; repeatable")
@@ -60,20 +73,36 @@ Whatever the flags do not mention stays as it is. The URL is the last line of ou
 	flags.Uint32Var(&f.maxScale, "max-scale", 0, "the most `instances`; 0 means no limit")
 	flags.StringVar(&f.pullSecret, "pull-secret", "", "the `name` of the Secret with the registry's password; empty removes it")
 	flags.BoolVar(&f.private, "private", false, "answer only other services and mapped domains; --private=false undoes it")
+	flags.StringArrayVar(&f.envFiles, "env-file", nil, "set a variable for each KEY=VALUE line of a `file`; repeatable")
+	flags.StringSliceVar(&f.secrets, "secrets", nil, "put the keys of the Secret `NAME` into files in /NAME, or stop with NAME-; repeatable")
+	flags.StringVarP(&f.runtime, "runtime", "r", "", "the source's `runtime`, such as python; by default it is worked out")
+	flags.StringVar(&f.handler, "handler", "", "the `[MODULE.]FUNCTION` to call; empty for a program that listens on $PORT; by default it is worked out")
+	flags.StringVarP(&f.dependencies, "dependencies", "d", "", "a dependency `file` to install from, such as requirements.txt; a folder's own needs no flag")
+	flags.StringVar(&f.callTimeout, "call-timeout", "", "the `time` that a call to the function may take, 180s at first")
+	flags.BoolVarP(&f.watch, "watch", "w", false, "deploy the source again on each save, until Ctrl-C")
 	waiting.register(cmd, "the service is ready")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
-		image := args[0]
-		if strings.IndexAny(image, "./") == 0 {
-			return fmt.Errorf("%s is a path, and deploy takes an image's name; send an archive with `rouse image load`, or a manifest with `rouse apply -f`", image)
+		target, fromSource := args[0], isPath(args[0])
+		foreign, kind, usual := sourceFlags, "an image", nameForImage(target)
+		if fromSource {
+			foreign, kind, usual = imageFlags, "source", nameForPath(target)
 		}
-		if name == "" {
-			name = nameForImage(image)
+		for _, flag := range foreign {
+			if f.given(flag) {
+				return fmt.Errorf("--%s does not go with %s, which is %s; leave it out", flag, target, kind)
+			}
 		}
-		if len(validation.IsDNS1035Label(name)) > 0 {
+		if name = cmp.Or(name, usual); len(validation.IsDNS1035Label(name)) > 0 {
 			return fmt.Errorf("%q cannot name a service; give --name up to 63 lower-case letters, digits and dashes, beginning with a letter", name)
 		}
-		c.announce(fmt.Sprintf("Deploying %s as service %s", image, name), c.namespace)
-		svc, err := c.deploy(ctx, name, image, f)
+		switch {
+		case f.watch:
+			return c.watchSource(ctx, name, target, f, waiting)
+		case fromSource:
+			return c.deploySource(ctx, name, target, f, waiting)
+		}
+		c.announce(fmt.Sprintf("Deploying %s as service %s", target, name), c.namespace)
+		svc, err := c.deploy(ctx, name, target, f)
 		if err != nil {
 			return err
 		}
@@ -82,13 +111,17 @@ Whatever the flags do not mention stays as it is. The URL is the last line of ou
 		} else if svc, err = c.awaitReady(ctx, waiting, c.namespace, name); err != nil {
 			return err
 		}
-		if svc.Status.URL == "" {
-			c.say("%s: there is no URL yet; %s will show it", name, c.suggest(c.namespace, "describe", name))
-			return nil
-		}
-		_, err = fmt.Fprintln(c.stdout, svc.Status.URL)
-		return err
+		return c.printURL(name, svc.Status.URL)
 	})
+}
+
+func (c *client) printURL(name, url string) error {
+	if url == "" {
+		c.say("%s: there is no URL yet; %s will show it", name, c.suggest(c.namespace, "describe", name))
+		return nil
+	}
+	_, err := fmt.Fprintln(c.stdout, url)
+	return err
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -106,21 +139,22 @@ func (c *client) deploy(ctx context.Context, name, image string, f deployFlags) 
 		isNew := apierrors.IsNotFound(err)
 		switch {
 		case isNew:
+			if fn, _ := c.findFunction(ctx, name); fn != nil {
+				return c.takenByFunction(name)
+			}
 			svc = &servingv1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}}
 			svc.Spec.Template.Spec.Containers = make([]corev1.Container, 1)
 		case err != nil:
 			return err
+		case belongsToFunction(svc):
+			return c.takenByFunction(name)
 		case svc.DeletionTimestamp != nil:
 			return fmt.Errorf("service %s is being deleted; deploy it again once it is gone", name)
 		}
-		if err := f.edit(&svc.Spec.Template, image); err != nil {
+		if err := f.edit(c, &svc.Spec.Template, image); err != nil {
 			return err
 		}
-		if f.private {
-			metav1.SetMetaDataLabel(&svc.ObjectMeta, servingv1.VisibilityLabel, servingv1.VisibilityClusterLocal)
-		} else if f.given("private") {
-			delete(svc.Labels, servingv1.VisibilityLabel)
-		}
+		f.editVisibility(&svc.ObjectMeta)
 		if isNew {
 			svc, err = services.Create(ctx, svc, metav1.CreateOptions{FieldManager: fieldManager})
 			return explainCreate(err, c.namespace)
@@ -131,7 +165,34 @@ func (c *client) deploy(ctx context.Context, name, image string, f deployFlags) 
 	return svc, err
 }
 
-func (f deployFlags) edit(template *servingv1.RevisionTemplateSpec, image string) error {
+func (c *client) takenByFunction(name string) error {
+	return fmt.Errorf("%s is a function, and an image cannot take its place; choose another --name, or first run %s", name, c.suggest(c.namespace, "delete", name))
+}
+
+func stampDeployedAt(object *metav1.ObjectMeta) {
+	metav1.SetMetaDataAnnotation(object, deployedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+}
+
+func (f deployFlags) editVisibility(object *metav1.ObjectMeta) {
+	if f.private {
+		metav1.SetMetaDataLabel(object, servingv1.VisibilityLabel, servingv1.VisibilityClusterLocal)
+	} else if f.given("private") {
+		delete(object.Labels, servingv1.VisibilityLabel)
+	}
+}
+
+func (f deployFlags) editScale(object *metav1.ObjectMeta) {
+	scale := func(flag, olderSpelling string, n uint32) {
+		if f.given(flag) {
+			delete(object.Annotations, settings.ScalingPrefix+olderSpelling)
+			metav1.SetMetaDataAnnotation(object, settings.ScalingPrefix+flag, fmt.Sprint(n))
+		}
+	}
+	scale("min-scale", "minScale", f.minScale)
+	scale("max-scale", "maxScale", f.maxScale)
+}
+
+func (f deployFlags) edit(c *client, template *servingv1.RevisionTemplateSpec, image string) error {
 	spec := &template.Spec
 	container := spec.ServingContainer()
 	if container == nil {
@@ -139,16 +200,8 @@ func (f deployFlags) edit(template *servingv1.RevisionTemplateSpec, image string
 	}
 	container.Image = image
 	template.Name = "" // a name that the user chose belongs to the previous revision
-	metav1.SetMetaDataAnnotation(&template.ObjectMeta, deployedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
-
-	scale := func(flag, olderSpelling string, n uint32) {
-		if f.given(flag) {
-			delete(template.Annotations, settings.ScalingPrefix+olderSpelling)
-			template.Annotations[settings.ScalingPrefix+flag] = fmt.Sprint(n)
-		}
-	}
-	scale("min-scale", "minScale", f.minScale)
-	scale("max-scale", "maxScale", f.maxScale)
+	stampDeployedAt(&template.ObjectMeta)
+	f.editScale(&template.ObjectMeta)
 	if f.given("concurrency") {
 		spec.ContainerConcurrency = new(int64(f.concurrency))
 	}
@@ -162,6 +215,11 @@ func (f deployFlags) edit(template *servingv1.RevisionTemplateSpec, image string
 			return err
 		}
 	}
+	return f.editContainer(c, &spec.Volumes, container)
+}
+
+// editContainer sets what images and source have in common.
+func (f deployFlags) editContainer(c *client, volumes *[]corev1.Volume, container *corev1.Container) error {
 	for name, value := range map[corev1.ResourceName]string{corev1.ResourceCPU: f.cpu, corev1.ResourceMemory: f.memory} {
 		if f.given(string(name)) {
 			if err := setLimit(&container.Resources, name, value); err != nil {
@@ -171,6 +229,16 @@ func (f deployFlags) edit(template *servingv1.RevisionTemplateSpec, image string
 	}
 	for _, name := range f.envFromSecrets {
 		if err := setEnvFromSecret(container, name); err != nil {
+			return err
+		}
+	}
+	for _, name := range f.secrets {
+		if err := mountSecret(volumes, container, name); err != nil {
+			return err
+		}
+	}
+	for _, path := range f.envFiles {
+		if err := c.setEnvFromFile(container, path); err != nil {
 			return err
 		}
 	}
@@ -232,5 +300,8 @@ func setLimit(resources *corev1.ResourceRequirements, name corev1.ResourceName, 
 		resources.Limits = corev1.ResourceList{}
 	}
 	resources.Limits[name] = limit
+	if request, has := resources.Requests[name]; has && request.Cmp(limit) > 0 {
+		resources.Requests[name] = limit
+	}
 	return nil
 }

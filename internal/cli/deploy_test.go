@@ -73,8 +73,8 @@ spec:
 func TestDeployRefusesBadInput(t *testing.T) {
 	u := newUser(t)
 	for args, message := range map[string]string{
-		"":                                 `rouse deploy IMAGE`,
-		"./shop.tar":                       `is a path`,
+		"":                                 `rouse deploy \(PATH \| IMAGE\)`,
+		"./shop.tar":                       `does not exist`,
 		"7zip":                             `--name`,
 		"shop --port 70000":                `--port is "70000"`,
 		"shop --port udp:53":               `--port is "udp:53"`,

@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/ptr"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
@@ -15,7 +18,7 @@ func newDescribe() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
 		Use:               "describe NAME",
-		Short:             "Show a service's URL, conditions, traffic, revisions, domains and warnings",
+		Short:             "Show a service's or function's URL, conditions, traffic, revisions, domains and warnings",
 		Example:           "  rouse describe shop",
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: completeService,
@@ -23,10 +26,20 @@ func newDescribe() *cobra.Command {
 	format.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
 		svc, err := c.service(ctx, args[0])
-		if err != nil {
-			return err
+		var fn *functions.Function
+		if unbuilt, ok := errors.AsType[*unbuiltError](err); ok {
+			fn, svc, err = unbuilt.function, asService(unbuilt.function), nil
+		} else if err == nil && belongsToFunction(svc) {
+			fn, err = c.findFunction(ctx, svc.Name)
 		}
-		if format != "" {
+		switch {
+		case err != nil:
+			return err
+		case format != "" && fn != nil:
+			fn.SetGroupVersionKind(functionKind)
+			fn.ManagedFields = nil
+			return format.print(c.stdout, fn)
+		case format != "":
 			svc.SetGroupVersionKind(serviceKind)
 			svc.ManagedFields = nil
 			return format.print(c.stdout, svc)
@@ -43,13 +56,22 @@ func newDescribe() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		summary := summaryRows(svc)
+		if fn != nil {
+			summary = append(summary, functionRows(fn)...)
+			svc.Generation, svc.Status.Status = fn.Generation, fn.Status.Status
+			// A tool's message has lines, which a table would run together.
+			if state := fn.Status.Condition(servingv1.ConditionReady); strings.Contains(state.Message, "\n") {
+				defer fmt.Fprintf(c.stdout, "\n%s\n", state.Message)
+			}
+		}
 		if svc.Status.ObservedGeneration != svc.Generation {
 			c.say("The server has not acted on the last change yet, so what follows is about the one before.")
 		}
-		if err := printTable(c.stdout, summaryRows(svc)); err != nil {
+		if err := printTable(c.stdout, summary); err != nil {
 			return err
 		}
-		for _, rows := range [][][]string{conditionRows(svc), trafficRows(svc.Status.Traffic), revisionRows(revisions), domainRows(domains), warnings} {
+		for _, rows := range [][][]string{conditionRows(svc, fn != nil), trafficRows(svc.Status.Traffic), revisionRows(revisions), domainRows(domains), warnings} {
 			if len(rows) == 1 {
 				continue
 			}
@@ -72,9 +94,20 @@ func summaryRows(svc *servingv1.Service) [][]string {
 	}
 }
 
-func conditionRows(svc *servingv1.Service) [][]string {
+func functionRows(fn *functions.Function) [][]string {
+	rows := [][]string{{"Runtime:", fn.Spec.Runtime}, {"Handler:", fn.Spec.Handler}, {"Built with:", toolchainOf(fn)}}
+	for _, warning := range fn.Status.Warnings {
+		rows = append(rows, []string{"Warning:", warning})
+	}
+	return rows
+}
+
+func conditionRows(svc *servingv1.Service, firstLines bool) [][]string {
 	rows := [][]string{{"CONDITION", "STATUS", "REASON", "MESSAGE"}}
 	for _, c := range svc.Status.Conditions {
+		if firstLines {
+			c.Message, _, _ = strings.Cut(c.Message, "\n")
+		}
 		rows = append(rows, []string{string(c.Type), string(c.Status), c.Reason, c.Message})
 	}
 	return rows

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -51,6 +53,46 @@ func setEnvFromSecret(container *corev1.Container, setting string) error {
 	} else if !slices.ContainsFunc(container.EnvFrom, isIt) {
 		source := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
 		container.EnvFrom = append(container.EnvFrom, corev1.EnvFromSource{SecretRef: source})
+	}
+	return nil
+}
+
+// unexpanded keeps a value as it is, where the server would expand $(NAME) and $$.
+var unexpanded = strings.NewReplacer("$$", "$$$$", "$(", "$$(")
+
+func (c *client) setEnvFromFile(container *corev1.Container, path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("--env-file: %w; check the path", err)
+	}
+	values, err := parseEnvFile(data)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if name == "PORT" {
+			c.warn("PORT in " + path + " is left out, as it is set for the program; choose its value with --port")
+		} else if err := setEnv(container, name+"="+unexpanded.Replace(string(values[name]))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mountSecret puts the Secret NAME at /NAME, as Kubeless does, or for NAME- takes it away.
+func mountSecret(volumes *[]corev1.Volume, container *corev1.Container, setting string) error {
+	name, removes := strings.CutSuffix(setting, "-")
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return errors.New("--secrets takes the names of Secrets, or NAME- to remove one; make a Secret with `rouse secret set`")
+	}
+	volume := strings.ReplaceAll(name, ".", "-") + "-vol"
+	isIt := func(v corev1.Volume) bool { return v.Name == volume }
+	if removes {
+		*volumes = slices.DeleteFunc(*volumes, isIt)
+		container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
+	} else if !slices.ContainsFunc(*volumes, isIt) {
+		*volumes = append(*volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: "/" + name, ReadOnly: true})
 	}
 	return nil
 }

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
@@ -18,7 +21,7 @@ func newList() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
-		Short:   "List services",
+		Short:   "List services and functions",
 		Example: `  rouse list
   rouse list -A -o json`,
 		Args: needArgs(0, 0),
@@ -38,7 +41,11 @@ func newList() *cobra.Command {
 			return err
 		case format != "":
 			return format.printList(c.stdout, list, servingv1.GroupVersion.WithKind("ServiceList"))
-		case len(list.Items) == 0:
+		}
+		if err := c.addFunctions(ctx, namespace, list); err != nil {
+			return err
+		}
+		if len(list.Items) == 0 {
 			c.say("There are no services in %s.", where)
 			return nil
 		}
@@ -55,6 +62,32 @@ func newList() *cobra.Command {
 		}
 		return printTable(c.stdout, rows)
 	})
+}
+
+// addFunctions puts each function in the place of its Service, which knows nothing of a failed build, and may not exist.
+func (c *client) addFunctions(ctx context.Context, namespace string, list *servingv1.ServiceList) error {
+	all, err := c.functions(namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	list.Items = slices.DeleteFunc(list.Items, func(svc servingv1.Service) bool { return belongsToFunction(&svc) })
+	for _, fn := range all.Items {
+		list.Items = append(list.Items, *asService(&fn))
+	}
+	slices.SortStableFunc(list.Items, func(a, b servingv1.Service) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return nil
+}
+
+// asService returns what a function has in common with a Service, for display.
+func asService(fn *functions.Function) *servingv1.Service {
+	svc := &servingv1.Service{ObjectMeta: fn.ObjectMeta}
+	svc.Status.Status, svc.Status.ConfigurationStatusFields = fn.Status.Status, fn.Status.ConfigurationStatusFields
+	svc.Status.URL, svc.Status.Address = fn.Status.URL, fn.Status.Address
+	return svc
 }
 
 // readiness returns the Ready condition, or Unknown while the status is about an older spec.

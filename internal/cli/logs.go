@@ -16,10 +16,10 @@ import (
 )
 
 type logsFlags struct {
-	follow, prefix      bool
-	tail                int
-	since               time.Duration
-	revision, container string
+	follow, prefix, build bool
+	tail                  int
+	since                 time.Duration
+	revision, container   string
 }
 
 func newLogs() *cobra.Command {
@@ -40,35 +40,49 @@ func newLogs() *cobra.Command {
 	flags.StringVar(&f.revision, "revision", "", "keep to the revision of this `name`")
 	flags.StringVarP(&f.container, "container", "c", "", "keep to the container of this `name`")
 	flags.BoolVar(&f.prefix, "prefix", false, "begin each line with its time, instance and container")
+	flags.BoolVar(&f.build, "build", false, "print the output of a function's last build, until that ends")
+	for _, other := range []string{"tail", "since", "revision", "container", "prefix"} {
+		cmd.MarkFlagsMutuallyExclusive("build", other)
+	}
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
-		name := args[0]
-		if f.follow {
-			if err := c.checkLogSource(ctx, name, f.revision); err != nil {
-				return err
-			}
+		if f.build {
+			return c.printBuild(ctx, args[0])
 		}
-		printed, err := c.copyLogs(ctx, name, f)
-		switch {
-		case f.follow && ctx.Err() != nil:
-			return nil // an interrupt is the usual way to end
-		case f.follow && err == nil:
-			return errors.New("the server ended the stream of logs, as it does when it stops; run this again once it is up")
-		case err != nil && (f.follow || !apierrors.IsNotFound(err)):
-			return err
-		case printed:
-			return nil
-		}
-		// Logs outlive services and revisions, so a name is in doubt only if it has no lines.
+		return c.printLogs(ctx, args[0], f)
+	})
+}
+
+func (c *client) printLogs(ctx context.Context, name string, f logsFlags) error {
+	if f.follow {
 		if err := c.checkLogSource(ctx, name, f.revision); err != nil {
 			return err
 		}
-		c.say("There are no lines to show for %s; -f waits for new ones.", name)
+	}
+	printed, err := c.copyLogs(ctx, name, f)
+	switch {
+	case f.follow && ctx.Err() != nil:
+		return nil // an interrupt is the usual way to end
+	case f.follow && err == nil:
+		return errors.New("the server ended the stream of logs, as it does when it stops; run this again once it is up")
+	case err != nil && (f.follow || !apierrors.IsNotFound(err)):
+		return err
+	case printed:
 		return nil
-	})
+	}
+	// Logs outlive services and revisions, so a name is in doubt only if it has no lines.
+	if err := c.checkLogSource(ctx, name, f.revision); err != nil {
+		return err
+	}
+	c.say("There are no lines to show for %s; -f waits for new ones.", name)
+	return nil
 }
 
 func (c *client) checkLogSource(ctx context.Context, name, revision string) error {
 	svc, err := c.service(ctx, name)
+	if _, unbuilt := errors.AsType[*unbuiltError](err); unbuilt && revision == "" {
+		c.say("%s has not been built yet; %s shows the build.", name, c.suggest(c.namespace, "logs", name, "--build"))
+		return nil
+	}
 	if err != nil || revision == "" {
 		return err
 	}
@@ -80,7 +94,7 @@ func (c *client) checkLogSource(ctx context.Context, name, revision string) erro
 }
 
 func (c *client) copyLogs(ctx context.Context, name string, f logsFlags) (printed bool, err error) {
-	request := c.api.Get().AbsPath("/apis/rouse.dev/v1").Namespace(c.namespace).Resource("logs").Name(name).
+	request := c.api.Get().AbsPath(ownRoutes).Namespace(c.namespace).Resource("logs").Name(name).
 		Param("follow", strconv.FormatBool(f.follow)).Param("revision", f.revision).Param("container", f.container)
 	if f.tail != -1 {
 		request.Param("tail", strconv.Itoa(f.tail))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -32,6 +33,7 @@ type manifest struct {
 	*unstructured.Unstructured
 	source   string
 	resource dynamic.NamespaceableResourceInterface
+	scales   *manifest // of an autoscaler: its Function, if that is in the same input
 }
 
 // String names the object as kubectl does.
@@ -40,6 +42,14 @@ func (m manifest) String() string {
 }
 
 func (m manifest) api() dynamic.ResourceInterface { return m.resource.Namespace(m.GetNamespace()) }
+
+// validation is lenient for Functions, as Kubeless was: its own documents have misspelt fields.
+func (m manifest) validation() string {
+	if m.GroupVersionKind() == functionKind {
+		return metav1.FieldValidationWarn
+	}
+	return metav1.FieldValidationStrict
+}
 
 func namespacesOf(manifests []manifest) []string {
 	var names []string
@@ -51,7 +61,7 @@ func namespacesOf(manifests []manifest) []string {
 	return names
 }
 
-// manifests finds the resource and namespace of each of the user's objects. Namespaces come first.
+// manifests finds the resource and namespace of each of the user's objects. Namespaces come first, and autoscalers last.
 func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, error) {
 	kinds, err := discovery.NewDiscoveryClientForConfig(c.config)
 	if err != nil {
@@ -66,7 +76,7 @@ func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, er
 		return nil, err
 	}
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
-	var namespaces, others []manifest
+	var namespaces, others, autoscalers []manifest
 	var errs []error
 	for _, m := range read {
 		switch err := c.locate(&m, mapper, objects); {
@@ -76,11 +86,14 @@ func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, er
 			errs = append(errs, fmt.Errorf("%s: %w", m.source, err))
 		case m.GroupVersionKind() == namespaceKind:
 			namespaces = append(namespaces, m)
+		case m.isAutoscaler():
+			autoscalers = append(autoscalers, m)
 		default:
 			others = append(others, m)
 		}
 	}
-	return append(namespaces, others...), errors.Join(errs...)
+	errs = append(errs, pairAutoscalers(autoscalers, others))
+	return slices.Concat(namespaces, others, autoscalers), errors.Join(errs...)
 }
 
 func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Interface) error {
@@ -91,20 +104,23 @@ func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Int
 	if kind.Version == "" {
 		return errors.New("an object has no valid apiVersion; a Service's is " + servingv1.GroupVersion.String())
 	}
+	if m.isAutoscaler() {
+		if err := checkAutoscaler(*m); err != nil {
+			return err
+		}
+		kind = functionKind
+	}
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil && kind.Group == "" && (kind.Kind == "PersistentVolumeClaim" || kind.Kind == "ServiceAccount") {
 		return errNeedless
 	}
-	if err != nil && kind.Group == "apps" {
-		return fmt.Errorf("the server runs no %s; put its Pod template into a Service of %s", kind.Kind, servingv1.GroupVersion)
-	}
 	if err != nil {
-		return fmt.Errorf("the server has no kind %s in %s; check the spelling, or apply its CustomResourceDefinition first", kind.Kind, m.GetAPIVersion())
+		return substitute(kind)
 	}
 	m.resource = objects.Resource(mapping.Resource)
 	switch {
 	case m.GetName() == "":
-		return fmt.Errorf("a %s has no name; set metadata.name", kind.Kind)
+		return fmt.Errorf("a %s has no name; set metadata.name", m.GetKind())
 	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
 		m.SetNamespace("")
 	case m.GetNamespace() == "":

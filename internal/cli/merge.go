@@ -29,7 +29,12 @@ func recorded(obj *unstructured.Unstructured) (*unstructured.Unstructured, error
 	}
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	obj.SetAnnotations(annotations)
-	text, err := obj.MarshalJSON()
+	record := obj
+	if obj.GroupVersionKind() == functionKind {
+		dropEmptyAutoscaler(obj.Object)
+		record = withoutLongTexts(obj)
+	}
+	text, err := record.MarshalJSON()
 	annotations[corev1.LastAppliedConfigAnnotation] = string(text)
 	obj.SetAnnotations(annotations)
 	return obj, err
@@ -43,6 +48,9 @@ func mergePatch(wanted, live *unstructured.Unstructured) (types.PatchType, []byt
 			return "", nil, fmt.Errorf("the stored annotation %s is damaged (%w); remove it with kubectl annotate", corev1.LastAppliedConfigAnnotation, err)
 		}
 		dropServerFields(last)
+	}
+	if wanted.GroupVersionKind() == functionKind {
+		dropEmptyAutoscaler(last)
 	}
 	if wanted.GroupVersionKind() == secretKind {
 		wanted = wanted.DeepCopy()
@@ -60,6 +68,9 @@ func mergePatch(wanted, live *unstructured.Unstructured) (types.PatchType, []byt
 	if err != nil {
 		// Custom resources take no strategic patch.
 		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(docs[0], docs[1], docs[2])
+		if err == nil && wanted.GroupVersionKind() == functionKind {
+			patch, err = stampIfRelabelled(patch)
+		}
 		return types.MergePatchType, patch, err
 	}
 	listKeys, err := strategicpatch.NewPatchMetaFromStruct(builtIn)

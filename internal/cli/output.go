@@ -22,8 +22,10 @@ import (
 // outputFormat is the value of -o. Empty means text for people.
 type outputFormat string
 
-func (f *outputFormat) register(cmd *cobra.Command) {
-	cmd.Flags().VarP(f, "output", "o", "print the result for a program to read")
+func (f *outputFormat) register(cmd *cobra.Command) { f.registerAs(cmd, "output") }
+
+func (f *outputFormat) registerAs(cmd *cobra.Command, name string) {
+	cmd.Flags().VarP(f, name, "o", "print the result for a program to read")
 }
 
 func (f *outputFormat) String() string { return string(*f) }

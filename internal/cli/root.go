@@ -6,19 +6,32 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 )
 
 // Run executes one command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return RunAs(ctx, "rouse", args, stdin, stdout, stderr)
+}
+
+// RunAs is Run for a program of the given path. Named kubeless, it has that program's commands.
+func RunAs(ctx context.Context, program string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot()
+	if filepath.Base(program) == kubelessName {
+		root = newKubelessRoot()
+	}
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(stderr, "rouse:", err)
+		fmt.Fprintln(stderr, root.Name()+":", err)
 		return 1
 	}
 	return 0
@@ -26,30 +39,28 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "rouse",
-		Short:         "Run HTTP services that sleep when idle and wake on a request",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:   "rouse",
+		Short: "Run HTTP services and functions that sleep when idle and wake on a request",
 	}
 	root.AddCommand(
 		newApply(),
+		newAutoscale(),
 		newDelete(),
 		newDeploy(),
 		newDescribe(),
 		newDomain(),
+		newFunction(),
 		newImage(),
 		newList(),
 		newLogs(),
 		newRestart(),
 		newRollback(),
 		newSecret(),
+		newServerConfig(),
 		newTraffic(),
 		newUp(),
 		newVersion(),
 	)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
 	return root
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/util/retry"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
@@ -25,9 +26,22 @@ func (c *client) services(namespace string) *gentype.ClientWithList[*servingv1.S
 		func() *servingv1.ServiceList { return &servingv1.ServiceList{} })
 }
 
+// unbuiltError is about a function that has no Service, as no build of it has succeeded.
+type unbuiltError struct {
+	function *functions.Function
+	inspect  string
+}
+
+func (e *unbuiltError) Error() string {
+	return fmt.Sprintf("function %s has no revision yet; %s shows why", e.function.Name, e.inspect)
+}
+
 func (c *client) service(ctx context.Context, name string) (*servingv1.Service, error) {
 	svc, err := c.services(c.namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
+		if fn, _ := c.findFunction(ctx, name); fn != nil {
+			return nil, &unbuiltError{function: fn, inspect: c.suggest(c.namespace, "describe", name)}
+		}
 		return nil, fmt.Errorf("there is no service %q in namespace %s; `rouse list -A` shows those that exist", name, c.namespace)
 	}
 	return svc, err

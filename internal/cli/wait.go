@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
@@ -23,7 +24,7 @@ const recoveryGrace = 10 * time.Second
 const remindAfter = 15 * time.Second
 
 // routineReasons come and go in every change, and tell a user nothing.
-var routineReasons = []string{"OutOfDate", "TrafficNotMigrated", "RevisionMissing"}
+var routineReasons = []string{"OutOfDate", "TrafficNotMigrated", "RevisionMissing", functions.ReasonBuilding}
 
 // waitFlags say whether, and for how long, a command waits for its change to take effect.
 type waitFlags struct {
@@ -123,7 +124,7 @@ func (c *client) await(ctx context.Context, w waitFlags, namespace, name string,
 func (c *client) awaitReady(ctx context.Context, w waitFlags, namespace, name string) (*servingv1.Service, error) {
 	svc, err := c.await(ctx, w, namespace, name, servingv1.ConditionReady)
 	if err != nil {
-		c.noteWhatServes(ctx, namespace, name)
+		c.noteWhatServes(ctx, namespace, name, false)
 		return nil, err
 	}
 	newest := svc.Status.LatestReadyRevisionName
@@ -137,13 +138,13 @@ func (c *client) awaitReady(ctx context.Context, w waitFlags, namespace, name st
 }
 
 // noteWhatServes tells a user whose deploy has failed that the service is not down.
-func (c *client) noteWhatServes(ctx context.Context, namespace, name string) {
+func (c *client) noteWhatServes(ctx context.Context, namespace, name string, madeNoRevision bool) {
 	svc, err := c.services(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return
 	}
 	for _, t := range svc.Status.Traffic {
-		if share(t) > 0 && t.RevisionName != svc.Status.LatestCreatedRevisionName {
+		if share(t) > 0 && (madeNoRevision || t.RevisionName != svc.Status.LatestCreatedRevisionName) {
 			c.say("%s: revision %s still gets %d%% of the requests", name, t.RevisionName, share(t))
 		}
 	}

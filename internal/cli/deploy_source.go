@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	functions "rouse.dev/rouse/api/functions/v1beta1"
+	"rouse.dev/rouse/internal/cli/source"
+)
+
+// isPath tells source from an image's name. A file with no suffix is more likely the program that the image holds.
+func isPath(argument string) bool {
+	if strings.IndexAny(argument, "./") == 0 || strings.HasSuffix(argument, "/") {
+		return true
+	}
+	if info, err := os.Stat(argument); err == nil {
+		return info.IsDir() || filepath.Ext(argument) != ""
+	}
+	// A mistyped file is not looked for in a registry.
+	_, packing := source.Split(argument)
+	_, err := os.Stat(filepath.Dir(argument))
+	return err == nil && (packing != "" || source.IsCode(argument))
+}
+
+func nameForPath(path string) string {
+	full, _ := filepath.Abs(path)
+	name := filepath.Base(full)
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		name, _ = source.Split(name)
+	}
+	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-")
+}
+
+func (c *client) deploySource(ctx context.Context, name, path string, f deployFlags, w waitFlags) error {
+	src, err := source.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	deps, err := readDependencies(ctx, f.dependencies)
+	if err != nil {
+		return err
+	}
+	hints := source.Hints{Runtime: f.runtime}
+	if f.given("handler") {
+		hints.Handler = &f.handler
+	}
+	if hints.Runtimes, err = c.runtimes(ctx); err != nil {
+		return err
+	}
+	var stored, fn *functions.Function
+	var plan source.Plan
+	err = retryRaces(func() error {
+		if stored, err = c.findFunction(ctx, name); err != nil {
+			return err
+		}
+		if fn = stored.DeepCopy(); stored == nil {
+			fn = &functions.Function{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: kubelessLabels(name)}}
+		}
+		hints.Stored = fn.Spec
+		before := plan
+		if plan, err = src.Plan(hints); err != nil {
+			return errors.Join(err, hintAtImage(path))
+		}
+		if err := f.editFunction(c, fn); err != nil {
+			return err
+		}
+		if plan != before {
+			c.announce(fmt.Sprintf("Deploying %s as function %s (%s, %s)", path, name, plan.Runtime.Name,
+				cmp.Or(prefixed("handler ", plan.Handler), "a whole program")), c.namespace)
+		}
+		code, err := c.send(ctx, src)
+		if err != nil {
+			return err
+		}
+		if f.given("dependencies") || src.Packing != "" || fn.Spec.Runtime != plan.Runtime.Name && f.runtime == "" {
+			fn.Spec.Deps = deps
+		}
+		if src.Packing != "" && !f.given("dependencies") {
+			code.contentType += "+" + functions.ContentDeps
+		}
+		code.set(&fn.Spec)
+		fn.Spec.Runtime, fn.Spec.Handler = plan.Runtime.Name, plan.Handler
+		if stored == nil {
+			fn, err = c.createFunction(ctx, fn)
+		} else {
+			fn, err = c.updateFunction(ctx, stored, fn)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	beside := filepath.Join(filepath.Dir(path), plan.Runtime.DependencyFile)
+	if info, err := os.Stat(beside); err == nil && !info.IsDir() && src.Packing == "" && !f.given("dependencies") {
+		if text, _ := readDependencies(ctx, beside); text != fn.Spec.Deps {
+			c.warn(fmt.Sprintf("%s is not read; to install from it, add --dependencies %[1]s, or deploy the folder", beside))
+		}
+	}
+	if fn == stored {
+		c.say("%s: nothing has changed", name)
+	}
+	if w.enabled {
+		if fn, err = c.awaitFunction(ctx, w, c.namespace, name, "", fn == stored); err != nil {
+			return err
+		}
+	} else if svc, err := c.services(c.namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+		c.noteIfPinned(svc, "")
+	}
+	return c.printURL(name, fn.Status.URL)
+}
+
+// hintAtImage is for a user who meant an image, and happens to have a folder of its name.
+func hintAtImage(path string) error {
+	if strings.ContainsAny(path, "./") {
+		return nil
+	}
+	return fmt.Errorf("if you mean the image and not the folder, write %s:latest", path)
+}
+
+func kubelessLabels(name string) map[string]string {
+	return map[string]string{functions.CreatedByLabel: functions.CreatedBy, functions.FunctionLabel: name}
+}
+
+func (f deployFlags) editFunction(c *client, fn *functions.Function) error {
+	f.editScale(&fn.ObjectMeta)
+	f.editVisibility(&fn.ObjectMeta)
+	if f.given("call-timeout") {
+		text := f.callTimeout
+		if _, err := strconv.Atoi(text); err == nil {
+			text += "s"
+		}
+		limit, err := time.ParseDuration(text)
+		if err != nil || limit <= 0 || limit%time.Second != 0 {
+			return fmt.Errorf("--call-timeout is %q; give whole seconds, as in 30s or 5m", f.callTimeout)
+		}
+		fn.Spec.Timeout = fmt.Sprint(int64(limit / time.Second))
+	}
+	if f.given("port") {
+		number, err := strconv.ParseUint(f.port, 10, 16)
+		if err != nil || number == 0 {
+			return fmt.Errorf("--port is %q; for a function, give a number from 1 to 65535", f.port)
+		}
+		if err := editBlock(&fn.Spec.Service, func(service *corev1.ServiceSpec) error {
+			functionPort(service).TargetPort = intstr.FromInt32(int32(number))
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return editPod(&fn.Spec, func(pod *corev1.PodTemplateSpec, container *corev1.Container) error {
+		container.Image = "" // with one, the source would be passed over
+		return f.editContainer(c, &pod.Spec.Volumes, container)
+	})
+}
+
+// watchSource deploys until ctx ends. A save overtakes a deploy that is under way.
+func (c *client) watchSource(ctx context.Context, name, path string, f deployFlags, w waitFlags) error {
+	if _, err := os.Stat(path); err != nil {
+		return fmt.Errorf("%w; check the path", err)
+	}
+	paths := append([]string{path}, f.envFiles...)
+	if f.dependencies != "" && !isURL(f.dependencies) {
+		paths = append(paths, f.dependencies)
+	}
+	watcher, err := source.Watch(paths...)
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	for err == nil {
+		deploying, overtake := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() {
+			err := c.deploySource(deploying, name, path, f, w)
+			if deploying.Err() != nil {
+				return
+			}
+			if err != nil {
+				c.say("rouse: %v", c.explain(err))
+			}
+			c.say("Watching %s; Ctrl-C ends it", path)
+		})
+		err = watcher.Next(ctx)
+		overtake()
+		running.Wait()
+	}
+	if ctx.Err() != nil {
+		return nil // an interrupt is the usual way to end
+	}
+	return err
+}

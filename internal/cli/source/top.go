@@ -1,0 +1,97 @@
+package source
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/therootcompany/xz"
+
+	functions "rouse.dev/rouse/api/functions/v1beta1"
+)
+
+// mostText bounds what is read of all the files together, to look for handlers.
+const mostText = 8 << 20
+
+// top has the files that are in no subfolder, by name. Only code and package.json have their text.
+type top map[string]string
+
+func (s *Source) top() (top, error) {
+	files, room := top{}, int64(mostText)
+	take := func(name string, content io.Reader) error {
+		if name = path.Clean(strings.ReplaceAll(name, `\`, "/")); strings.Contains(name, "/") || name[0] == '.' && s.Packing != "" {
+			return nil
+		}
+		if files[name] = ""; s.Packing != "" && !IsCode(name) && name != "package.json" {
+			return nil
+		}
+		text, err := io.ReadAll(io.LimitReader(content, room))
+		room -= int64(len(text))
+		files[name] = strings.TrimPrefix(string(text), "\ufeff")
+		return err
+	}
+	var err error
+	switch s.Packing {
+	case functions.ContentZip:
+		err = eachInZip(s.Content(), take)
+	case functions.ContentTar:
+		err = eachInTar(s.Content(), take)
+	default:
+		err = take(s.Name, s.Content())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s (%w); check that it is whole, and what its suffix says", s.Name, err)
+	}
+	return files, nil
+}
+
+func eachInZip(content *io.SectionReader, take func(string, io.Reader) error) error {
+	archive, err := zip.NewReader(content, content.Size())
+	if err != nil {
+		return err
+	}
+	for _, file := range archive.File {
+		if file.FileInfo().IsDir() {
+			continue
+		}
+		r, err := file.Open()
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(take(file.Name, r), r.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func eachInTar(content io.Reader, take func(string, io.Reader) error) (err error) {
+	buffered := bufio.NewReader(content)
+	switch magic, _ := buffered.Peek(3); {
+	case bytes.Equal(magic, []byte("BZh")):
+		content = bzip2.NewReader(buffered)
+	case bytes.Equal(magic, []byte("\xfd7z")):
+		content, err = xz.NewReader(buffered, 0)
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		content, err = gzip.NewReader(buffered)
+	default:
+		content = buffered
+	}
+	for archive := tar.NewReader(content); err == nil; {
+		var h *tar.Header
+		if h, err = archive.Next(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil && h.Typeflag != tar.TypeDir {
+			err = take(h.Name, archive)
+		}
+	}
+	return err
+}
