@@ -27,9 +27,8 @@ const (
 )
 
 var (
-	reservedEnv   = []string{"K_SERVICE", "K_CONFIGURATION", "K_REVISION"}
-	reservedPorts = []int32{8008, 8012, 8013, 8022, 9090, 9091}
-	sidecarGates  = gates{
+	reservedEnv  = []string{"K_SERVICE", "K_CONFIGURATION", "K_REVISION"}
+	sidecarGates = gates{
 		"readinessProbe": settings.MultiContainerProbing,
 		"livenessProbe":  settings.MultiContainerProbing,
 		"startupProbe":   settings.MultiContainerProbing,
@@ -104,8 +103,8 @@ func (c *checker) ports(path *field.Path, ports []corev1.ContainerPort) {
 	among(c, path.Child("name"), port.Name, "http1", "h2c")
 	among(c, path.Child("protocol"), port.Protocol, "TCP")
 	inRange(c, path.Child("containerPort"), &port.ContainerPort, 0, math.MaxUint16)
-	if slices.Contains(reservedPorts, port.ContainerPort) {
-		c.invalid(path.Child("containerPort"), port.ContainerPort, fmt.Sprintf("the ports %v are reserved for the platform", reservedPorts))
+	if slices.Contains(settings.ReservedPorts, port.ContainerPort) {
+		c.invalid(path.Child("containerPort"), port.ContainerPort, fmt.Sprintf("the ports %v are reserved for the platform", settings.ReservedPorts))
 	}
 }
 

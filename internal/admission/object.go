@@ -1,5 +1,5 @@
-// Package admission fills in and checks Services, Configurations, Routes, Revisions and
-// DomainMappings, and checks the ConfigMaps of the settings.
+// Package admission fills in and checks Services, Configurations, Routes, Revisions,
+// DomainMappings and Functions, and checks the ConfigMaps of the settings.
 //
 // Default, Validate and Warnings are pure functions of an object, its stored version (nil on
 // a create) and the settings. NewPlugin runs them inside an API server. An update is judged

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,9 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/warning"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/function"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -21,9 +24,15 @@ func NewPlugin(current func() *settings.Settings) admission.Interface {
 	return &plugin{Handler: admission.NewHandler(admission.Create, admission.Update), current: current}
 }
 
+// NewProcessPlugin is NewPlugin for a server that cannot run images, and so refuses them.
+func NewProcessPlugin(current func() *settings.Settings) admission.Interface {
+	return &plugin{Handler: admission.NewHandler(admission.Create, admission.Update), current: current, processes: true}
+}
+
 type plugin struct {
 	*admission.Handler
-	current func() *settings.Settings
+	current   func() *settings.Settings
+	processes bool
 }
 
 var (
@@ -33,6 +42,9 @@ var (
 
 // Admit applies Default.
 func (p *plugin) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	if raw := rawFunction(a, a.GetObject()); raw != nil {
+		defaultFunction(raw)
+	}
 	r, err := readRequest(a)
 	if r == nil {
 		return err
@@ -61,6 +73,9 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 		warn(ctx, warnings)
 		return err
 	}
+	if raw := rawFunction(a, a.GetObject()); raw != nil {
+		return p.validateFunction(ctx, raw, rawFunction(a, a.GetOldObject()))
+	}
 	r, err := readRequest(a)
 	if r == nil {
 		return err
@@ -69,8 +84,38 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	if err := Validate(r.obj, r.old, s); err != nil {
 		return err
 	}
+	if o := partsOf(r.obj); p.processes && !o.owned() && o.revisionChanged(partsOf(r.old)) {
+		for _, container := range allContainers(o.revision) {
+			if err := noImage(container.Image); err != nil {
+				return err
+			}
+		}
+	}
 	warn(ctx, Warnings(r.obj, r.old, s))
 	return nil
+}
+
+// rawFunction returns nil unless obj is a Function whose spec may be written.
+func rawFunction(a admission.Attributes, obj runtime.Object) *unstructured.Unstructured {
+	if a.GetKind() != functions.GroupVersion.WithKind("Function") || a.GetSubresource() != "" {
+		return nil
+	}
+	raw, _ := obj.(*unstructured.Unstructured)
+	return raw
+}
+
+// validateFunction comes after the schema's check, so the objects decode.
+func (p *plugin) validateFunction(ctx context.Context, raw, rawOld *unstructured.Unstructured) error {
+	var fn, old *functions.Function
+	if err := errors.Join(transcode(raw, &fn), transcode(rawOld, &old)); err != nil {
+		return err
+	}
+	warnings, err := ValidateFunction(fn, old, p.current())
+	if err == nil && p.processes && (old == nil || !same(fn.Spec, old.Spec)) {
+		err = noImage(function.Image(&fn.Spec))
+	}
+	warn(ctx, warnings)
+	return err
 }
 
 func warn(ctx context.Context, warnings []string) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/function"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -51,6 +54,7 @@ func Validate(obj, old runtime.Object, s *settings.Settings) error {
 			"a Revision's spec never changes; change the template of its Service or Configuration to get a new Revision")
 	default:
 		if o.template != nil {
+			c.ownedTemplate(o, stored)
 			c.templateMetadata(o, stored)
 		}
 		c.revisionSpec(o.revisionPath("spec"), o.revision)
@@ -143,6 +147,11 @@ func (c *checker) revisionAnnotations(path *field.Path, annotations map[string]s
 	if value, ok := annotations[servingv1.ProgressDeadlineAnnotation]; ok {
 		if _, err := settings.ParseProgressDeadline(value); err != nil {
 			c.invalid(path.Child(servingv1.ProgressDeadlineAnnotation), value, err.Error())
+		}
+	}
+	if value, ok := annotations[functions.CallTimeoutAnnotation]; ok {
+		if timeout, err := time.ParseDuration(value); err != nil || timeout <= 0 || timeout > function.MaxTimeout {
+			c.invalid(path.Child(functions.CallTimeoutAnnotation), value, fmt.Sprintf("must be a duration above 0 and up to %v, such as 180s", function.MaxTimeout))
 		}
 	}
 	for _, key := range sortedKeys(annotations) {

@@ -6,15 +6,17 @@ import (
 	"net/http"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/apistatus"
 )
 
 // door stands between authorisation and the API. It holds early clients, hands out the raw
-// handlers' paths, explains why Pods take no writes, and ends long-running requests when the server
-// stops.
+// handlers' paths, explains why Pods take no writes, is lenient with Kubeless's kinds, and ends
+// long-running requests when the server stops.
 type door struct {
 	handlers map[string]http.Handler
 	running  context.Context
@@ -44,6 +46,11 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
 	if refusal := podRefusal(info); refusal != "" {
 		apistatus.Write(w, http.StatusMethodNotAllowed, refusal)
 		return
+	}
+	// Kubeless's kinds had no schema, and manifests from its own docs have fields that do not exist.
+	if query := r.URL.Query(); info.APIGroup == functions.GroupName && query.Get("fieldValidation") == metav1.FieldValidationStrict {
+		query.Set("fieldValidation", metav1.FieldValidationWarn)
+		r.URL.RawQuery = query.Encode()
 	}
 	if d.longRunning(r, info) {
 		ctx, cancel := context.WithCancel(r.Context())

@@ -13,9 +13,12 @@ import (
 // lastWords is how long a client that is slow to read gets for the end of a timed-out response.
 const lastWords = 2 * time.Second
 
-var errTimeout = errors.New("request timeout")
+var (
+	errTimeout     = errors.New("request timeout")
+	errCallTimeout = errors.New("timeout exceeded")
+)
 
-// A clock holds a request to its revision's three timeouts, with one timer.
+// A clock holds a request to its revision's timeouts, with one timer.
 type clock struct {
 	// wanted ends when the client leaves or the time is up.
 	wanted       context.Context
@@ -28,6 +31,7 @@ type clock struct {
 	mu            sync.Mutex
 	timer         *time.Timer
 	active        time.Time // when bytes last moved
+	callEnd       time.Time // zero unless a call with a timeout has its slot
 	answered      bool
 	stopped       bool
 	timedOut      bool
@@ -45,7 +49,7 @@ func startClock(w http.ResponseWriter, r *http.Request, config *pool.Config) *cl
 	return c
 }
 
-// linger returns a context that ends only when the time is up. It is for a hard limit, under which
+// linger returns a context that ends only when the time is up. Under a hard limit or a call's timeout,
 // the program is waited for even if the client has left.
 func (c *clock) linger() context.Context {
 	c.mu.Lock()
@@ -59,9 +63,32 @@ func (c *clock) linger() context.Context {
 	return c.allowed
 }
 
-// deadline is the earliest timeout that applies. It only ever moves later.
+// call starts the timeout of a call. With 0 the request is back to waiting for a slot.
+func (c *clock) call(timeout time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timedOut || c.stopped {
+		return
+	}
+	if c.callEnd = (time.Time{}); timeout > 0 {
+		c.callEnd = time.Now().Add(timeout)
+	}
+	c.timer.Reset(time.Until(c.deadline()))
+}
+
+// callExpired reports whether it is the call's own time that is up.
+func (c *clock) callExpired() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.timedOut && c.deadline().Equal(c.callEnd)
+}
+
+// deadline is the earliest timeout that applies. Only call moves it earlier.
 func (c *clock) deadline() time.Time {
 	allowance := c.config.Timeout
+	if !c.callEnd.IsZero() {
+		allowance = c.callEnd.Sub(c.began)
+	}
 	if limit := c.config.ResponseStartTimeout; limit > 0 && !c.answered {
 		allowance = min(allowance, limit)
 	}

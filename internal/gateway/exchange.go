@@ -68,7 +68,7 @@ func (g *Gateway) deliver(x *exchange) error {
 }
 
 // try returns an error only while nothing has been sent to the client.
-func (x *exchange) try() error {
+func (x *exchange) try() (err error) {
 	if err := x.clock.wanted.Err(); err != nil {
 		return err
 	}
@@ -77,8 +77,13 @@ func (x *exchange) try() error {
 		return err
 	}
 	defer slot.Release()
-	call := upstream.Call{Request: x.out}
-	if x.pool.Config().Limit > 0 {
+	config, call := x.pool.Config(), upstream.Call{Request: x.out}
+	var status int // stays 0 if the program gives no answer
+	if config.Function != "" || config.CallTimeout > 0 {
+		x.clock.call(config.CallTimeout)
+		defer func(began time.Time) { x.endCall(slot, began, status, err) }(time.Now())
+	}
+	if config.Limit > 0 || config.CallTimeout > 0 {
 		call.Linger = x.clock.linger()
 	}
 	if x.hints {
@@ -92,11 +97,25 @@ func (x *exchange) try() error {
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
-	if res.StatusCode == http.StatusSwitchingProtocols {
+	if status = res.StatusCode; status == http.StatusSwitchingProtocols {
 		return x.tunnel(res)
 	}
 	x.relay(res)
 	return nil
+}
+
+// endCall counts a function's call, and has an instance replaced on which one has timed out.
+func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err error) {
+	expired := x.clock.callExpired()
+	switch {
+	case expired:
+		slot.TimedOut()
+	case errors.Is(err, upstream.ErrNotSent):
+		x.clock.call(0)
+		return
+	}
+	left := status == 0 && x.clock.wanted.Err() != nil
+	x.pool.Count(x.out.Method, time.Since(began), expired || status == 0 && !left || status >= http.StatusInternalServerError)
 }
 
 func (x *exchange) inform(code int, header http.Header) {
@@ -112,6 +131,8 @@ func (x *exchange) inform(code int, header http.Header) {
 func (x *exchange) fail(err error) {
 	switch {
 	case err == nil:
+	case x.clock.callExpired():
+		http.Error(x.w, errCallTimeout.Error(), http.StatusRequestTimeout)
 	case x.clock.expired():
 		http.Error(x.w, errTimeout.Error(), http.StatusGatewayTimeout)
 	case statusOf(err) != 0:

@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
@@ -26,6 +27,7 @@ type member struct {
 	drained  chan struct{} // made when the member leaves routing, closed when its last request ends
 	idle     int           // ticks since it was last seen with a request, or starting
 	old      bool          // a restart is to replace it
+	stuck    atomic.Bool   // a call has timed out on it
 	reading  reading
 }
 
@@ -50,7 +52,8 @@ func (p *Pool) retire(m *member) {
 	if m.running == 0 {
 		close(m.drained)
 	}
-	deadline, cost, busy := time.Now().Add(p.Config().Timeout), p.cost(), m.running > 0
+	config := p.Config()
+	deadline, cost, busy := time.Now().Add(max(config.Timeout, config.CallTimeout)), p.cost(), m.running > 0
 	var release func()
 	if p.set.budget.drain(cost); !busy {
 		release = p.set.budget.stop(cost)
@@ -63,6 +66,9 @@ func (p *Pool) retire(m *member) {
 		}
 		defer release()
 		m.upstream.Close()
+		if m.stuck.Load() { // it may never come to handle the signal
+			deadline = time.Now()
+		}
 		grace, cancel := context.WithTimeout(p.set.killing, max(time.Until(deadline), minStopGrace))
 		defer cancel()
 		m.instance.Stop(grace)

@@ -22,6 +22,10 @@ type Config struct {
 	H2C bool
 	// Timeout bounds a request from its arrival, and a drain. The other two are off at 0.
 	Timeout, ResponseStartTimeout, IdleTimeout time.Duration
+	// CallTimeout, if not 0, takes Timeout's place once a request has its slot, and counts from then.
+	CallTimeout time.Duration
+	// Function names the function whose calls these are, and is empty for a revision of none.
+	Function string
 
 	// Memory is what each instance takes of the machine's budget, in bytes.
 	Memory int64
@@ -69,6 +73,7 @@ type Pool struct {
 	failure *backend.State
 	closed  bool
 	demand  scale.Demand
+	calls   map[string]Calls // by method, of a fixed list
 
 	short   int // instances that are wanted and wait for room
 	noRoom  bool

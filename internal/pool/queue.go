@@ -47,6 +47,22 @@ func (s Slot) Refused() {
 	s.pool.dispatch()
 }
 
+// TimedOut says that the slot's call has run out of time. Its work may go on for ever, so the instance
+// is drained and replaced. The slot must still be released.
+func (s Slot) TimedOut() {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.member.stuck.Store(true)
+	if i := slices.Index(p.members, s.member); i >= 0 {
+		want := p.wanted()
+		p.remove(i)
+		p.resize(want)
+		p.settle()
+		p.changed()
+	}
+}
+
 // Release gives the slot to the next request.
 func (s Slot) Release() {
 	s.pool.mu.Lock()

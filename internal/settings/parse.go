@@ -14,10 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"rouse.dev/rouse/internal/build/language"
 )
 
 // ConfigMaps are the names of those that hold the sections of Settings.
-var ConfigMaps = strings.Fields("config-autoscaler config-defaults config-deployment config-domain config-features config-gc config-network")
+var ConfigMaps = strings.Fields("config-autoscaler config-defaults config-deployment config-domain config-features config-gc config-network config-runtimes")
 
 // idleConfigMaps are Knative's others, none of whose keys has an effect.
 var idleConfigMaps = strings.Fields("config-certmanager config-leader-election config-logging config-observability config-tracing")
@@ -57,6 +59,11 @@ func Parse(domain string, configMaps map[string]map[string]string) (s *Settings,
 			default:
 				warnings = append(warnings, fmt.Sprintf("%s: %s is not a known key, and is ignored", name, key))
 			}
+		}
+	}
+	if data := configMaps[language.ConfigMap]; len(data) > 0 {
+		if s.Runtimes, err = language.Extend(data); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", language.ConfigMap, err))
 		}
 	}
 	if _, ok := configMaps["config-defaults"]["revision-response-start-timeout-seconds"]; !ok {

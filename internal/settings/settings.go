@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+
+	"rouse.dev/rouse/internal/build/language"
 )
 
 // Namespace is where the ConfigMaps live.
@@ -27,6 +29,8 @@ type Settings struct {
 	// Domains is config-domain, in order of precedence. The last one matches everything.
 	Domains []Domain
 	GC      GC
+	// Runtimes is the built-in table, extended by config-runtimes.
+	Runtimes language.Table
 }
 
 // Defaults is config-defaults: what a revision gets where its template says nothing.
@@ -89,6 +93,7 @@ type GC struct {
 // Default returns the settings of a platform without ConfigMaps, whose hosts end in domain.
 func Default(domain string) *Settings {
 	return &Settings{
+		Runtimes: language.Builtin(),
 		Defaults: Defaults{
 			TimeoutSeconds:                300,
 			MaxTimeoutSeconds:             600,
@@ -164,3 +169,6 @@ func ParseProgressDeadline(value string) (deadline time.Duration, err error) {
 	err = wholeSeconds(&deadline, time.Second, forever)(value)
 	return deadline, err
 }
+
+// ReservedPorts are those that Knative keeps for its sidecar.
+var ReservedPorts = []int32{8008, 8012, 8013, 8022, 9090, 9091}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/testenv"
@@ -79,7 +80,7 @@ func (s *server) start() error {
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
 	scheme := runtime.NewScheme()
-	if err = errors.Join(err, corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
+	if err = errors.Join(err, corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), functions.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config.QPS = -1

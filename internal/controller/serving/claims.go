@@ -9,6 +9,7 @@ import (
 
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	"rouse.dev/rouse/api/serving/v1beta1"
+	"rouse.dev/rouse/internal/controller/loop"
 )
 
 // madeOnDemand marks a claim that goes with its DomainMapping. The operator's own claims stay.
@@ -16,7 +17,7 @@ const madeOnDemand = "rouse.dev/made-on-demand"
 
 // claim reports whether a mapping's namespace holds its domain, and takes it if that is allowed.
 func (c *mappingController) claim(ctx context.Context, mapping *v1beta1.DomainMapping) (verdict, error) {
-	claim, err := find[networking.ClusterDomainClaim](ctx, c.client, "", mapping.Name)
+	claim, err := loop.Find[networking.ClusterDomainClaim](ctx, c.client, "", mapping.Name)
 	switch {
 	case err != nil:
 		return fine, err
@@ -36,7 +37,7 @@ func (c *mappingController) claim(ctx context.Context, mapping *v1beta1.DomainMa
 // releaseClaim is for a mapping that is gone. It needs no finalizer: every claim's event leads here
 // too, those at a start included.
 func (c *mappingController) releaseClaim(ctx context.Context, key client.ObjectKey) error {
-	claim, err := find[networking.ClusterDomainClaim](ctx, c.client, "", key.Name)
+	claim, err := loop.Find[networking.ClusterDomainClaim](ctx, c.client, "", key.Name)
 	if claim == nil || claim.Spec.Namespace != key.Namespace || claim.Labels[madeOnDemand] != "true" {
 		return err
 	}

@@ -11,24 +11,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/settings"
 )
 
 // collector deletes the revisions of a Configuration that config-gc no longer keeps.
 type collector struct {
 	*Controllers
-	trigger
+	loop.Trigger
 }
 
 func (c *collector) setup(mgr manager.Manager) error {
-	return newBuilder(mgr, &servingv1.Configuration{}, "revision-collector").
+	return loop.For(mgr, &servingv1.Configuration{}, "serving-revision-collector").
 		Watches(&servingv1.Revision{}, enqueue(configurationOf), exceptScaling()).
-		WatchesRawSource(&c.trigger).
-		Complete(c.gated(c.reconcile))
+		WatchesRawSource(&c.Trigger).
+		Complete(loop.After(c.restored, c.reconcile))
 }
 
 func (c *collector) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	config, err := find[servingv1.Configuration](ctx, c.client, req.Namespace, req.Name)
+	config, err := loop.Find[servingv1.Configuration](ctx, c.client, req.Namespace, req.Name)
 	if config == nil || config.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/names"
 )
 
@@ -27,16 +28,16 @@ const (
 type configurationController struct{ *Controllers }
 
 func (c *configurationController) setup(mgr manager.Manager) error {
-	return newBuilder(mgr, &servingv1.Configuration{}, "configuration").
+	return loop.For(mgr, &servingv1.Configuration{}, "serving-configuration").
 		Watches(&servingv1.Revision{}, enqueue(configurationOf), exceptScaling()).
 		Watches(&servingv1.Route{}, enqueue(func(_ context.Context, route *servingv1.Route) []string {
 			return followedConfigurations(route)
 		})).
-		Complete(c.gated(c.reconcile))
+		Complete(loop.After(c.restored, c.reconcile))
 }
 
 func (c *configurationController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
-	config, err := find[servingv1.Configuration](ctx, c.client, req.Namespace, req.Name)
+	config, err := loop.Find[servingv1.Configuration](ctx, c.client, req.Namespace, req.Name)
 	if config == nil || config.DeletionTimestamp != nil {
 		return result, err
 	}
@@ -46,7 +47,7 @@ func (c *configurationController) reconcile(ctx context.Context, req reconcile.R
 	stored := config.Status.DeepCopy()
 	created, problem, err := c.latestCreated(ctx, config)
 	switch {
-	case refused(err):
+	case loop.Refused(err):
 		problem = new(failed("RevisionFailed", "The Revision cannot be created: %v", err))
 	case err != nil:
 		return result, err
@@ -99,11 +100,11 @@ func withRoutes(annotations map[string]string, routes string) map[string]string 
 // latestCreated returns the Revision of the present template, and makes it if need be.
 func (c *configurationController) latestCreated(ctx context.Context, config *servingv1.Configuration) (*servingv1.Revision, *verdict, error) {
 	want := newRevision(config)
-	revision, err := find[servingv1.Revision](ctx, c.client, want.Namespace, want.Name)
+	revision, err := loop.Find[servingv1.Revision](ctx, c.client, want.Namespace, want.Name)
 	// After an import the numbering starts again, and meets the names that came with it.
 	if revision != nil && config.Spec.Template.Name == "" && metav1.IsControlledBy(revision, config) && generationOf(revision) != config.Generation {
 		want.Name = names.Child(want.Name, "-"+string(config.UID[:5]))
-		revision, err = find[servingv1.Revision](ctx, c.client, want.Namespace, want.Name)
+		revision, err = loop.Find[servingv1.Revision](ctx, c.client, want.Namespace, want.Name)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
@@ -52,7 +53,7 @@ func (c *routeController) entrances(ctx context.Context, route *servingv1.Route,
 			continue
 		}
 		service, problem, err := c.coreService(ctx, route, e.name, write)
-		if refused(err) {
+		if loop.Refused(err) {
 			problem = new(failed("CreationFailed", "The core Service %q cannot be stored: %v", e.name, err))
 		} else if err != nil {
 			return nil, all, err
@@ -76,7 +77,7 @@ func clusterLocal(obj client.Object) bool {
 // coreService merges the Route's metadata into what is there, so that a label that the user has
 // put on the core Service stays.
 func (c *routeController) coreService(ctx context.Context, route *servingv1.Route, name string, write bool) (*corev1.Service, *verdict, error) {
-	service, err := find[corev1.Service](ctx, c.client, route.Namespace, name)
+	service, err := loop.Find[corev1.Service](ctx, c.client, route.Namespace, name)
 	if err != nil {
 		return nil, nil, err
 	}

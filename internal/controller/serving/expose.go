@@ -28,11 +28,11 @@ func ownerName(kind string, key client.ObjectKey) string { return kind + "/" + k
 func (c *Controllers) CertificatesChanged(owner string) {
 	kind, rest, _ := strings.Cut(owner, "/")
 	namespace, name, _ := strings.Cut(rest, "/")
-	target := &c.routes.trigger
+	target := &c.routes.Trigger
 	if kind == mappingKind {
-		target = &c.mappings.trigger
+		target = &c.mappings.Trigger
 	}
-	target.lookAgain(client.ObjectKey{Namespace: namespace, Name: name}, 0)
+	target.LookAgain(client.ObjectKey{Namespace: namespace, Name: name}, 0)
 }
 
 // expose replaces an owner's hosts in the gateway, and asks for the public ones' certificates. If

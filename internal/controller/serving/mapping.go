@@ -16,13 +16,14 @@ import (
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/gateway"
 )
 
 // mappingController gives each DomainMapping its claim, its host and its certificate.
 type mappingController struct {
 	*Controllers
-	trigger
+	loop.Trigger
 
 	mu sync.Mutex
 	// own has the certificate of each mapping that names a Secret. The last good one stays in use
@@ -46,13 +47,13 @@ func (c *mappingController) setup(mgr manager.Manager) error {
 			return names
 		})
 	}
-	return newBuilder(mgr, &v1beta1.DomainMapping{}, "domainmapping").
+	return loop.For(mgr, &v1beta1.DomainMapping{}, "serving-domainmapping").
 		Watches(&networking.ClusterDomainClaim{}, handler.EnqueueRequestsFromMapFunc(c.claimants)).
 		Watches(&servingv1.Route{}, handler.EnqueueRequestsFromMapFunc(c.mappingsOfRoute)).
 		Watches(&corev1.Service{}, byName(byTarget)).
 		Watches(&corev1.Secret{}, byName(bySecret)).
-		WatchesRawSource(&c.trigger).
-		Complete(c.gated(c.reconcile))
+		WatchesRawSource(&c.Trigger).
+		Complete(loop.After(c.restored, c.reconcile))
 }
 
 // mappingsOfRoute finds those that name a Route, its Service, or the core Service of one of its tags.
@@ -92,7 +93,7 @@ func (c *mappingController) restore(ctx context.Context, held bool) error {
 }
 
 func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
-	mapping, err := find[v1beta1.DomainMapping](ctx, c.client, req.Namespace, req.Name)
+	mapping, err := loop.Find[v1beta1.DomainMapping](ctx, c.client, req.Namespace, req.Name)
 	if err != nil {
 		return result, err
 	}
@@ -156,7 +157,7 @@ func (c *mappingController) resolve(ctx context.Context, mapping *v1beta1.Domain
 	ref, routeName := mapping.Spec.Ref, mapping.Spec.Ref.Name
 	missing := failed("ResolveFailed", "The %s %q does not exist: create it, or name another.", ref.Kind, ref.Name)
 	if ref.APIVersion == "v1" {
-		service, err := find[corev1.Service](ctx, c.client, mapping.Namespace, ref.Name)
+		service, err := loop.Find[corev1.Service](ctx, c.client, mapping.Namespace, ref.Name)
 		if service == nil {
 			return nowhere, missing, err
 		}
@@ -166,7 +167,7 @@ func (c *mappingController) resolve(ctx context.Context, mapping *v1beta1.Domain
 		}
 		routeName = owner.Name
 	}
-	route, err := find[servingv1.Route](ctx, c.client, mapping.Namespace, routeName)
+	route, err := loop.Find[servingv1.Route](ctx, c.client, mapping.Namespace, routeName)
 	if err != nil {
 		return nowhere, missing, err
 	}
@@ -176,7 +177,7 @@ func (c *mappingController) resolve(ctx context.Context, mapping *v1beta1.Domain
 	case route != nil && route.DeletionTimestamp != nil:
 		return nowhere, missing, nil
 	case route == nil: // the tag of another Route may have this name
-		if service, err := find[servingv1.Service](ctx, c.live, mapping.Namespace, routeName); service == nil || service.DeletionTimestamp != nil {
+		if service, err := loop.Find[servingv1.Service](ctx, c.live, mapping.Namespace, routeName); service == nil || service.DeletionTimestamp != nil {
 			return nowhere, missing, err
 		}
 		return nowhere, waiting, nil
@@ -198,7 +199,7 @@ func (c *mappingController) certificateOf(mapping *v1beta1.DomainMapping) (*tls.
 	}
 	const reason = "CertificateProvisionFailed"
 	name, last := mapping.Spec.TLS.SecretName, c.own[key]
-	secret := sources{c.client}.Secret(mapping.Namespace, name)
+	secret := loop.Sources{Cache: c.client}.Secret(mapping.Namespace, name)
 	switch {
 	case c.Certificates == nil:
 		return nil, failed(reason, "HTTPS is off: start Rouse with --https, or remove spec.tls.")

@@ -1,34 +1,16 @@
 package serving
 
 import (
-	"context"
 	"fmt"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
-
-// find returns a copy of an object, or nil if there is none.
-func find[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, from client.Reader, namespace, name string) (P, error) {
-	obj := P(new(T))
-	err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return obj, nil
-}
 
 // childMeta is the metadata of an object that a controller makes for its parent.
 func childMeta(parent client.Object, parentKind, name string) metav1.ObjectMeta {

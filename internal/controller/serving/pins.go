@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -155,7 +156,7 @@ func (p *pinner) resolve(revision *servingv1.Revision) (digests []servingv1.Cont
 	case <-p.ctx.Done():
 		return nil, p.ctx.Err()
 	}
-	secrets := workload.PullSecrets(revision, sources{p.client})
+	secrets := workload.PullSecrets(revision, loop.Sources{Cache: p.client})
 	for _, container := range workload.Containers(&revision.Spec) {
 		ctx, cancel := context.WithTimeout(p.ctx, p.Settings().Deployment.DigestResolutionTimeout)
 		digest, err := p.Pin(ctx, container.Image, image.Access{DockerConfigs: secrets, Never: container.ImagePullPolicy == corev1.PullNever})

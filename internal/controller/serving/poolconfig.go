@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
@@ -27,7 +28,14 @@ func poolConfig(revision *servingv1.Revision, settings *settings.Settings) pool.
 	cores, memory := needs(spec)
 	rules.HPA.Targets.CPU *= cores
 	_, h2c := spec.Port()
+	callTimeout, _ := time.ParseDuration(revision.Annotations[functions.CallTimeoutAnnotation])
+	var function string
+	if revision.Labels[functions.CreatedByLabel] == functions.CreatedBy {
+		function = revision.Labels[servingv1.ServiceLabel]
+	}
 	return pool.Config{
+		CallTimeout:          max(callTimeout, 0),
+		Function:             function,
 		Limit:                int(limit),
 		H2C:                  h2c,
 		Timeout:              seconds(new(ptr.Deref(spec.TimeoutSeconds, settings.Defaults.TimeoutSeconds))),

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -26,7 +27,7 @@ const statusLag = 100 * time.Millisecond
 // revisionController pins a Revision's images, gives it a pool, and reports what the pool says.
 type revisionController struct {
 	*Controllers
-	trigger
+	loop.Trigger
 	pins *pinner
 
 	mu      sync.Mutex
@@ -46,7 +47,7 @@ type running struct {
 
 func newRevisionController(c *Controllers) *revisionController {
 	r := &revisionController{Controllers: c, running: map[client.ObjectKey]*running{}}
-	r.pins = newPinner(c, func(key client.ObjectKey) { r.lookAgain(key, 0) })
+	r.pins = newPinner(c, func(key client.ObjectKey) { r.LookAgain(key, 0) })
 	return r
 }
 
@@ -54,13 +55,13 @@ func (c *revisionController) setup(mgr manager.Manager) error {
 	if err := mgr.Add(c.pins); err != nil {
 		return err
 	}
-	return newBuilder(mgr, &servingv1.Revision{}, "revision").
+	return loop.For(mgr, &servingv1.Revision{}, "serving-revision").
 		Watches(&servingv1.Route{}, enqueue(c.revisionsOfRoute)).
 		Watches(&servingv1.Configuration{}, enqueue(c.revisionsOfConfiguration)).
 		Watches(&corev1.Secret{}, c.onSource(workload.SecretKind)).
 		Watches(&corev1.ConfigMap{}, c.onSource(workload.ConfigMapKind)).
-		WatchesRawSource(&c.trigger).
-		Complete(c.gated(c.reconcile))
+		WatchesRawSource(&c.Trigger).
+		Complete(loop.After(c.restored, c.reconcile))
 }
 
 func (c *revisionController) restore(ctx context.Context) error {
@@ -77,7 +78,7 @@ func (c *revisionController) restore(ctx context.Context) error {
 }
 
 func (c *revisionController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
-	revision, err := find[servingv1.Revision](ctx, c.client, req.Namespace, req.Name)
+	revision, err := loop.Find[servingv1.Revision](ctx, c.client, req.Namespace, req.Name)
 	if err != nil {
 		return result, err
 	}
@@ -139,15 +140,15 @@ func (c *revisionController) run(revision *servingv1.Revision) *running {
 	run := &running{uid: revision.UID, images: imagesOf(revision), config: config}
 	run.ready.Store(revision.IsReady())
 	own := revision.DeepCopy()
-	run.launcher = c.Launch(own, sources{c.client}, func() time.Duration { return c.Settings().ProgressDeadline(own.Annotations) })
+	run.launcher = c.Launch(own, loop.Sources{Cache: c.client}, func() time.Duration { return c.Settings().ProgressDeadline(own.Annotations) })
 	c.mu.Lock()
 	c.running[key] = run
 	c.mu.Unlock()
 	run.pool = c.Pools.Add(pool.Key(key), run.launcher, config, func() {
 		if run.ready.Load() {
-			c.lookAgain(key, statusLag)
+			c.LookAgain(key, statusLag)
 		} else {
-			c.lookAgain(key, 0)
+			c.LookAgain(key, 0)
 		}
 	})
 	return run

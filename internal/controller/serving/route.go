@@ -12,12 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 )
 
 // routeController keeps the gateway's table, and a core Service for each name of a Route.
 type routeController struct {
 	*Controllers
-	trigger
+	loop.Trigger
 
 	mu      sync.Mutex
 	courses map[client.ObjectKey]*course // one for each Route, used by the reconcile that has the Route
@@ -28,7 +29,7 @@ func newRouteController(c *Controllers) *routeController {
 }
 
 func (c *routeController) setup(mgr manager.Manager) error {
-	return newBuilder(mgr, &servingv1.Route{}, "route").
+	return loop.For(mgr, &servingv1.Route{}, "serving-route").
 		Owns(&corev1.Service{}).
 		Watches(&servingv1.Configuration{}, enqueue(func(ctx context.Context, config *servingv1.Configuration) []string {
 			return append(c.routesBy(ctx, config.Namespace, byConfiguration, config.Name), config.Labels[servingv1.ServiceLabel])
@@ -37,8 +38,8 @@ func (c *routeController) setup(mgr manager.Manager) error {
 			return append(c.routesBy(ctx, revision.Namespace, byRevision, revision.Name),
 				c.routesBy(ctx, revision.Namespace, byConfiguration, revision.Labels[servingv1.ConfigurationLabel])...)
 		}), exceptScaling()).
-		WatchesRawSource(&c.trigger).
-		Complete(c.gated(c.reconcile))
+		WatchesRawSource(&c.Trigger).
+		Complete(loop.After(c.restored, c.reconcile))
 }
 
 // restore publishes either the Routes that had all their hosts, or the others.
@@ -63,7 +64,7 @@ func (c *routeController) restore(ctx context.Context, held bool) error {
 }
 
 func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
-	route, err := find[servingv1.Route](ctx, c.client, req.Namespace, req.Name)
+	route, err := loop.Find[servingv1.Route](ctx, c.client, req.Namespace, req.Name)
 	if err != nil {
 		return result, err
 	}

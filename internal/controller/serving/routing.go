@@ -6,6 +6,7 @@ import (
 	"time"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 )
 
 // routesOf returns the Routes that send a revision requests, or will once it is ready. A Route's
@@ -13,14 +14,14 @@ import (
 // superseded says that a later revision is ready.
 func (c *Controllers) routesOf(ctx context.Context, revision *servingv1.Revision) (listed string, superseded bool, err error) {
 	routes := c.routesBy(ctx, revision.Namespace, byRevision, revision.Name)
-	config, err := find[servingv1.Configuration](ctx, c.client, revision.Namespace, revision.Labels[servingv1.ConfigurationLabel])
+	config, err := loop.Find[servingv1.Configuration](ctx, c.client, revision.Namespace, revision.Labels[servingv1.ConfigurationLabel])
 	if config == nil {
 		return joinNames(routes), false, err
 	}
 	if generationOf(revision) >= config.Generation || slices.Contains(latestRevisions(ctx, config), revision.Name) {
 		return joinNames(append(routes, c.routesBy(ctx, revision.Namespace, byConfiguration, config.Name)...)), false, nil
 	}
-	ready, err := find[servingv1.Revision](ctx, c.client, revision.Namespace, config.Status.LatestReadyRevisionName)
+	ready, err := loop.Find[servingv1.Revision](ctx, c.client, revision.Namespace, config.Status.LatestReadyRevisionName)
 	return joinNames(routes), ready != nil && generationOf(ready) > generationOf(revision), err
 }
 
@@ -75,7 +76,7 @@ func (c *Controllers) revisionsOfConfiguration(ctx context.Context, config *serv
 func (c *Controllers) revisionsOfRoute(ctx context.Context, route *servingv1.Route) []string {
 	names := namedRevisions(route)
 	for _, name := range followedConfigurations(route) {
-		if config, _ := find[servingv1.Configuration](ctx, c.client, route.Namespace, name); config != nil {
+		if config, _ := loop.Find[servingv1.Configuration](ctx, c.client, route.Namespace, name); config != nil {
 			names = append(names, latestRevisions(ctx, config)...)
 		}
 	}

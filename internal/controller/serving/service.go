@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 )
 
 // serviceController keeps a Configuration and a Route for each Service, and sums up their states.
@@ -19,20 +19,20 @@ type serviceController struct{ *Controllers }
 
 func (c *serviceController) setup(mgr manager.Manager) error {
 	// The children have their Service's name, and one that it does not own stands in its way.
-	return newBuilder(mgr, &servingv1.Service{}, "service").
+	return loop.For(mgr, &servingv1.Service{}, "serving-service").
 		Watches(&servingv1.Configuration{}, &handler.EnqueueRequestForObject{}).
 		Watches(&servingv1.Route{}, &handler.EnqueueRequestForObject{}).
-		Complete(c.gated(c.reconcile))
+		Complete(loop.After(c.restored, c.reconcile))
 }
 
 func (c *serviceController) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	service, err := find[servingv1.Service](ctx, c.client, req.Namespace, req.Name)
+	service, err := loop.Find[servingv1.Service](ctx, c.client, req.Namespace, req.Name)
 	if service == nil || service.DeletionTimestamp != nil {
 		return reconcile.Result{}, err
 	}
 	stored := service.Status.DeepCopy()
 	configured, routed, err := c.syncChildren(ctx, service)
-	if err != nil && !refused(err) {
+	if err != nil && !loop.Refused(err) {
 		return reconcile.Result{}, err
 	}
 	status := &service.Status
@@ -46,12 +46,6 @@ func (c *serviceController) reconcile(ctx context.Context, req reconcile.Request
 		}
 	}
 	return reconcile.Result{}, err
-}
-
-// refused reports whether the API has turned a write down for what it holds. The user is told of
-// that, since to try again helps only once a setting has changed.
-func refused(err error) bool {
-	return apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 func (c *serviceController) syncChildren(ctx context.Context, service *servingv1.Service) (configured, routed verdict, err error) {
@@ -100,7 +94,7 @@ func (c *serviceController) syncChildren(ctx context.Context, service *servingv1
 }
 
 func (c *serviceController) syncConfiguration(ctx context.Context, service *servingv1.Service) (*servingv1.Configuration, *verdict, error) {
-	config, err := find[servingv1.Configuration](ctx, c.client, service.Namespace, service.Name)
+	config, err := loop.Find[servingv1.Configuration](ctx, c.client, service.Namespace, service.Name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -121,7 +115,7 @@ func (c *serviceController) syncConfiguration(ctx context.Context, service *serv
 }
 
 func (c *serviceController) syncRoute(ctx context.Context, service *servingv1.Service) (*servingv1.Route, *verdict, error) {
-	route, err := find[servingv1.Route](ctx, c.client, service.Namespace, service.Name)
+	route, err := loop.Find[servingv1.Route](ctx, c.client, service.Namespace, service.Name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -154,7 +148,7 @@ func (c *Controllers) store(ctx context.Context, parent, stored, child client.Ob
 	switch {
 	case err == nil:
 		c.Events.Eventf(parent, corev1.EventTypeNormal, "Created", "Created %s %q", kind, child.GetName())
-	case refused(err):
+	case loop.Refused(err):
 		c.Events.Eventf(parent, corev1.EventTypeWarning, "CreationFailed", "Cannot create %s %q: %v", kind, child.GetName(), err)
 	}
 	return err

@@ -12,13 +12,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/record"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -31,9 +27,6 @@ import (
 	"rouse.dev/rouse/internal/settings"
 	"rouse.dev/rouse/internal/workload"
 )
-
-// workers is how many objects of one kind are reconciled at a time. They mostly wait for the API.
-const workers = 4
 
 // A Launcher starts a revision's instances, and follows the Secrets and ConfigMaps that they read.
 type Launcher interface {
@@ -122,10 +115,10 @@ func (c *Controllers) Restore(ctx context.Context) error {
 
 // SettingsChanged applies the new settings to everything that is stored.
 func (c *Controllers) SettingsChanged() {
-	c.revisions.lookAtAll(c.client, &servingv1.RevisionList{})
-	c.routes.lookAtAll(c.client, &servingv1.RouteList{})
-	c.mappings.lookAtAll(c.client, &v1beta1.DomainMappingList{})
-	c.collector.lookAtAll(c.client, &servingv1.ConfigurationList{})
+	c.revisions.LookAtAll(c.client, &servingv1.RevisionList{})
+	c.routes.LookAtAll(c.client, &servingv1.RouteList{})
+	c.mappings.LookAtAll(c.client, &v1beta1.DomainMappingList{})
+	c.collector.LookAtAll(c.client, &servingv1.ConfigurationList{})
 }
 
 // ImagesChanged makes the revisions that lack an image look again.
@@ -143,31 +136,4 @@ func (c *Controllers) ImagesInUse(ctx context.Context) ([]string, error) {
 		images = append(images, imagesOf(&revisions.Items[i])...)
 	}
 	return images, nil
-}
-
-func newBuilder(mgr manager.Manager, kind client.Object, name string) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).For(kind).Named("serving-" + name).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)})
-}
-
-// gated holds a reconciler back until Restore, and spares it the errors that an event will follow.
-func (c *Controllers) gated(r reconcile.Func) reconcile.Reconciler {
-	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-		select {
-		case <-c.restored:
-		case <-ctx.Done():
-			return reconcile.Result{}, nil
-		}
-		result, err := r(ctx, req)
-		switch {
-		case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err):
-			// The cache is behind. Its event comes first as a rule, but not for another owner's object.
-			return reconcile.Result{RequeueAfter: time.Second}, nil
-		case ctx.Err() != nil, apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-			return reconcile.Result{}, nil
-		case err != nil:
-			return reconcile.Result{}, err
-		}
-		return result, nil
-	})
 }

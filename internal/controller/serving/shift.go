@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/scale"
 )
@@ -63,7 +64,7 @@ func (c *routeController) shift(ctx context.Context, namespace string, course *c
 func (c *routeController) lineages(ctx context.Context, namespace string, targets split) map[string]lineage {
 	found := map[string]lineage{}
 	for _, target := range targets {
-		revision, _ := find[servingv1.Revision](ctx, c.client, namespace, target.RevisionName)
+		revision, _ := loop.Find[servingv1.Revision](ctx, c.client, namespace, target.RevisionName)
 		if revision != nil && revision.DeletionTimestamp == nil && !revision.IsFailed() {
 			found[revision.Name] = lineage{revision.Labels[servingv1.ConfigurationLabel], generationOf(revision)}
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 )
 
 const revisionMissing = "RevisionMissing"
@@ -67,7 +68,7 @@ func (c *routeController) resolveTarget(ctx context.Context, route *servingv1.Ro
 			return "", problem, err
 		}
 	}
-	revision, err := find[servingv1.Revision](ctx, c.client, route.Namespace, name)
+	revision, err := loop.Find[servingv1.Revision](ctx, c.client, route.Namespace, name)
 	if err != nil {
 		return "", fine, err
 	}
@@ -91,9 +92,9 @@ func (c *routeController) resolveTarget(ctx context.Context, route *servingv1.Ro
 }
 
 func (c *routeController) latestReady(ctx context.Context, namespace, name string) (string, verdict, error) {
-	config, err := find[servingv1.Configuration](ctx, c.client, namespace, name)
+	config, err := loop.Find[servingv1.Configuration](ctx, c.client, namespace, name)
 	if config == nil && err == nil {
-		config, err = find[servingv1.Configuration](ctx, c.live, namespace, name)
+		config, err = loop.Find[servingv1.Configuration](ctx, c.live, namespace, name)
 	}
 	switch {
 	case err != nil:
@@ -112,12 +113,12 @@ func (c *routeController) latestReady(ctx context.Context, namespace, name strin
 func (c *routeController) absentRevision(ctx context.Context, route *servingv1.Route, name string) (verdict, error) {
 	coming := unknown(revisionMissing, "Revision %q is not ready yet.", name)
 	if service := route.Labels[servingv1.ServiceLabel]; service != "" {
-		config, err := find[servingv1.Configuration](ctx, c.live, route.Namespace, service)
+		config, err := loop.Find[servingv1.Configuration](ctx, c.live, route.Namespace, service)
 		if err != nil || config != nil && !config.IsFailed() && newRevision(config).Name == name {
 			return coming, err
 		}
 	}
-	revision, err := find[servingv1.Revision](ctx, c.live, route.Namespace, name)
+	revision, err := loop.Find[servingv1.Revision](ctx, c.live, route.Namespace, name)
 	if err != nil || revision != nil && revision.DeletionTimestamp == nil {
 		return coming, err
 	}

@@ -1,0 +1,20 @@
+package backend
+
+import (
+	"context"
+	"io"
+	"net"
+)
+
+// A Workshop runs the steps of one build, in the isolation that instances have. It is opened on two
+// folders of the host, which its commands may change: the code, and the tools' cache.
+type Workshop interface {
+	// Run runs a command in the code's folder, and returns when nothing of it is left. Beside env and
+	// the function's own variables it gets KUBELESS_INSTALL_VOLUME and ROUSE_CACHE, the two folders as
+	// it sees them, and a HOME and a TMPDIR to write in. Both of its streams go to output, one write at
+	// a time. The error of a command that fails continues a sentence about it: "exited with code 1".
+	Run(ctx context.Context, args, env []string, output io.Writer) error
+	// DialContext connects as an instance would.
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	Close()
+}

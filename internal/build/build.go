@@ -1,0 +1,228 @@
+package build
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/build/language"
+	"rouse.dev/rouse/internal/build/toolchain"
+)
+
+// MaxTime is how long a build may take.
+const MaxTime = 15 * time.Minute
+
+// A Request is all that decides what a build makes. The function's variables are no part of it:
+// they may say where to fetch from, but a change to them builds nothing.
+type Request struct {
+	Namespace string
+	Runtime   *language.Runtime
+	// Toolchain is the pinned image. Version may be empty, and is then asked of the image.
+	Toolchain, Version string
+	// Module and Function are the halves of the handler, and empty for a whole program.
+	Module, Function string
+	Source           Source
+	Deps             string
+	// OwnDeps says to install from the archive's dependency file, if it has one.
+	OwnDeps bool
+}
+
+// An Opener opens a workshop on the folders of the code and of the tools' cache.
+type Opener func(ctx context.Context, code, cache string) (backend.Workshop, error)
+
+func (r *Request) key(source string) string {
+	return r.digest(r.Runtime.Digest(), source, r.Source.Archive, r.Module, r.Function, Checksum([]byte(r.Deps)), r.OwnDeps)
+}
+
+// digest names what is made from some inputs by the request's toolchain.
+func (r *Request) digest(inputs ...any) string {
+	_, pinned, _ := strings.Cut(r.Toolchain, "@")
+	text, _ := json.Marshal([]any{pinned, runtime.GOARCH, inputs})
+	return Checksum(text)
+}
+
+// A job is one build.
+type job struct {
+	*Request
+	store    *Store
+	output   io.Writer
+	open     Opener
+	opened   backend.Workshop
+	code     string
+	installs bool // there is a dependency file to install from
+	artifact Artifact
+}
+
+// Build returns the artifact of a request, and makes it if need be. The tools' output goes to
+// output, and the error quotes the part that matters.
+func (s *Store) Build(ctx context.Context, r *Request, open Opener, output io.Writer) (*Artifact, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, MaxTime, fmt.Errorf("the build was stopped after %v: check its output, or deploy an image", MaxTime))
+	defer cancel()
+	defer s.hold(r.Namespace)()
+	work, err := s.tempDir()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{Request: r, store: s, output: output, open: open, code: filepath.Join(work, "root", codeDir)}
+	defer func() {
+		if j.opened != nil {
+			j.opened.Close()
+		}
+		_ = removeTree(work) // or else at the next start
+	}()
+	artifact, err := j.run(ctx, work)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return artifact, err
+}
+
+// hold keeps collections out of a namespace until the result is called.
+func (s *Store) hold(namespace string) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.building[namespace]++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.building[namespace]--; s.building[namespace] == 0 {
+			delete(s.building, namespace)
+		}
+	}
+}
+
+func (j *job) run(ctx context.Context, work string) (_ *Artifact, err error) {
+	if err := errors.Join(makeDir(filepath.Dir(j.code)), makeDir(j.code)); err != nil {
+		return nil, err
+	}
+	if j.artifact.Source, err = j.obtain(ctx); err != nil {
+		return nil, err
+	}
+	j.artifact.Name, j.artifact.Version = j.key(j.artifact.Source), j.Version
+	if built := j.store.Artifact(j.Namespace, j.artifact.Name); built != nil {
+		return built, nil
+	}
+	if err := j.make(ctx); err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(&j.artifact)
+	if err := errors.Join(err, os.WriteFile(filepath.Join(work, artifactFile), text, 0o600), syncTree(work, false)); err != nil {
+		return nil, err
+	}
+	path := j.store.path(j.Namespace, artifacts, j.artifact.Name)
+	if _, err := os.Stat(path); err == nil && readArtifact(path) == nil { // damaged, and in the way
+		_ = removeTree(path)
+	}
+	return &j.artifact, j.store.publish(work, path)
+}
+
+func (j *job) make(ctx context.Context) error {
+	code, err := os.OpenRoot(j.code)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = code.Close() }()
+	// All reading of the source comes before any of its commands has run.
+	if err := j.layOut(ctx, code); err != nil {
+		return err
+	}
+	if j.artifact.Command, err = j.command(code); err != nil {
+		return err
+	}
+	steps, err := j.plan(code)
+	if err != nil {
+		return err
+	}
+	if err := j.askVersion(ctx); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if err := j.install(ctx, step); err != nil {
+			return err
+		}
+	}
+	if !j.Runtime.Has(language.Compile) {
+		return nil
+	}
+	warnings, err := j.step(ctx, "compiling", script(language.Compile))
+	j.artifact.Warnings = append(j.artifact.Warnings, warnings...)
+	return err
+}
+
+// askVersion leaves the version unknown if the image's find.sh fails: a later step says why.
+func (j *job) askVersion(ctx context.Context) error {
+	if j.Version != "" || !j.Runtime.Has(language.Find) {
+		return nil
+	}
+	workshop, err := j.workshop(ctx)
+	if err != nil {
+		return err
+	}
+	var said excerpt
+	_ = workshop.Run(ctx, script(language.Find), nil, &said)
+	j.artifact.Version = toolchain.Parse(said.String()).Version
+	return nil
+}
+
+// workshop opens at the first need.
+func (j *job) workshop(ctx context.Context) (_ backend.Workshop, err error) {
+	if j.opened == nil {
+		cache := j.store.path(j.Namespace, caches, j.digest())
+		if err := os.MkdirAll(cache, 0o700); err != nil {
+			return nil, err
+		}
+		j.store.use(cache)
+		opened, err := j.open(ctx, j.code, cache)
+		if err != nil {
+			return nil, PlaceError{err}
+		}
+		j.opened = opened
+	}
+	return j.opened, nil
+}
+
+// step runs one script, and returns the warnings that it printed.
+func (j *job) step(ctx context.Context, doing string, args []string) (warnings []string, err error) {
+	workshop, err := j.workshop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env := []string{
+		"MOD_NAME=" + j.Module, "FUNC_HANDLER=" + j.Function, "KUBELESS_FUNC_NAME=" + j.Function,
+		"FUNC_RUNTIME=" + j.Runtime.Name, "KUBELESS_DEPS_FILE=" + j.Runtime.DependencyFile,
+	}
+	var said excerpt
+	switch err := workshop.Run(ctx, args, env, io.MultiWriter(j.output, &said)); {
+	case err == nil:
+		return said.warnings, nil
+	case said.String() == "": // scripts say why they fail, so this one has not run
+		return nil, PlaceError{fmt.Errorf("%s failed (it %w)", doing, err)}
+	default:
+		return said.warnings, &ToolError{Step: doing, Err: err, Output: said.String()}
+	}
+}
+
+// A PlaceError is a failure for which the source is not to blame, and which may soon pass.
+type PlaceError struct{ Err error }
+
+func (e PlaceError) Error() string { return e.Err.Error() }
+
+// A ToolError is the failure of a step, with what its tools printed.
+type ToolError struct {
+	Step   string
+	Err    error
+	Output string
+}
+
+// Summary is the error without the output.
+func (e *ToolError) Summary() string { return fmt.Sprintf("%s failed (it %v)", e.Step, e.Err) }
+
+func (e *ToolError) Error() string { return e.Summary() + ":\n" + e.Output }

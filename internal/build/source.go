@@ -1,0 +1,146 @@
+package build
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+)
+
+// MaxSource is the most bytes of an upload or a download.
+const MaxSource = 256 << 20
+
+// ErrTooLarge is for a source past MaxSource.
+var ErrTooLarge = fmt.Errorf("the source is larger than %d MiB: leave out what the build can install, or deploy an image", MaxSource>>20)
+
+// Archive is the form of a source.
+type Archive string
+
+// The forms.
+const (
+	SingleFile Archive = ""
+	Zip        Archive = "zip"
+	Tar        Archive = "tar"
+)
+
+// A Source is given inline or by URL, and is otherwise an upload that its checksum names.
+type Source struct {
+	Inline []byte
+	URL    string
+	// Checksum, if not empty, is sha256:HEX.
+	Checksum string
+	Archive  Archive
+}
+
+// A ChecksumError says that a source is not what it was said to be.
+type ChecksumError struct{ Got, Want string }
+
+func (e ChecksumError) Error() string {
+	return fmt.Sprintf("the source's checksum is %s, not %s: correct the source or its checksum", e.Got, e.Want)
+}
+
+// Checksum returns the checksum of some bytes.
+func Checksum(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+// checksum is empty if it takes a download to learn it, or if it is wrong.
+func (s *Source) checksum() string {
+	if s.Inline == nil {
+		return s.Checksum
+	}
+	if sum := Checksum(s.Inline); s.Checksum == "" || s.Checksum == sum {
+		return sum
+	}
+	return ""
+}
+
+// HasSource reports whether a source has been stored, and keeps it for a while.
+func (s *Store) HasSource(namespace, checksum string) bool {
+	return validLabel.MatchString(namespace) && validDigest.MatchString(checksum) && s.use(s.path(namespace, sources, checksum))
+}
+
+// PutSource stores a source and returns its checksum, which must be want unless that is empty.
+func (s *Store) PutSource(namespace, want string, content io.Reader) (checksum string, err error) {
+	if !validLabel.MatchString(namespace) {
+		return "", fmt.Errorf("%q cannot be a namespace", namespace)
+	}
+	file, err := os.CreateTemp(filepath.Join(s.dir, scratch), "")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, MaxSource+1))
+	switch checksum = fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
+	case err != nil:
+		return "", err
+	case size > MaxSource:
+		return "", ErrTooLarge
+	case want != "" && checksum != want:
+		return "", ChecksumError{checksum, want}
+	}
+	if err := file.Sync(); err != nil {
+		return "", err
+	}
+	return checksum, s.publish(file.Name(), s.path(namespace, sources, checksum))
+}
+
+// obtain returns the source's checksum once it is inline or in the store.
+func (j *job) obtain(ctx context.Context) (string, error) {
+	switch source := &j.Source; {
+	case source.Inline != nil && source.checksum() == "":
+		return "", ChecksumError{Checksum(source.Inline), source.Checksum}
+	case source.Inline != nil, j.store.HasSource(j.Namespace, source.Checksum):
+		return source.checksum(), nil
+	case source.URL == "":
+		return "", PlaceError{fmt.Errorf("the upload %s is not on this server: deploy the source again with `rouse deploy` or `rouse function update --from-file`", source.Checksum)}
+	}
+	address, err := url.Parse(j.Source.URL)
+	if err != nil {
+		return "", errors.New("the source's URL does not parse")
+	}
+	// Its user and its query may be secrets.
+	shown := (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
+	fmt.Fprintln(j.output, "Fetching", shown)
+	workshop, err := j.workshop(ctx)
+	if err != nil {
+		return "", err
+	}
+	checksum, err := j.download(ctx, workshop)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = PlaceError{fmt.Errorf("%w: check the URL, and that an instance could reach it", failed.Err)}
+	}
+	if err != nil {
+		return "", fmt.Errorf("fetching %s: %w", shown, err)
+	}
+	return checksum, nil
+}
+
+func (j *job) download(ctx context.Context, workshop backend.Workshop) (string, error) {
+	// A server may label a .tar.gz as gzip-encoded, and the checksum is that of the file.
+	transport := &http.Transport{DialContext: workshop.DialContext, DisableCompression: true, TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: time.Minute}
+	defer transport.CloseIdleConnections()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, j.Source.URL, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return "", PlaceError{fmt.Errorf("the server answered %d %s: check the URL", response.StatusCode, http.StatusText(response.StatusCode))}
+	case response.ContentLength > MaxSource:
+		return "", ErrTooLarge
+	}
+	return j.store.PutSource(j.Namespace, j.Source.Checksum, response.Body)
+}

@@ -1,0 +1,127 @@
+package build
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The trees here were written by users' commands, which have ended. No link in one is followed.
+
+// below returns the path of name in dir, and makes the folders above it.
+func below(dir, name string) (string, error) {
+	if parent := filepath.Dir(name); parent != "." {
+		path, err := below(dir, parent)
+		if err != nil {
+			return "", err
+		}
+		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+			return "", fmt.Errorf("%s must be a folder", parent)
+		} else if err != nil {
+			return filepath.Join(dir, name), makeDir(path)
+		}
+	}
+	return filepath.Join(dir, name), nil
+}
+
+// makeDir makes a folder that every user can read, whatever the umask.
+func makeDir(path string) error { return errors.Join(os.Mkdir(path, 0o755), os.Chmod(path, 0o755)) }
+
+// linkTree replaces name in one folder by name in another, with hard links for its files.
+func linkTree(fromDir, toDir, name string) error {
+	from, fromErr := below(fromDir, name)
+	to, toErr := below(toDir, name)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return err
+	}
+	if err := removeTree(to); err != nil {
+		return err
+	}
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		switch target := to + path[len(from):]; {
+		case path == from && errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return makeDir(target)
+		case entry.Type() == fs.ModeSymlink:
+			link, err := os.Readlink(path)
+			return errors.Join(err, os.Symlink(link, target))
+		case entry.Type().IsRegular():
+			return os.Link(path, target)
+		}
+		return nil
+	})
+}
+
+// openTree lets every user read a tree, whatever the umask was.
+func openTree(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type() == fs.ModeSymlink {
+			return err
+		}
+		if info, err := entry.Info(); err != nil || info.Mode()&0o100 == 0 {
+			return os.Chmod(path, 0o644)
+		}
+		return os.Chmod(path, 0o755)
+	})
+}
+
+// syncTree leaves out files with a second link, unless all is set: they come from an install, which
+// is durable already. Syncs that are under way together share the disk's flushes.
+func syncTree(dir string, all bool) error {
+	var syncs errgroup.Group
+	syncs.SetLimit(32)
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil && (all || info.Sys().(*syscall.Stat_t).Nlink == 1) {
+			syncs.Go(func() error { return syncPath(path) })
+		}
+		return err
+	})
+	return errors.Join(err, syncs.Wait())
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	// File.Sync also flushes the drive on macOS, which takes tens of milliseconds for each file.
+	return errors.Join(syscall.Fsync(int(file.Fd())), file.Close())
+}
+
+// removeTree also removes folders that a tool has made read-only, as Go does with its modules.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+func treeSize(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}

@@ -1,0 +1,162 @@
+package function
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	functions "rouse.dev/rouse/api/functions/v1beta1"
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/settings"
+)
+
+// Code is what a build has made of a function's source.
+type Code struct {
+	Image, Artifact string
+	Command         []string
+}
+
+// Service returns the metadata and the template that a function gives its Service, and a sentence
+// for each part of its spec that has no effect. The code is ignored for a function with an image.
+func Service(fn *functions.Function, code Code) (*servingv1.Service, []string, error) {
+	deployment, warnings, deploymentErr := decode[appsv1.Deployment]("spec.deployment", fn.Spec.Deployment)
+	network, more, networkErr := decode[corev1.ServiceSpec]("spec.service", fn.Spec.Service)
+	timeout, timeoutErr := Timeout(&fn.Spec)
+	module, handler, handlerErr := Handler(&fn.Spec)
+	if err := errors.Join(deploymentErr, networkErr, timeoutErr, handlerErr); err != nil {
+		return nil, nil, err
+	}
+	m := &mapping{fn: fn, pod: &deployment.Spec.Template.Spec, warnings: append(warnings, more...)}
+	service := &servingv1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: fn.Namespace, Name: fn.Name}}
+	template := &service.Spec.Template
+	placeMetadata(service, fn, deployment)
+
+	m.adaptPod()
+	m.setPort(network)
+	main := &m.pod.Containers[0]
+	if main.Image == "" {
+		template.Annotations[functions.ArtifactAnnotation] = code.Artifact
+		m.setCode(code)
+	} else if fn.Spec.Function != "" || fn.Spec.Deps != "" {
+		m.warn("spec.function and spec.deps have no effect: a function with an image is not built")
+	}
+	// A whole program may stream for as long as a Service may, unless it asks for the timeout.
+	if handler != "" || fn.Spec.Timeout != "" {
+		template.Annotations[functions.CallTimeoutAnnotation] = timeout.String()
+	}
+	for _, variable := range [][2]string{
+		{"MOD_NAME", module}, {"FUNC_HANDLER", handler}, {"FUNC_TIMEOUT", strconv.FormatFloat(timeout.Seconds(), 'f', -1, 64)},
+		{"FUNC_RUNTIME", fn.Spec.Runtime}, {"FUNC_MEMORY_LIMIT", main.Resources.Limits.Memory().String()},
+	} {
+		main.Env = append(main.Env, corev1.EnvVar{Name: variable[0], Value: literal(variable[1])})
+	}
+	main.Env = append(main.Env, corev1.EnvVar{Name: "FUNC_PORT", Value: "$(PORT)"})
+	template.Spec.PodSpec = *m.pod
+	err := m.setScaling(template.Annotations, deployment.Spec.Replicas)
+	return service, m.warnings, err
+}
+
+// Workshop returns a revision that describes where a function is built: its variables and volumes,
+// and the resources of its first init container.
+func Workshop(fn *functions.Function, image string) (*servingv1.Revision, error) {
+	deployment, err := Deployment(&fn.Spec)
+	if err != nil {
+		return nil, err
+	}
+	m := &mapping{fn: fn, pod: &deployment.Spec.Template.Spec}
+	m.adaptPod()
+	main := &m.pod.Containers[0]
+	revision := &servingv1.Revision{ObjectMeta: metav1.ObjectMeta{Namespace: fn.Namespace, Name: fn.Name + "-build", Labels: fn.Labels}}
+	revision.Spec.PodSpec = corev1.PodSpec{
+		ImagePullSecrets: m.pod.ImagePullSecrets, Volumes: m.pod.Volumes, ServiceAccountName: m.pod.ServiceAccountName,
+		HostAliases: m.pod.HostAliases, DNSPolicy: m.pod.DNSPolicy, DNSConfig: m.pod.DNSConfig,
+		Containers: []corev1.Container{{
+			Name: "build", Image: image, ImagePullPolicy: main.ImagePullPolicy,
+			Env: main.Env, EnvFrom: main.EnvFrom, VolumeMounts: main.VolumeMounts, Resources: m.buildResources,
+		}},
+	}
+	return revision, nil
+}
+
+// Owner returns the name of the Function that owns a Service, or "".
+func Owner(service metav1.Object) string {
+	if owner := metav1.GetControllerOfNoCopy(service); owner != nil && owner.Kind == "Function" && owner.APIVersion == functions.GroupVersion.String() {
+		return owner.Name
+	}
+	return ""
+}
+
+// A mapping turns one function's Pod into a revision's.
+type mapping struct {
+	fn             *functions.Function
+	pod            *corev1.PodSpec
+	buildResources corev1.ResourceRequirements
+	warnings       []string
+}
+
+func (m *mapping) warn(format string, args ...any) {
+	m.warnings = append(m.warnings, fmt.Sprintf(format, args...))
+}
+
+var routingAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation, servingv1.StickyAnnotation}
+
+// placeMetadata gives the Service what is about routing, and its template the rest.
+func placeMetadata(service *servingv1.Service, fn *functions.Function, deployment *appsv1.Deployment) {
+	template := &service.Spec.Template
+	service.Labels, service.Annotations = map[string]string{}, map[string]string{}
+	template.Labels, template.Annotations = map[string]string{}, map[string]string{}
+	maps.Copy(service.Labels, fn.Labels)
+	service.Labels[functions.CreatedByLabel], service.Labels[functions.FunctionLabel] = functions.CreatedBy, fn.Name
+	for _, meta := range []*metav1.ObjectMeta{&deployment.ObjectMeta, &deployment.Spec.Template.ObjectMeta, &fn.ObjectMeta} {
+		maps.Copy(template.Labels, meta.Labels)
+		for key, value := range meta.Annotations {
+			switch {
+			case key == corev1.LastAppliedConfigAnnotation:
+			case strings.HasPrefix(key, "networking.knative.dev/"), slices.Contains(routingAnnotations, key):
+				service.Annotations[key] = value
+			default:
+				template.Annotations[key] = value
+			}
+		}
+	}
+	maps.Copy(template.Labels, service.Labels)
+	if visibility, ok := template.Labels[servingv1.VisibilityLabel]; ok {
+		service.Labels[servingv1.VisibilityLabel] = visibility
+		delete(template.Labels, servingv1.VisibilityLabel)
+	}
+}
+
+func (m *mapping) setScaling(annotations map[string]string, replicas *int32) error {
+	const path = "spec.horizontalPodAutoscaler"
+	var scaling *Scaling
+	var err error
+	if raw := m.fn.Spec.HorizontalPodAutoscaler; raw != nil {
+		if scaling, err = Autoscaler(raw.Raw); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if scaling == nil && strings.Contains(string(raw.Raw), `"metrics":[{`) {
+			m.warn("%s has no effect without both metadata.name and spec.scaleTargetRef.name", path)
+		}
+	}
+	if key := settings.ScalingPrefix + "min-scale"; scaling == nil {
+		if replicas != nil && *replicas != 0 {
+			annotations[key] = cmp.Or(annotations[key], annotations[settings.ScalingPrefix+"minScale"], strconv.Itoa(int(*replicas)))
+		}
+		return nil
+	}
+	for _, part := range scaling.Ignored {
+		m.warn("%s: its %s has no effect", path, part)
+	}
+	if err := scaling.annotate(annotations, m.pod.Containers[0].Resources); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
