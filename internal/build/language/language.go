@@ -12,6 +12,7 @@
 package language
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -90,7 +91,7 @@ func (r *Runtime) seal() error {
 	if _, err := regexp.Compile(r.LocalPaths); err != nil {
 		return fmt.Errorf("has localPaths that do not parse: %w", err)
 	}
-	paths := slices.Concat(r.InstallInputs, r.Installed, []string{"dependencies" + r.DependencyFile, "module" + r.Suffix})
+	paths := slices.Concat(r.InstallInputs, r.Installed, []string{cmp.Or(r.DependencyFile, "none"), "module" + r.Suffix})
 	for path := range r.Files {
 		paths = append(paths, path)
 	}

@@ -1,0 +1,270 @@
+package build
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/build/language"
+)
+
+// toy is a runtime as an operator would add it. Its scripts say that they have run.
+const toy = `
+image: example.com/toy
+suffix: .toy
+dependencyFile: needs.txt
+localPaths: '(?m)^local (\S+)'
+installed: [.rouse/libs]
+run: [toy]
+files:
+  find.sh: echo version 4.2
+  defaults.sh: echo RAN-DEFAULTS; test "$1" = fine
+  install.sh: echo RAN-INSTALL; mkdir .rouse/libs; cp needs.txt .rouse/libs; test ! -e hook || . ./hook
+  compile.sh: |
+    echo RAN-COMPILE
+    ! grep -Hn error ./*.toy
+`
+
+type rig struct {
+	*testing.T
+	store    *Store
+	runtimes language.Table
+}
+
+func newRig(t *testing.T) *rig {
+	store, err := Open(t.TempDir())
+	runtimes, tableErr := language.Extend(map[string]string{"toy": toy, "toy1": "{like: toy, defaults: [absent]}"})
+	if err := errors.Join(err, tableErr); err != nil {
+		t.Fatal(err)
+	}
+	return &rig{t, store, runtimes}
+}
+
+func (r *rig) request(source Source, changes ...func(*Request)) *Request {
+	request := &Request{Namespace: "default", Runtime: r.runtimes["toy"], Toolchain: "toy@sha256:1", Module: "hello", Function: "main", Source: source, OwnDeps: true}
+	for _, change := range changes {
+		change(request)
+	}
+	return request
+}
+
+type shop struct {
+	net.Dialer
+	dir string
+}
+
+func (s *shop) Run(ctx context.Context, args, env []string, output io.Writer) error {
+	command := exec.CommandContext(ctx, args[0], args[1:]...)
+	command.Dir, command.Env, command.Stdout, command.Stderr = s.dir, append(env, "PATH="+os.Getenv("PATH")), output, output
+	return command.Run()
+}
+
+func (*shop) Close() {}
+
+func (r *rig) try(request *Request) (*Artifact, string, error) {
+	var output bytes.Buffer
+	artifact, err := r.store.Build(r.Context(), request, func(_ context.Context, code, _ string) (backend.Workshop, error) { return &shop{dir: code}, nil }, &output)
+	return artifact, output.String(), err
+}
+
+// build checks which steps ran.
+func (r *rig) build(request *Request, steps ...string) *Artifact {
+	r.Helper()
+	artifact, output, err := r.try(request)
+	if err != nil {
+		r.Fatal(err)
+	}
+	for _, step := range []string{"DEFAULTS", "INSTALL", "COMPILE"} {
+		if strings.Contains(output, "RAN-"+step) != slices.Contains(steps, step) {
+			r.Errorf("want the steps %v, got:\n%s", steps, output)
+		}
+	}
+	return artifact
+}
+
+func (r *rig) fails(request *Request, want string) {
+	r.Helper()
+	if _, _, err := r.try(request); err == nil || !strings.Contains(err.Error(), want) {
+		r.Errorf("got %v, want %q", err, want)
+	}
+}
+
+func (r *rig) file(artifact *Artifact, name string) string {
+	root, _ := r.store.Root("default", artifact.Name)
+	content, _ := os.ReadFile(filepath.Join(root, codeDir, name))
+	return string(content)
+}
+
+func text(content string) Source { return Source{Inline: []byte(content)} }
+
+func archive(pairs ...string) Source {
+	files := fstest.MapFS{}
+	for pair := range slices.Chunk(pairs, 2) {
+		files[pair[0]] = &fstest.MapFile{Data: []byte(pair[1])}
+	}
+	var packed bytes.Buffer
+	w := tar.NewWriter(&packed)
+	_, _ = w.AddFS(files), w.Close()
+	return Source{Inline: packed.Bytes(), Archive: Tar}
+}
+
+func deps(content string) func(*Request) { return func(r *Request) { r.Deps = content } }
+
+func TestOnlyWhatHasChangedIsDoneAgain(t *testing.T) {
+	r := newRig(t)
+	first := r.build(r.request(text("one"), deps("\ufeffa")), "INSTALL", "COMPILE")
+	if r.file(first, "hello.toy") != "one" || first.Version != "4.2" || r.store.Find(r.request(text("one"), deps("\ufeffa"))).Name != first.Name {
+		t.Errorf("the artifact is %+v", first)
+	}
+	r.build(r.request(text("one"), deps("\ufeffa")))
+	if second := r.build(r.request(text("two"), deps("a")), "COMPILE"); r.file(second, ".rouse/libs/needs.txt") != "a" {
+		t.Error("the second build lacks the dependencies")
+	}
+	r.build(r.request(text("two"), deps("b")), "INSTALL", "COMPILE")
+	r.build(r.request(text("two"), deps("b"), func(r *Request) { r.Toolchain = "toy@sha256:2" }), "INSTALL", "COMPILE")
+	r.build(r.request(text("two"), deps("b"), func(r *Request) { r.Namespace = "other" }), "INSTALL", "COMPILE")
+}
+
+func TestLocalPackagesArePartOfAnInstall(t *testing.T) {
+	r := newRig(t)
+	source := func(code, library string) *Request {
+		return r.request(archive("hello.toy", code, "needs.txt", "local more.txt", "more.txt", "local libs/*.pkg", "libs/a.pkg", library))
+	}
+	r.build(source("one", "a"), "INSTALL", "COMPILE")
+	r.build(source("two", "a"), "COMPILE")
+	r.build(source("two", "b"), "INSTALL", "COMPILE")
+	r.build(r.request(archive("hello.toy", "", "needs.txt", "a"), func(r *Request) { r.OwnDeps = false }), "COMPILE")
+}
+
+func TestDefaultsThatCannotBeHadAreAWarningAndNotAskedForAgain(t *testing.T) {
+	r := newRig(t)
+	versioned := func(request *Request) { request.Runtime = r.runtimes["toy1"] }
+	r.build(r.request(text("one"), versioned), "DEFAULTS", "COMPILE")
+	if warnings := r.build(r.request(text("two"), versioned), "COMPILE").Warnings; len(warnings) != 1 {
+		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestAFailureQuotesTheTool(t *testing.T) {
+	r := newRig(t)
+	r.fails(r.request(text("fine\nerror")), "hello.toy:2:error")
+	r.fails(r.request(Source{Inline: []byte("one"), Checksum: Checksum([]byte("two"))}), "checksum is "+Checksum([]byte("one")))
+	r.fails(r.request(Source{Checksum: Checksum(nil)}), "is not on this server")
+	r.fails(r.request(Source{Inline: []byte("text"), Archive: Zip}), "not a zip archive")
+	_, _, err := r.try(r.request(text("first error\n" + strings.Repeat("error\n", 100_000) + "last error")))
+	if message := err.Error(); len(message) > 5000 || !strings.Contains(message, "first error") || !strings.Contains(message, "last error") {
+		t.Errorf("a long failure is quoted as %.5000s", message)
+	}
+	if left, _ := os.ReadDir(filepath.Join(r.store.dir, scratch)); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestALinkLeftByAnInstallIsNotFollowed(t *testing.T) {
+	r := newRig(t)
+	outside := t.TempDir()
+	r.fails(r.request(archive("needs.txt", "a", "hook", "rm -r .rouse; ln -s "+outside+" .rouse")), ".rouse must be a folder")
+}
+
+func TestAProcfileStartsAWholeProgram(t *testing.T) {
+	r := newRig(t)
+	whole := func(r *Request) { r.Module, r.Function = "", "" }
+	artifact := r.build(r.request(archive("Procfile", "\ufeff# web: no\r\nweb:  serve $PORT\r\n"), whole), "COMPILE")
+	if want := []string{"sh", "-c", "serve $PORT"}; !slices.Equal(artifact.Command, want) {
+		t.Errorf("the command is %q", artifact.Command)
+	}
+	r.fails(r.request(archive("Procfile", "worker: toil"), whole), `no line "web`)
+}
+
+func TestAURLIsFetchedOnceAndChecked(t *testing.T) {
+	r := newRig(t)
+	var fetches atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		switch req.URL.Path {
+		case "/moved":
+			http.Redirect(w, req, "/source", http.StatusFound)
+		case "/source":
+			fetches.Add(1)
+			_, _ = io.WriteString(w, "remote")
+		case "/huge":
+			w.Header().Set("Content-Length", "999999999999")
+		default:
+			http.NotFound(w, req)
+		}
+	}))
+	defer server.Close()
+	source := Source{URL: server.URL + "/moved", Checksum: Checksum([]byte("remote"))}
+	r.build(r.request(source), "COMPILE")
+	if artifact := r.build(r.request(source, deps("a")), "INSTALL", "COMPILE"); r.file(artifact, "hello.toy") != "remote" || fetches.Load() != 1 {
+		t.Errorf("%d fetches", fetches.Load())
+	}
+	r.fails(r.request(Source{URL: source.URL, Checksum: Checksum(nil)}), "checksum is "+source.Checksum)
+	r.fails(r.request(Source{URL: server.URL + "/huge"}), "larger than 256 MiB")
+	if _, output, err := r.try(r.request(Source{URL: server.URL + "/absent?token=secret"})); !strings.Contains(err.Error(), "404") || strings.Contains(output+err.Error(), "secret") {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestCollectKeepsWhatIsNamedOrNew(t *testing.T) {
+	r := newRig(t)
+	kept, dropped := r.build(r.request(text("one"), deps("a")), "INSTALL", "COMPILE"), r.build(r.request(text("two"), deps("b")), "INSTALL", "COMPILE")
+	upload, err := r.store.PutSource("default", "", strings.NewReader("upload"))
+	inUse := map[string]*InUse{"default": {Artifacts: []string{kept.Name}, Functions: []string{"hello"}}}
+	if err := errors.Join(err, r.store.Collect(inUse, time.Now())); err != nil || r.file(dropped, "hello.toy") != "two" || !r.store.HasSource("default", upload) {
+		t.Fatalf("what is new has gone: %v", err)
+	}
+	if err := r.store.Collect(inUse, time.Now().Add(2*Grace)); err != nil || r.file(kept, "hello.toy") != "one" || r.file(dropped, "hello.toy") != "" || r.store.HasSource("default", upload) {
+		t.Fatalf("the wrong entries are left: %v", err)
+	}
+	r.build(r.request(text("three"), deps("a")), "COMPILE")
+	r.build(r.request(text("three"), deps("b")), "INSTALL", "COMPILE")
+}
+
+func TestBuildsOfOneSourceMayMeet(t *testing.T) {
+	r := newRig(t)
+	var builds sync.WaitGroup
+	for range 6 {
+		builds.Go(func() {
+			if artifact, _, err := r.try(r.request(text("one"), deps("a"))); err != nil || r.file(artifact, ".rouse/libs/needs.txt") != "a" {
+				t.Error(err)
+			}
+		})
+	}
+	builds.Wait()
+}
+
+func TestOutputIsFollowedFromItsStartToItsEnd(t *testing.T) {
+	r := newRig(t)
+	output, err := r.store.NewOutput("default", "hello")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(output, "before ")
+	var followed bytes.Buffer
+	err = r.store.Follow(r.Context(), "default", "hello", &followed, sync.OnceFunc(func() {
+		_, _ = io.WriteString(output, "after")
+		output.Close()
+	}))
+	if err != nil || followed.String() != "before after" {
+		t.Errorf("%q, %v", &followed, err)
+	}
+	if err := r.store.Follow(r.Context(), "default", "../outputs/hello", io.Discard, nil); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("a path as a name: %v", err)
+	}
+}
