@@ -14,7 +14,8 @@ type upFlags struct {
 	https, acmeEmail, acmeDirectory, acmeRoots string
 	proxies                                    []string
 	maxInstances                               int
-	maxMemory                                  string
+	maxMemory, isolation                       string
+	runtimeImages                              bool
 }
 
 func newUp() *cobra.Command {
@@ -22,11 +23,13 @@ func newUp() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run the platform on this machine",
-		Long: `Run the platform in the foreground. It needs root and runc.
+		Long: `Run the platform in the foreground. With root and runc, instances are containers. Without them
+functions run from source as plain processes, which nothing isolates, and images do not run.
 
 The first Ctrl-C or SIGTERM lets requests finish, and a second one does not wait for them.
 Either way every instance is ended and removed.`,
-		Example: `  sudo rouse up
+		Example: `  rouse up
+  sudo rouse up --isolation container
   sudo rouse up --http :80 --domain apps.example.com --host-port 5432
   sudo rouse up --http :80 --https :443 --acme-email you@example.com`,
 		Args: cobra.NoArgs,
@@ -45,6 +48,8 @@ Either way every instance is ended and removed.`,
 	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
 	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of /healthz and /readyz")
 	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")
+	flags.StringVar(&f.isolation, "isolation", autoIsolation, "what instances run in: container, process, or auto for containers where there are root and runc")
+	flags.BoolVar(&f.runtimeImages, "runtime-images", false, "build and run functions in their runtimes' images, even where this machine has a toolchain")
 	flags.StringVar(&f.subnet, "subnet", "10.231.0.0/16", "unused IPv4 range for the instances' outbound traffic")
 	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "TCP ports on this machine's loopback that instances may reach at host.rouse.internal")
 	return cmd

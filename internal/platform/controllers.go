@@ -1,5 +1,3 @@
-//go:build linux
-
 package platform
 
 import (
@@ -47,7 +45,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	controllers, err := serving.Setup(ctx, mgr, serving.Options{
 		Settings: p.settings.Current,
 		Events:   events,
-		Pin:      p.images.Resolve,
+		Pin:      p.pin,
 		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) serving.Launcher {
 			return p.backend.Launcher(revision, sources, deadline)
 		},

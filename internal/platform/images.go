@@ -1,5 +1,3 @@
-//go:build linux
-
 package platform
 
 import (
@@ -16,7 +14,8 @@ func (p *Platform) imagesInUse(ctx context.Context) ([]string, error) {
 	if !p.ready.Load() {
 		return nil, errors.New("the server is starting or stopping; try again in a moment")
 	}
-	return p.serving.Load().ImagesInUse(ctx)
+	refs, err := p.serving.Load().ImagesInUse(ctx)
+	return append(refs, p.backend.WorkshopImages()...), err
 }
 
 func (p *Platform) imagesChanged() {

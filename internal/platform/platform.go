@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package platform wires the parts of Rouse together, and does nothing else.
 package platform
 
@@ -19,9 +17,8 @@ import (
 	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
-	"rouse.dev/rouse/internal/backend/container"
-	"rouse.dev/rouse/internal/backend/container/network"
-	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/build"
+	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/serving"
@@ -31,7 +28,6 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
-	"rouse.dev/rouse/internal/token"
 )
 
 // At a stop, requests get requestGrace to finish, and then programs get programGrace after SIGTERM.
@@ -55,6 +51,9 @@ type Options struct {
 	Subnet    netip.Prefix
 	HostPorts []uint16
 	Version   string
+	Isolation Isolation
+	// RuntimeImages has functions use images even where the machine has a toolchain.
+	RuntimeImages bool
 }
 
 // A Platform is a running server.
@@ -67,7 +66,7 @@ type Platform struct {
 	dir      *datadir.Dir
 	images   *image.Store
 	logs     *logs.Store
-	backend  *container.Backend
+	backend  runner
 	api      *apiserver.Server
 	pools    *pool.Set
 	table    gateway.Table
@@ -75,6 +74,10 @@ type Platform struct {
 	certs    *certs.Store
 	ports    []uint16             // of HTTP, and of HTTPS if it is on
 	events   record.EventRecorder // set before there is any instance
+
+	artifacts  *build.Store
+	toolchains *toolchain.Finder
+	containers bool // or else plain processes
 
 	serving atomic.Pointer[serving.Controllers]
 	ready   atomic.Bool
@@ -85,7 +88,7 @@ type Platform struct {
 // Start returns once the API takes Services and the gateway serves those that were stored. ctx
 // bounds the start only.
 func Start(ctx context.Context, options Options) (*Platform, error) {
-	p := &Platform{options: options, settings: config.New(options.Domain), failed: make(chan error, 1)}
+	p := &Platform{options: options, containers: options.Isolation != Processes, settings: config.New(options.Domain), failed: make(chan error, 1)}
 	if err := p.start(ctx); err != nil {
 		return nil, errors.Join(err, p.Stop(context.Background()))
 	}
@@ -95,9 +98,6 @@ func Start(ctx context.Context, options Options) (*Platform, error) {
 func (p *Platform) start(ctx context.Context) (err error) {
 	if err := settings.CheckDomain(p.options.Domain); err != nil {
 		return fmt.Errorf("--domain: %w", err)
-	}
-	if _, err := runc.Find(); err != nil {
-		return err
 	}
 	if p.dir, err = datadir.Open(p.options.Data); err != nil {
 		return err
@@ -145,38 +145,6 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	}
 	p.serveGateway(public, secure)
 	p.ready.Store(true)
-	return nil
-}
-
-func (p *Platform) openBackend() (err error) {
-	if p.images, err = image.Open(p.dir.Path("images")); err != nil {
-		return err
-	}
-	if p.logs, err = logs.Open(p.dir.Path("logs")); err != nil {
-		return err
-	}
-	p.onClose(func() error {
-		p.logs.Close()
-		return nil
-	})
-	tokens, err := token.Open(p.dir.Path("pki"))
-	if err != nil {
-		return err
-	}
-	p.backend, err = container.Open(container.Options{
-		RunDir:    p.dir.Path("run"),
-		ClaimsDir: p.dir.Path("claims"),
-		Network:   network.Options{ID: p.dir.ID(), Subnet: p.options.Subnet, HostPorts: p.options.HostPorts, PublicPorts: p.ports},
-		Internal:  p.gateway.Internal(),
-		Warn:      p.warn,
-		Images:    p.images,
-		Logs:      p.logs,
-		Tokens:    tokens,
-	})
-	if err != nil {
-		return err
-	}
-	p.onClose(p.backend.Close)
 	return nil
 }
 

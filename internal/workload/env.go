@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -23,6 +24,16 @@ const (
 
 // Env is a container's variables, by name.
 type Env map[string]string
+
+// ParseEnv reads lists of NAME=value. Of two with one name, the later counts.
+func ParseEnv(lists ...[]string) Env {
+	env := Env{}
+	for _, entry := range slices.Concat(lists...) {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
 
 // Env returns the variables that the spec and the runtime contract give a container.
 func (p *Pod) Env(container *corev1.Container) (Env, error) {
@@ -49,7 +60,9 @@ func (p *Pod) Env(container *corev1.Container) (Env, error) {
 		}
 	}
 	// These come first so that $(PORT) expands. Admission refuses them in env.
-	maps.Copy(env, p.contract(container))
+	if !p.Building {
+		maps.Copy(env, p.contract(container))
+	}
 	for _, variable := range container.Env {
 		value, found, err := p.value(container, variable, env)
 		if err == nil && found {
@@ -70,7 +83,7 @@ func (p *Pod) contract(container *corev1.Container) Env {
 	}
 	if container.Name == p.Revision.Spec.ServingContainer().Name {
 		port, _ := p.Revision.Spec.Port()
-		env["PORT"] = strconv.Itoa(int(port))
+		env["PORT"] = strconv.Itoa(int(cmp.Or(p.Port, int32(port))))
 	}
 	return env
 }

@@ -30,6 +30,10 @@ type Pod struct {
 	NodeName, HostIP string
 	// Capacity stands in for the limits that a container does not set.
 	Capacity corev1.ResourceList
+	// Port, if not 0, stands in for the spec's, where instances share a network.
+	Port int32
+	// Building says that the pod is a build's, which gets none of the runtime contract's variables.
+	Building bool
 }
 
 // Labels are the revision's, without those that follow its routing.

@@ -7,25 +7,17 @@
 package container
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 
-	"golang.org/x/sys/unix"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
-	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend/container/hostroot"
 	"rouse.dev/rouse/internal/backend/container/network"
 	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/backend/supervise"
 	"rouse.dev/rouse/internal/image"
-	"rouse.dev/rouse/internal/logs"
-	"rouse.dev/rouse/internal/pods"
-	"rouse.dev/rouse/internal/token"
 )
 
 // maxCreates bounds the runc commands that make containers at one time. In a burst, more would
@@ -34,19 +26,13 @@ const maxCreates = 4
 
 // Options are what the backend needs from the platform.
 type Options struct {
-	// RunDir holds what lives no longer than an instance. Open empties it.
-	RunDir string
-	// ClaimsDir holds a folder for each persistent volume claim.
-	ClaimsDir string
-	Network   network.Options
-	Images    *image.Store
-	Logs      *logs.Store
-	Tokens    *token.Issuer
+	supervise.Options
+	// DataDir is the server's folder, which no toolchain may bring into a container.
+	DataDir string
+	Network network.Options
+	Images  *image.Store
 	// Internal, if not nil, lets instances call services.
 	Internal Internal
-	// Warn, if not nil, is told of a container that ran out of memory, failed its liveness or startup
-	// probe, or is heavily throttled. It must not block, or change the revision.
-	Warn func(revision *servingv1.Revision, reason, message string)
 }
 
 // Internal is the way from an instance to the services.
@@ -54,59 +40,45 @@ type Internal = network.Internal
 
 // A Backend is the containers of one server.
 type Backend struct {
-	options  Options
-	runtime  *runc.Runtime
-	network  *network.Host
-	pods     *pods.View
-	nodeName string
-	capacity corev1.ResourceList
-	creates  chan struct{}
-	warm     keeper
+	*supervise.Fleet
+	options Options
+	runtime *runc.Runtime
+	network *network.Host
+	roots   *hostroot.Store
+	creates chan struct{}
+	tidying sync.WaitGroup // what workshops leave, so that no build waits for its removal
 
-	closing context.Context
-	close   context.CancelFunc
-	tasks   sync.WaitGroup // the keeper and its work; an instance belongs to its pool
+	mu        sync.Mutex
+	workshops map[*workshop]struct{} // those that are open
 }
 
 // Open removes what an earlier run has left, and adopts nothing.
-func Open(options Options) (*Backend, error) {
-	b := &Backend{options: options, pods: pods.NewView(options.Logs), creates: make(chan struct{}, maxCreates)}
-	var machine unix.Sysinfo_t
-	if err := unix.Sysinfo(&machine); err != nil {
-		return nil, err
-	}
-	b.capacity = corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(int64(machine.Totalram)*int64(machine.Unit), resource.BinarySI),
-	}
-	var err error
-	if b.nodeName, err = os.Hostname(); err != nil {
-		return nil, err
-	}
+func Open(options Options) (_ *Backend, err error) {
+	b := &Backend{options: options, creates: make(chan struct{}, maxCreates), workshops: map[*workshop]struct{}{}}
 	if b.runtime, err = runc.Open(filepath.Join(options.RunDir, "runc"), options.Network.ID); err != nil {
 		return nil, err
 	}
 	if err := b.sweepSandboxes(); err != nil {
 		return nil, err
 	}
+	if b.roots, err = hostroot.Open(filepath.Join(options.RunDir, "roots"), options.DataDir); err != nil {
+		return nil, err
+	}
 	if b.network, err = network.Open(options.Network); err != nil {
 		return nil, err
 	}
-	b.closing, b.close = context.WithCancel(context.Background())
-	b.warm.backend, b.warm.work = b, make(chan struct{}, 1)
-	b.tasks.Go(b.warm.run)
+	if b.Fleet, err = supervise.NewFleet(b, options.Options, b.network.Machine().String()); err != nil {
+		return nil, errors.Join(err, b.network.Close())
+	}
 	return b, nil
 }
 
-// Pods shows the instances. A prepared sandbox is not one yet.
-func (b *Backend) Pods() *pods.View { return b.pods }
-
-// Close removes the prepared sandboxes and the firewall rules. Every instance must have stopped.
+// Close removes the prepared sandboxes and the firewall rules. Every instance must have stopped,
+// and every workshop be closed.
 func (b *Backend) Close() error {
-	b.close()
-	b.warm.dropAll()
-	b.tasks.Wait()
-	return errors.Join(b.runtime.Sweep(), b.sweepSandboxes(), b.network.Close())
+	b.Fleet.Close()
+	b.tidying.Wait()
+	return errors.Join(b.runtime.Sweep(), b.sweepSandboxes(), b.roots.Close(), b.network.Close())
 }
 
 func (b *Backend) sandboxesDir() string { return filepath.Join(b.options.RunDir, "instances") }

@@ -16,10 +16,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/workload"
 )
 
 const (
-	defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// maxOpenFiles is low enough for programs that loop over every possible descriptor.
 	maxOpenFiles = 1 << 20
 	// maxTasks keeps a program that leaks threads or processes from using up those of the server and of other services.
@@ -72,18 +73,15 @@ func (s *sandbox) process(slot *slot, security *corev1.SecurityContext, rootfs *
 	if err != nil {
 		return nil, err
 	}
-	args, err := env.Command(slot.spec, slot.image.Entrypoint, slot.image.Cmd)
+	args, err := env.Command(slot.spec, slot.root.Entrypoint, slot.root.Cmd)
 	if err != nil {
 		return nil, err
 	}
-	user, err := userOf(slot.image.User, s.pod.Revision.Spec.SecurityContext, security, rootfs)
+	user, err := userOf(slot.root.User, s.pod.Revision.Spec.SecurityContext, security, rootfs)
 	if err != nil {
 		return nil, err
 	}
-	variables := append([]string{"HOSTNAME=" + s.hostname()}, slot.image.Env...)
-	if !slices.ContainsFunc(variables, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }) {
-		variables = append(variables, defaultPath)
-	}
+	variables := workload.ParseEnv(slot.root.Env).Over([]string{"HOSTNAME=" + s.hostname(), "PATH=" + defaultPath})
 	var files unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &files); err != nil {
 		return nil, err
@@ -92,7 +90,7 @@ func (s *sandbox) process(slot *slot, security *corev1.SecurityContext, rootfs *
 	return &specs.Process{
 		Args:            args,
 		Env:             env.Over(variables),
-		Cwd:             path.Join("/", cmp.Or(slot.spec.WorkingDir, slot.image.WorkingDir)),
+		Cwd:             path.Join("/", cmp.Or(slot.spec.WorkingDir, slot.root.WorkingDir)),
 		User:            user,
 		Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
 		NoNewPrivileges: !ptr.Deref(security.AllowPrivilegeEscalation, false),
@@ -119,23 +117,22 @@ func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]
 	if readOnlyRoot {
 		mounts = append(mounts, system("tmpfs", "/tmp", "nosuid nodev mode=1777"))
 	}
+	for _, path := range slot.root.fromHost {
+		mounts = append(mounts, bind(path, path, true))
+	}
 	for _, name := range etcFiles {
 		mounts = append(mounts, bind(filepath.Join(s.dir, name), "/etc/"+name, readOnlyRoot))
 	}
-	if err := writeFile(s.terminationLog(slot), "", 0o666); err != nil {
+	if err := writeFile(slot.terminationLog(), "", 0o666); err != nil {
 		return nil, err
 	}
-	mounts = append(mounts, bind(s.terminationLog(slot), cmp.Or(slot.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault), false))
+	mounts = append(mounts, bind(slot.terminationLog(), cmp.Or(slot.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault), false))
 
-	// A mount inside another must come after it.
-	own := slices.SortedFunc(slices.Values(slot.spec.VolumeMounts), func(a, b corev1.VolumeMount) int {
-		return cmp.Compare(path.Clean(a.MountPath), path.Clean(b.MountPath))
-	})
-	for _, mount := range own {
-		volume := s.volumes[mount.Name]
-		source := volume.dir
+	var own []specs.Mount
+	for _, mount := range slot.spec.VolumeMounts {
+		source, readOnly := s.volumes.Dir(mount.Name)
 		if mount.SubPath != "" {
-			whole, err := s.steadyDir(slot, volume)
+			whole, err := s.volumes.Steady(mount.Name, slot.bundle)
 			if err != nil {
 				return nil, err
 			}
@@ -143,14 +140,15 @@ func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]
 				return nil, fmt.Errorf("the subPath %q is not a file or folder inside the volume %s (%w): correct it", mount.SubPath, mount.Name, err)
 			}
 		}
-		mounts = append(mounts, bind(source, mount.MountPath, mount.ReadOnly || volume.readOnly))
+		own = append(own, bind(source, mount.MountPath, mount.ReadOnly || readOnly))
 	}
-	return mounts, nil
+	// A mount inside another must come after it.
+	own = append(own, slot.binds...)
+	slices.SortStableFunc(own, func(a, b specs.Mount) int { return cmp.Compare(a.Destination, b.Destination) })
+	return append(mounts, own...), nil
 }
 
-func (s *sandbox) terminationLog(slot *slot) string {
-	return filepath.Join(s.bundle(slot), "termination-log")
-}
+func (s *slot) terminationLog() string { return filepath.Join(s.bundle, "termination-log") }
 
 func bind(source, destination string, readOnly bool) specs.Mount {
 	options := []string{"bind", "rprivate", "nosuid", "nodev"}

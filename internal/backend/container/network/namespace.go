@@ -26,6 +26,7 @@ type Namespace struct {
 
 	host     *Host
 	internal Internal
+	member   string // the Kubernetes namespace, once it is served
 	link     netlink.Link
 	services services
 

@@ -20,6 +20,7 @@ const (
 	sourceAddress, destinationAddress = 12, 16
 	sourcePort, destinationPort       = 0, 2
 	tcpChecksum, udpChecksum          = 16, 6
+	ipChecksum                        = 10
 )
 
 var (
@@ -58,7 +59,14 @@ func port(protocol byte, offset uint32, number uint16) clause {
 	return append(meta(expr.MetaKeyL4PROTO, protocol), field(expr.PayloadBaseTransportHeader, offset, binaryutil.BigEndian.PutUint16(number))...)
 }
 
-func setPort(protocol byte, offset uint32, number uint16) clause {
+// value and load take up the bytes that the next store writes.
+func value(data ...byte) clause { return clause{&expr.Immediate{Register: 1, Data: data}} }
+
+func load(base expr.PayloadBase, offset, length uint32) clause {
+	return clause{&expr.Payload{DestRegister: 1, Base: base, Offset: offset, Len: length}}
+}
+
+func storePort(protocol byte, offset uint32) clause {
 	write := &expr.Payload{
 		OperationType: expr.PayloadWrite, SourceRegister: 1, Base: expr.PayloadBaseTransportHeader,
 		Offset: offset, Len: 2, CsumType: expr.CsumTypeInet, CsumOffset: tcpChecksum,
@@ -66,7 +74,18 @@ func setPort(protocol byte, offset uint32, number uint16) clause {
 	if protocol == unix.IPPROTO_UDP {
 		write.CsumOffset = udpChecksum
 	}
-	return clause{&expr.Immediate{Register: 1, Data: binaryutil.BigEndian.PutUint16(number)}, write}
+	return clause{write}
+}
+
+func storeAddress(offset uint32) clause {
+	return clause{&expr.Payload{
+		OperationType: expr.PayloadWrite, SourceRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4,
+		CsumType: expr.CsumTypeInet, CsumOffset: ipChecksum, CsumFlags: unix.NFT_PAYLOAD_L4CSUM_PSEUDOHDR,
+	}}
+}
+
+func setPort(protocol byte, offset uint32, number uint16) clause {
+	return append(value(binaryutil.BigEndian.PutUint16(number)...), storePort(protocol, offset)...)
 }
 
 // addChain returns a function that appends a rule to the new chain.
@@ -86,9 +105,18 @@ type portMapping struct {
 	known, hidden uint16
 }
 
+// carrier begins the loopback addresses whose last two octets hold a port.
+var carrier = []byte{127, 82}
+
+// carry turns a packet's two ports into the carrier of the second.
+var carry = clause{&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 4, Mask: []byte{0, 0, 255, 255}, Xor: slices.Concat(carrier, []byte{0, 0})}}
+
 // mapPorts runs in a namespace. It rewrites ports both ways with no connection tracking, which would
 // tax every request on the loopback. The first mapping is for DNS, and so for UDP too.
-func mapPorts(mappings []portMapping) error {
+//
+// If gateway is not nil, it also gets the calls to every other TCP port of its address. Such a call
+// comes from a carrier address, so that its answers say which port they must seem to come from.
+func mapPorts(mappings []portMapping, gateway *portMapping) error {
 	conn := new(nftables.Conn)
 	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyINet, Name: "rouse"})
 	rule := addChain(conn, table, "output", nftables.ChainHookOutput)
@@ -98,12 +126,21 @@ func mapPorts(mappings []portMapping) error {
 	calls := func(protocol byte, m portMapping) {
 		rule(address(destinationAddress, m.address.AsSlice()...), port(protocol, destinationPort, m.known), setPort(protocol, destinationPort, m.hidden), accept)
 	}
+	if gateway != nil {
+		rule(address(destinationAddress, carrier...), address(sourceAddress, gateway.address.AsSlice()...), port(unix.IPPROTO_TCP, sourcePort, gateway.hidden),
+			load(expr.PayloadBaseNetworkHeader, destinationAddress+2, 2), storePort(unix.IPPROTO_TCP, sourcePort),
+			value(gateway.address.AsSlice()...), storeAddress(destinationAddress), accept)
+	}
 	// Answers come first: a client's own port may happen to be a known one.
 	for _, rewrite := range []func(byte, portMapping){answers, calls} {
 		rewrite(unix.IPPROTO_UDP, mappings[0])
 		for _, m := range mappings {
 			rewrite(unix.IPPROTO_TCP, m)
 		}
+	}
+	if gateway != nil {
+		rule(address(destinationAddress, gateway.address.AsSlice()...), address(sourceAddress, gateway.address.AsSlice()...), meta(expr.MetaKeyL4PROTO, unix.IPPROTO_TCP),
+			load(expr.PayloadBaseTransportHeader, sourcePort, 4), carry, storeAddress(sourceAddress), setPort(unix.IPPROTO_TCP, destinationPort, gateway.hidden), accept)
 	}
 	return conn.Flush()
 }

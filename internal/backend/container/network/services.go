@@ -58,10 +58,12 @@ func (n *Namespace) listen() (err error) {
 		return err
 	}
 	s.sockets = append(s.sockets, s.dnsUDP)
+	var gateway *portMapping
 	if n.internal != nil {
 		if s.http, err = listen(n.host.reserved, httpPort); err != nil {
 			return err
 		}
+		gateway = new(mappings[len(mappings)-1])
 	}
 	s.hostPorts = map[uint16]net.Listener{}
 	for _, port := range n.host.options.HostPorts {
@@ -69,13 +71,14 @@ func (n *Namespace) listen() (err error) {
 			return err
 		}
 	}
-	return mapPorts(mappings)
+	return mapPorts(mappings, gateway)
 }
 
 // Serve begins to answer inside the namespace, until Close. What arrives before it waits. The
 // instance calls services as a member of the given Kubernetes namespace.
 func (n *Namespace) Serve(member string) {
 	s := &n.services
+	n.member = member
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	resolver := newResolver(ctx, n.host, n.internal)

@@ -54,6 +54,24 @@ func Find() (string, error) {
 	return program, nil
 }
 
+// Try checks, beyond Find, that runc runs and that this root may make namespaces, which the root
+// of an ordinary container may not.
+func Try() error {
+	program, err := Find()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, "--version")
+	command.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWNET}
+	if err := run(command); err != nil {
+		return fmt.Errorf("%s does not run in namespaces of its own (%s): reinstall it, or if Rouse is in a container, make that privileged",
+			program, strings.TrimSuffix(err.Error(), ": "))
+	}
+	return nil
+}
+
 // Open ends the containers that an earlier run left in root. The id goes into the names of cgroups.
 func Open(root, id string) (*Runtime, error) {
 	program, err := Find()

@@ -1,17 +1,17 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/backend/container/runc"
 	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -21,15 +21,25 @@ type instance struct {
 	launcher *Launcher
 	port     uint16
 	health   health
-	sandbox  atomic.Pointer[sandbox]
+	slots    []*slot // the init containers first
+	sandbox  atomic.Pointer[Sandbox]
 	record   atomic.Pointer[pods.Record]
-	running  []atomic.Pointer[runc.Container] // of each container but the init containers
+	running  []atomic.Pointer[Program] // of each container but the init containers
 	refresh  chan struct{}
 	done     chan struct{}
 
 	// stopping ends when the programs are to be asked to end, and killing when their time is up.
 	stopping, killing context.Context
 	stop, kill        context.CancelFunc
+}
+
+// A slot is one container of the spec.
+type slot struct {
+	index int // among the slots
+	spec  *corev1.Container
+	init  bool
+	// mended holds a token when a Secret or ConfigMap has changed, so that a failed start may succeed.
+	mended chan struct{}
 }
 
 func newInstance(l *Launcher, report func(backend.State)) *instance {
@@ -42,7 +52,10 @@ func newInstance(l *Launcher, report func(backend.State)) *instance {
 		}
 		report(state)
 	}
-	i.running = make([]atomic.Pointer[runc.Container], len(l.revision.Spec.Containers))
+	i.running = make([]atomic.Pointer[Program], len(l.revision.Spec.Containers))
+	for index, spec := range workload.Containers(&l.revision.Spec) {
+		i.slots = append(i.slots, &slot{index: index, spec: &spec, init: index < len(l.revision.Spec.InitContainers), mended: make(chan struct{}, 1)})
+	}
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	i.killing, i.kill = context.WithCancel(context.Background())
 	return i
@@ -53,7 +66,7 @@ func (i *instance) Dial(ctx context.Context) (net.Conn, error) {
 	if s == nil {
 		return nil, errors.New("the instance has not started")
 	}
-	return s.network.Dial(ctx, i.port)
+	return (*s).Dial(ctx, i.port)
 }
 
 func (i *instance) Stop(ctx context.Context) {
@@ -71,59 +84,61 @@ func (i *instance) run(prepared *preparation) {
 	deadline := time.AfterFunc(allowed, func() { i.health.overdue(allowed) })
 	defer deadline.Stop()
 	s, pod := i.adopt(prepared)
-	record := i.launcher.backend.pods.Add(pod)
+	record := i.launcher.fleet.pods.Add(pod)
 	defer record.Remove()
 	i.record.Store(record)
 	if s == nil {
 		if s = i.build(pod, record); s == nil {
 			return
 		}
-		record.Placed(s.pod.IP)
+		record.Placed(s.Pod().IP)
 	}
-	defer s.close()
-	i.sandbox.Store(s)
-	s.network.Serve(s.pod.Revision.Namespace)
+	defer s.Close()
+	i.sandbox.Store(&s)
+	inits := len(pod.Revision.Spec.InitContainers)
+	if notice := s.Begin(); notice != "" {
+		i.launcher.fleet.options.Logs.Copy(record.LogSource(inits), "rouse", strings.NewReader("rouse: "+notice))
+	}
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { i.keepVolumes(s) })
-	inits := len(s.pod.Revision.Spec.InitContainers)
-	for _, slot := range s.slots[:inits] {
+	for _, slot := range i.slots[:inits] {
 		(&supervisor{instance: i, sandbox: s, record: record, slot: slot}).run()
 	}
-	for index, slot := range s.slots[inits:] {
+	for index, slot := range i.slots[inits:] {
 		tasks.Go((&supervisor{instance: i, sandbox: s, record: record, slot: slot, index: index}).run)
 	}
 }
 
 // adopt returns the prepared sandbox and its pod, or else no sandbox and a new pod.
-func (i *instance) adopt(prepared *preparation) (*sandbox, workload.Pod) {
+func (i *instance) adopt(prepared *preparation) (Sandbox, workload.Pod) {
 	if prepared != nil {
 		unlink := context.AfterFunc(i.stopping, prepared.cancel)
 		<-prepared.done
 		unlink()
 		if s := prepared.sandbox; s != nil {
-			if s.intact() {
-				return s, s.pod
+			if s.Intact() {
+				return s, *s.Pod()
 			}
-			s.close()
+			s.Close()
 		}
 	}
 	return nil, i.launcher.newPod()
 }
 
 // build returns a new sandbox, or nil if the instance is stopped first.
-func (i *instance) build(pod workload.Pod, record *pods.Record) *sandbox {
+func (i *instance) build(pod workload.Pod, record *pods.Record) Sandbox {
 	say := func(message string) { i.health.set(0, backend.State{Phase: backend.Creating, Message: message}) }
 	for tries := 1; i.stopping.Err() == nil; tries++ {
-		s, err := i.launcher.backend.newSandbox(i.stopping, pod, say)
+		s, err := i.launcher.fleet.driver.NewSandbox(i.stopping, pod, say)
 		if err == nil || i.stopping.Err() != nil {
 			return s
 		}
-		var culprit slotError // or the first container, where none is to blame
+		var culprit ContainerError // or the first container, where none is to blame
 		errors.As(err, &culprit)
 		state := cannotStart(err)
-		record.Waiting(culprit.index, state.Reason, state.Message)
+		record.Waiting(culprit.Index, state.Reason, state.Message)
 		i.health.set(0, state)
 		select {
 		case <-time.After(backoff(tries)):
@@ -134,15 +149,15 @@ func (i *instance) build(pod workload.Pod, record *pods.Record) *sandbox {
 	return nil
 }
 
-func (i *instance) keepVolumes(s *sandbox) {
+func (i *instance) keepVolumes(s Sandbox) {
 	for {
 		select {
 		case <-i.refresh:
 			// A volume whose source has been deleted keeps its files, as on Kubernetes.
-			if err := s.refreshVolumes(); !errors.As(err, new(startError)) {
-				s.warn(err)
+			if err := s.RefreshVolumes(); !errors.As(err, new(backend.StartError)) {
+				Untidy(s.Pod(), err)
 			}
-			for _, slot := range s.slots {
+			for _, slot := range i.slots {
 				signal(slot.mended)
 			}
 		case <-i.stopping.Done():
@@ -152,7 +167,7 @@ func (i *instance) keepVolumes(s *sandbox) {
 }
 
 func cannotStart(err error) backend.State {
-	failure := startError{"CreateContainerError", err}
+	failure := backend.StartError{Reason: "CreateContainerError", Err: err}
 	errors.As(err, &failure)
-	return backend.State{Phase: backend.Failed, Reason: failure.reason, Message: "The container cannot start: " + failure.Error() + "."}
+	return backend.State{Phase: backend.Failed, Reason: failure.Reason, Message: "The container cannot start: " + failure.Error() + "."}
 }

@@ -1,13 +1,9 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"fmt"
 	"strings"
 	"time"
-
-	"rouse.dev/rouse/internal/backend/container/runc"
 )
 
 // The reasons that Options.Warn is given.
@@ -30,7 +26,7 @@ const (
 // warn tells the user, in the container's log and through the platform. The text continues a
 // sentence about the container.
 func (v *supervisor) warn(reason, text string) {
-	pod, options := &v.sandbox.pod, &v.sandbox.backend.options
+	pod, options := v.sandbox.Pod(), &v.instance.launcher.fleet.options
 	message := fmt.Sprintf("The container %s of %s %s.", v.slot.spec.Name, pod.Name, text)
 	options.Logs.Copy(v.logSource(), "rouse", strings.NewReader("rouse: "+reason+": "+message))
 	if options.Warn != nil {
@@ -53,22 +49,22 @@ func (v *supervisor) warnOfEnd(o outcome) {
 }
 
 // watchThrottling returns when the program has exited.
-func (v *supervisor) watchThrottling(c *runc.Container, exited <-chan struct{}) {
+func (v *supervisor) watchThrottling(c Program, exited <-chan struct{}) {
 	ticker := time.NewTicker(throttleWindow)
 	defer ticker.Stop()
-	var before int64
+	var before time.Duration
 	for since := time.Now(); ; since = time.Now() {
 		select {
 		case <-exited:
 			return
 		case <-ticker.C:
 		}
-		count, err := c.Cgroup().ThrottledPeriods()
+		total, err := c.Throttled()
 		if err != nil {
 			return
 		}
-		percent := min(100, 100*(count-before)*cpuPeriod/max(time.Since(since).Microseconds(), cpuPeriod))
-		before = count
+		percent := min(100, int64(100*(total-before)/max(time.Since(since), time.Millisecond)))
+		before = total
 		if percent >= heavyPercent && v.instance.launcher.mayWarnOfThrottling() {
 			v.warn(reasonThrottled, fmt.Sprintf("was throttled at its CPU limit of %s during %d%% of the last %v, which slows its answers: raise or remove resources.limits.cpu",
 				v.slot.spec.Resources.Limits.Cpu(), percent, throttleWindow))

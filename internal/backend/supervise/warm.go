@@ -1,6 +1,4 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"container/list"
@@ -21,13 +19,13 @@ const (
 type preparation struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
-	sandbox *sandbox // nil after a failure, which the instance will meet again and report
+	sandbox Sandbox // nil after a failure, which the instance will meet again and report
 }
 
 // A keeper prepares sandboxes, one at a time, for the revisions that went to zero most recently.
 type keeper struct {
-	backend *Backend
-	work    chan struct{}
+	fleet *Fleet
+	work  chan struct{}
 
 	mu     sync.Mutex
 	recent list.List // of *Launcher, newest first; at most maxPrepared
@@ -87,15 +85,15 @@ func (k *keeper) discard(p *preparation) {
 		return
 	}
 	p.cancel()
-	k.backend.tasks.Go(func() {
+	k.fleet.tasks.Go(func() {
 		if <-p.done; p.sandbox != nil {
-			p.sandbox.close()
+			p.sandbox.Close()
 		}
 	})
 }
 
 func (k *keeper) run() {
-	for closing := k.backend.closing; closing.Err() == nil; {
+	for closing := k.fleet.closing; closing.Err() == nil; {
 		next, patience := (<-chan struct{})(k.work), (<-chan time.Time)(nil)
 		if p := k.prepareNext(); p != nil {
 			next, patience = p.done, time.After(preparePatience)
@@ -116,13 +114,13 @@ func (k *keeper) prepareNext() *preparation {
 		if l.prepared != nil {
 			continue
 		}
-		ctx, cancel := context.WithCancel(k.backend.closing)
+		ctx, cancel := context.WithCancel(k.fleet.closing)
 		p := &preparation{cancel: cancel, done: make(chan struct{})}
 		l.prepared = p
-		k.backend.tasks.Go(func() {
+		k.fleet.tasks.Go(func() {
 			defer close(p.done)
 			defer cancel()
-			p.sandbox, _ = k.backend.newSandbox(ctx, l.newPod(), func(string) {})
+			p.sandbox, _ = k.fleet.driver.NewSandbox(ctx, l.newPod(), func(string) {})
 		})
 		return p
 	}

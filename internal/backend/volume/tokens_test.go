@@ -1,6 +1,4 @@
-//go:build linux
-
-package container
+package volume
 
 import (
 	"errors"
@@ -38,17 +36,19 @@ func TestTokensNeverExpireInASandbox(t *testing.T) {
 		revision, sources := &servingv1.Revision{}, &oneSecret{secret: &corev1.Secret{}}
 		must(errors.Join(err, yaml.Unmarshal([]byte(`{containers: [{name: app}], volumes: [{name: v, projected: {sources: [
 			{secret: {name: gone}}, {serviceAccountToken: {path: token, expirationSeconds: 600}}]}}]}`), &revision.Spec)))
-		s := &sandbox{
-			backend: &Backend{options: Options{Tokens: issuer}}, dir: t.TempDir(),
-			pod: workload.Pod{Revision: revision, Sources: sources}, slots: []*slot{{spec: &revision.Spec.Containers[0]}},
-		}
-		must(errors.Join(s.makeVolumes(), os.MkdirAll(s.bundle(s.slots[0]), 0o700)))
-		defer s.close()
+		dir := t.TempDir()
+		s, err := Make(Options{Pod: &workload.Pod{Revision: revision, Sources: sources}, Dir: dir, Tokens: issuer, Warn: func(err error) {
+			if err != nil {
+				t.Error(err)
+			}
+		}})
+		must(err)
+		defer s.Close()
 		sources.secret = nil
 
 		// A second name for the file stands in for a subPath mount, which also stays with the file.
-		whole, part := filepath.Join(s.volumes["v"].dir, "token"), filepath.Join(s.dir, "part")
-		steady, err := s.steadyDir(s.slots[0], s.volumes["v"])
+		whole, part := filepath.Join(s.volumes["v"].dir, "token"), filepath.Join(dir, "part")
+		steady, err := s.Steady("v", dir)
 		must(errors.Join(err, os.Link(filepath.Join(steady, "token"), part)))
 
 		seen := map[string]bool{}

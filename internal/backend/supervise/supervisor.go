@@ -1,19 +1,12 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"context"
 	"io"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/backend/container/runc"
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/probe"
@@ -38,7 +31,7 @@ const (
 // A supervisor keeps one container of an instance running, or runs an init container to success.
 type supervisor struct {
 	instance *instance
-	sandbox  *sandbox
+	sandbox  Sandbox
 	record   *pods.Record
 	slot     *slot
 	index    int // in the instance's health
@@ -46,7 +39,7 @@ type supervisor struct {
 
 // An outcome is how one run of a container went.
 type outcome struct {
-	runc.Exit
+	Exit
 	lasted    time.Duration
 	wasReady  bool
 	unhealthy error // the probe for which it was stopped
@@ -67,7 +60,7 @@ func (v *supervisor) set(state backend.State) { v.instance.health.set(v.index, s
 func (v *supervisor) run() {
 	stopping := v.instance.stopping
 	for failures := 0; stopping.Err() == nil; {
-		c, err := v.sandbox.container(stopping, v.slot)
+		c, err := v.sandbox.Program(stopping, v.slot.index)
 		var o outcome
 		if err == nil {
 			o, err = v.runOnce(c, failures > 0 || !v.instance.launcher.proven.Load())
@@ -88,7 +81,7 @@ func (v *supervisor) run() {
 			v.set(state)
 		}
 		if c != nil {
-			v.sandbox.warn(c.Remove())
+			Untidy(v.sandbox.Pod(), c.Remove())
 		}
 		if finished {
 			return
@@ -106,7 +99,7 @@ func (v *supervisor) run() {
 }
 
 // runOnce returns when the program has ended and its output is stored.
-func (v *supervisor) runOnce(c *runc.Container, doubtful bool) (o outcome, err error) {
+func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 	if err := c.Release(); err != nil {
 		return o, err
 	}
@@ -117,8 +110,11 @@ func (v *supervisor) runOnce(c *runc.Container, doubtful bool) (o outcome, err e
 
 	var tasks sync.WaitGroup
 	var output tail
-	for stream, pipe := range map[string]io.Reader{"stdout": c.Stdout, "stderr": c.Stderr} {
-		tasks.Go(func() { v.sandbox.backend.options.Logs.Copy(v.logSource(), stream, io.TeeReader(pipe, &output)) })
+	stdout, stderr := c.Output()
+	for stream, pipe := range map[string]io.Reader{"stdout": stdout, "stderr": stderr} {
+		tasks.Go(func() {
+			v.instance.launcher.fleet.options.Logs.Copy(v.logSource(), stream, io.TeeReader(pipe, &output))
+		})
 	}
 	probing, stopProbing := context.WithCancel(v.instance.stopping)
 	exited := make(chan struct{})
@@ -133,7 +129,7 @@ func (v *supervisor) runOnce(c *runc.Container, doubtful bool) (o outcome, err e
 	if v.slot.init {
 		<-probing.Done()
 	} else {
-		v.instance.running[v.index].Store(c)
+		v.instance.running[v.index].Store(&c)
 		o.wasReady, o.unhealthy = v.watch(probing, c, began, doubtful)
 		v.instance.running[v.index].Store(nil)
 	}
@@ -142,7 +138,7 @@ func (v *supervisor) runOnce(c *runc.Container, doubtful bool) (o outcome, err e
 	v.record.Ready(v.slot.index, false)
 	v.end(c, exited, o.wasReady && o.unhealthy == nil)
 	tasks.Wait()
-	o.lasted, o.message, o.output = time.Since(began), v.terminationMessage(), readable(output.text)
+	o.lasted, o.message, o.output = time.Since(began), readable(c.TerminationMessage()), readable(output.text)
 	if v.instance.stopping.Err() == nil {
 		v.warnOfEnd(o)
 	}
@@ -151,9 +147,9 @@ func (v *supervisor) runOnce(c *runc.Container, doubtful bool) (o outcome, err e
 }
 
 // watch keeps the container's state in step with its probes.
-func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Time, doubtful bool) (wasReady bool, unhealthy error) {
-	target := probe.Target{Container: v.slot.spec, Dial: v.sandbox.network.Dial, Exec: c.Exec}
-	if v.slot.spec.Name == v.sandbox.pod.Revision.Spec.ServingContainer().Name {
+func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, doubtful bool) (wasReady bool, unhealthy error) {
+	target := probe.Target{Container: v.slot.spec, Dial: v.sandbox.Dial, Exec: c.Exec}
+	if v.slot.spec.Name == v.instance.launcher.revision.Spec.ServingContainer().Name {
 		target.Port = v.instance.port
 	} else if doubtful && v.slot.spec.ReadinessProbe == nil {
 		select {
@@ -178,14 +174,12 @@ func (v *supervisor) watch(ctx context.Context, c *runc.Container, began time.Ti
 }
 
 // end asks a program that still runs to end, and kills it when its time is up.
-func (v *supervisor) end(c *runc.Container, exited <-chan struct{}, fullGrace bool) {
+func (v *supervisor) end(c Program, exited <-chan struct{}, fullGrace bool) {
 	var timeUp <-chan time.Time
 	if !fullGrace {
 		timeUp = time.After(shortGrace)
 	}
-	if c.Alive() {
-		c.Terminate(stopSignal(v.slot.image.StopSignal))
-	}
+	c.Terminate()
 	select {
 	case <-exited:
 		return
@@ -193,18 +187,6 @@ func (v *supervisor) end(c *runc.Container, exited <-chan struct{}, fullGrace bo
 	case <-v.instance.killing.Done():
 	}
 	c.Kill()
-}
-
-// stopSignal reads an image's STOPSIGNAL: a number, or a name with or without its SIG.
-func stopSignal(text string) unix.Signal {
-	number, err := strconv.Atoi(text)
-	if err != nil {
-		number = int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
-	}
-	if number < 1 || number > 64 {
-		return unix.SIGTERM
-	}
-	return unix.Signal(number)
 }
 
 func (v *supervisor) logSource() logs.Source { return v.record.LogSource(v.slot.index) }

@@ -1,14 +1,10 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,32 +13,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/backend/container/network"
-	"rouse.dev/rouse/internal/backend/container/runc"
 	"rouse.dev/rouse/internal/probe"
 )
 
-// maxLastWords bounds what a condition's message quotes of a program's output, in bytes.
-const maxLastWords = 1024
+// MaxLastWords bounds what a condition's message quotes of a program's output, in bytes.
+const MaxLastWords = 1024
 
 func (v *supervisor) subject() string {
-	if len(v.sandbox.slots) == 1 {
+	if len(v.instance.slots) == 1 {
 		return "The program"
 	}
 	return "The container " + v.slot.spec.Name
 }
 
 // explain says why a running program is not ready.
-func (v *supervisor) explain(c *runc.Container, cause error) string {
+func (v *supervisor) explain(c Program, cause error) string {
 	if !errors.Is(cause, probe.ErrNotListening) {
 		return fmt.Sprintf("%s runs, but %v: check the probe and the logs.", v.subject(), cause)
 	}
-	others := slices.DeleteFunc(c.Listening(), func(port uint16) bool { return port == v.instance.port || network.IsOwnPort(port) })
-	if len(others) > 0 && len(v.sandbox.pod.Revision.Spec.Containers) == 1 {
-		return fmt.Sprintf("%s listens on port %d, but requests go to %d: make it listen on $PORT, or set its containerPort (--port) to %[2]d.",
-			v.subject(), slices.Min(others), v.instance.port)
-	}
-	return fmt.Sprintf("%s does not listen on port %d: make it listen on $PORT, or set its containerPort (--port).", v.subject(), v.instance.port)
+	return v.subject() + " " + c.NotListening() + "."
 }
 
 // failure says why a run has ended.
@@ -59,7 +48,7 @@ func (v *supervisor) failure(o outcome) backend.State {
 		cause = "is in the image, but its interpreter or C library is not: check its #! line, CRLF line ends, and the base image"
 	case o.wasReady:
 		cause = fmt.Sprintf("keeps exiting, last with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
-	case v.slot.init, v.slot.spec.Name != v.sandbox.pod.Revision.Spec.ServingContainer().Name:
+	case v.slot.init, v.slot.spec.Name != v.instance.launcher.revision.Spec.ServingContainer().Name:
 		cause = fmt.Sprintf("exited with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
 	default:
 		cause = fmt.Sprintf("exited with code %d before it was ready: it must keep running and serve on $PORT; see `rouse logs %s`", o.Code, v.logSource().Service)
@@ -79,16 +68,6 @@ func (v *supervisor) endMessage(o outcome) string {
 	return o.message
 }
 
-func (v *supervisor) terminationMessage() string {
-	file, err := os.Open(v.sandbox.terminationLog(v.slot))
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	written, _ := io.ReadAll(io.LimitReader(file, maxLastWords))
-	return readable(written)
-}
-
 func readable(text []byte) string {
 	return strings.ToValidUTF8(string(bytes.TrimSpace(text)), "\uFFFD")
 }
@@ -102,7 +81,7 @@ type tail struct {
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text = append(t.text, p[max(0, len(p)-maxLastWords):]...)
-	t.text = slices.Delete(t.text, 0, max(0, len(t.text)-maxLastWords))
+	t.text = append(t.text, p[max(0, len(p)-MaxLastWords):]...)
+	t.text = slices.Delete(t.text, 0, max(0, len(t.text)-MaxLastWords))
 	return len(p), nil
 }

@@ -1,6 +1,4 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"container/list"
@@ -8,14 +6,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/names"
 	"rouse.dev/rouse/internal/workload"
 )
 
 // A Launcher starts the instances of one revision. It holds nothing until it is used.
 type Launcher struct {
-	backend  *Backend
+	fleet    *Fleet
 	revision *servingv1.Revision
 	sources  workload.Sources
 	deadline func() time.Duration
@@ -33,8 +35,8 @@ type Launcher struct {
 
 // Launcher returns a launcher for a revision whose status pins its images, and which must not be
 // changed afterwards. An instance that is not ready within the deadline has failed.
-func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) *Launcher {
-	l := &Launcher{backend: b, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
+func (f *Fleet) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) *Launcher {
+	l := &Launcher{fleet: f, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
 	l.proven.Store(revision.IsReady())
 	return l
 }
@@ -43,7 +45,7 @@ func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Source
 func (l *Launcher) Start(report func(backend.State)) backend.Instance {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	i, prepared := newInstance(l, report), l.backend.warm.take(l)
+	i, prepared := newInstance(l, report), l.fleet.warm.take(l)
 	l.instances[i] = struct{}{}
 	go func() { // Stop waits for it
 		defer close(i.done)
@@ -56,16 +58,31 @@ func (l *Launcher) Start(report func(backend.State)) backend.Instance {
 }
 
 // KeepWarm asks for a prepared sandbox, or gives it up.
-func (l *Launcher) KeepWarm(on bool) { l.backend.warm.want(l, on) }
+func (l *Launcher) KeepWarm(on bool) { l.fleet.warm.want(l, on) }
 
 // Refresh takes in a change to a Secret or ConfigMap that the revision reads. Mounted files are
 // rewritten, the prepared sandbox is made anew, and a start that failed is tried again.
 func (l *Launcher) Refresh() {
-	l.backend.warm.renew(l)
+	l.fleet.warm.renew(l)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range l.instances {
 		signal(i.refresh)
+	}
+}
+
+func (l *Launcher) newPod() workload.Pod { return l.fleet.NewPod(l.revision, l.sources) }
+
+// NewPod names an instance or a workshop.
+func (f *Fleet) NewPod(revision *servingv1.Revision, sources workload.Sources) workload.Pod {
+	return workload.Pod{
+		Revision: revision,
+		Sources:  sources,
+		Name:     names.Child(revision.Name, "-deployment") + "-" + rand.String(10),
+		UID:      string(uuid.NewUUID()),
+		NodeName: f.nodeName,
+		HostIP:   f.hostIP,
+		Capacity: f.capacity,
 	}
 }
 

@@ -1,6 +1,5 @@
-//go:build linux
-
-package container
+// Package volume keeps the volumes of an instance in folders of the host.
+package volume
 
 import (
 	"cmp"
@@ -12,12 +11,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/token"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -25,7 +26,30 @@ import (
 // watch for this name, which is the kubelet's.
 const dataLink = "..data"
 
-// A volume is a folder on the host that containers mount.
+// Options say where a pod's volumes go.
+type Options struct {
+	Pod *workload.Pod
+	// Dir gets a folder for each volume but the claims, which are in ClaimsDir. The caller removes it.
+	Dir, ClaimsDir string
+	Tokens         *token.Issuer
+	// Group, if not nil, owns the files.
+	Group *int64
+	// InMemory, if not nil, mounts memory on a folder. A size of 0 is no limit.
+	InMemory func(dir string, size int64) error
+	// Warn is given the outcome of each renewal of tokens.
+	Warn func(error)
+}
+
+// A Set is the volumes of one pod.
+type Set struct {
+	options Options
+	volumes map[string]*volume
+
+	mu      sync.Mutex // guards what the volumes hold, too
+	renewer *time.Timer
+	closed  bool
+}
+
 type volume struct {
 	spec     *corev1.Volume
 	dir      string
@@ -35,32 +59,42 @@ type volume struct {
 	projected bool
 	files     map[string]workload.File
 	renewals  map[string]time.Time // of the tokens among them
+	copies    map[string]bool      // the folders that Steady has made; one for each container
 }
 
-func (s *sandbox) makeVolumes() error {
-	spec := &s.pod.Revision.Spec
-	s.volumes = map[string]*volume{}
+// Make returns a set that must be closed.
+func Make(options Options) (*Set, error) {
+	s, spec := &Set{options: options, volumes: map[string]*volume{}}, &options.Pod.Revision.Spec
 	for i := range spec.Volumes {
-		v := &volume{spec: &spec.Volumes[i], dir: filepath.Join(s.dir, "volumes", spec.Volumes[i].Name), group: -1}
-		if spec.SecurityContext != nil && spec.SecurityContext.FSGroup != nil {
-			v.group = int(*spec.SecurityContext.FSGroup)
+		v := &volume{spec: &spec.Volumes[i], dir: filepath.Join(options.Dir, spec.Volumes[i].Name), group: -1, copies: map[string]bool{}}
+		if options.Group != nil {
+			v.group = int(*options.Group)
 		}
 		if err := s.makeVolume(v); err != nil {
-			return err
+			return nil, err
 		}
 		s.volumes[v.spec.Name] = v
 	}
-	return s.refreshVolumes()
+	if err := s.Refresh(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
-func (s *sandbox) makeVolume(v *volume) error {
+// Dir returns the folder of a volume.
+func (s *Set) Dir(name string) (dir string, readOnly bool) {
+	return s.volumes[name].dir, s.volumes[name].readOnly
+}
+
+func (s *Set) makeVolume(v *volume) error {
 	mode := fs.FileMode(0o777)
 	switch claim := v.spec.PersistentVolumeClaim; {
 	case claim != nil:
 		if len(validation.IsDNS1123Subdomain(claim.ClaimName)) > 0 {
-			return configError(fmt.Errorf("%q cannot be a claim's name: use lower-case letters, digits and dashes", claim.ClaimName))
+			return backend.ConfigError(fmt.Errorf("%q cannot be a claim's name: use lower-case letters, digits and dashes", claim.ClaimName))
 		}
-		v.dir, v.readOnly = filepath.Join(s.backend.options.ClaimsDir, s.pod.Revision.Namespace, claim.ClaimName), claim.ReadOnly
+		v.dir, v.readOnly = filepath.Join(s.options.ClaimsDir, s.options.Pod.Revision.Namespace, claim.ClaimName), claim.ReadOnly
 		if _, err := os.Stat(v.dir); err == nil { // its owner and mode are the program's to keep
 			return nil
 		}
@@ -70,12 +104,12 @@ func (s *sandbox) makeVolume(v *volume) error {
 	if err := os.MkdirAll(v.dir, 0o700); err != nil {
 		return err
 	}
-	if empty := v.spec.EmptyDir; empty != nil && empty.Medium == corev1.StorageMediumMemory {
-		options := ""
-		if empty.SizeLimit != nil && empty.SizeLimit.Sign() > 0 {
-			options = fmt.Sprintf("size=%d", empty.SizeLimit.Value())
+	if empty := v.spec.EmptyDir; empty != nil && empty.Medium == corev1.StorageMediumMemory && s.options.InMemory != nil {
+		var size int64
+		if empty.SizeLimit != nil {
+			size = max(empty.SizeLimit.Value(), 0)
 		}
-		if err := unix.Mount("tmpfs", v.dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+		if err := s.options.InMemory(v.dir, size); err != nil {
 			return fmt.Errorf("mounting the volume %s: %w", v.spec.Name, err)
 		}
 	}
@@ -85,15 +119,15 @@ func (s *sandbox) makeVolume(v *volume) error {
 	return errors.Join(os.Chown(v.dir, -1, v.group), os.Chmod(v.dir, mode))
 }
 
-// refreshVolumes brings mounted files up to date. A volume whose source is gone keeps what it has.
-func (s *sandbox) refreshVolumes() (first error) {
+// Refresh brings mounted files up to date. A volume whose source is gone keeps what it has.
+func (s *Set) Refresh() (first error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(s.volumes)) {
 		v := s.volumes[name]
-		files, err := s.pod.Files(v.spec)
+		files, err := s.options.Pod.Files(v.spec)
 		if err != nil {
-			err = configError(err)
+			err = backend.ConfigError(err)
 		} else {
 			err = s.updateLocked(v, files)
 		}
@@ -102,37 +136,34 @@ func (s *sandbox) refreshVolumes() (first error) {
 	return first
 }
 
-func (s *sandbox) updateLocked(v *volume, files map[string]workload.File) error {
+func (s *Set) updateLocked(v *volume, files map[string]workload.File) error {
 	renewals, err := s.fillTokensLocked(v, files)
 	if err != nil || maps.Equal(files, v.files) {
 		return err
 	}
-	if err := errors.Join(s.renewCopiesLocked(v, files), v.replace(files)); err != nil {
+	if err := errors.Join(v.renewCopies(files), v.replace(files)); err != nil {
 		return err
 	}
 	v.renewals = renewals
 	return nil
 }
 
-// steadyDir returns the folder from which a container takes the parts of a volume. For files that
-// Rouse writes it is a copy, since an update removes the versions before it, and would so empty a
-// folder that is mounted from one.
-func (s *sandbox) steadyDir(slot *slot, v *volume) (string, error) {
+// Steady returns the folder from which a container takes the parts of a volume. For files that
+// Rouse writes it is a copy under the container's own folder, since an update removes the versions
+// before it, and would so empty a folder that is mounted from one.
+func (s *Set) Steady(name, under string) (string, error) {
+	v := s.volumes[name]
 	if !v.projected {
 		return v.dir, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	dir := s.copyDir(slot, v)
+	dir := filepath.Join(under, "volume-"+name)
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
+	v.copies[dir] = true
 	return dir, v.write(dir, v.files)
-}
-
-// copyDir is removed with each run of the container.
-func (s *sandbox) copyDir(slot *slot, v *volume) string {
-	return filepath.Join(s.bundle(slot), "volume-"+v.spec.Name)
 }
 
 // replace changes all of a volume's files in one step: each name is a link through dataLink.
@@ -177,17 +208,9 @@ func (v *volume) write(dir string, files map[string]workload.File) error {
 		if v.group >= 0 {
 			file.Mode |= 0o440
 		}
-		if err := errors.Join(err, writeFile(path, file.Content, file.Mode), os.Chown(path, -1, v.group)); err != nil {
+		if err := errors.Join(err, os.WriteFile(path, []byte(file.Content), 0o600), os.Chmod(path, file.Mode), os.Chown(path, -1, v.group)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func removeSandboxDir(dir string) error {
-	volumes, _ := os.ReadDir(filepath.Join(dir, "volumes"))
-	for _, entry := range volumes {
-		_ = unix.Unmount(filepath.Join(dir, "volumes", entry.Name()), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // only those in memory are mounts
-	}
-	return os.RemoveAll(dir)
 }

@@ -1,6 +1,4 @@
-//go:build linux
-
-package container
+package volume
 
 import (
 	"errors"
@@ -19,14 +17,14 @@ const tokenCheck = 30 * time.Second
 
 // fillTokensLocked gives each token among a volume's next files its present content, or new content
 // if that is due for renewal. It returns when each will be due.
-func (s *sandbox) fillTokensLocked(v *volume, files map[string]workload.File) (renewals map[string]time.Time, err error) {
+func (s *Set) fillTokensLocked(v *volume, files map[string]workload.File) (renewals map[string]time.Time, err error) {
 	renewals = map[string]time.Time{}
 	for path, file := range files {
 		if file.Token == nil {
 			continue
 		}
 		if file.Content, renewals[path] = v.files[path].Content, v.renewals[path]; !time.Now().Before(renewals[path]) {
-			if file.Content, renewals[path], err = s.backend.options.Tokens.Issue(&s.pod, file.Token); err != nil {
+			if file.Content, renewals[path], err = s.options.Tokens.Issue(s.options.Pod, file.Token); err != nil {
 				return nil, err
 			}
 		}
@@ -38,9 +36,9 @@ func (s *sandbox) fillTokensLocked(v *volume, files map[string]workload.File) (r
 	return renewals, nil
 }
 
-// renewTokens runs from a sandbox's first token to its close, whether it is prepared or in use. It
+// renewTokens runs from a set's first token to its close, whether its sandbox is prepared or in use. It
 // reads no Secret, so one that is gone does not let a token beside it expire.
-func (s *sandbox) renewTokens() {
+func (s *Set) renewTokens() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -48,11 +46,12 @@ func (s *sandbox) renewTokens() {
 	}
 	s.renewer.Reset(tokenCheck)
 	for _, v := range s.volumes {
-		s.warn(s.updateLocked(v, maps.Clone(v.files)))
+		s.options.Warn(s.updateLocked(v, maps.Clone(v.files)))
 	}
 }
 
-func (s *sandbox) stopRenewing() {
+// Close ends the renewal of tokens.
+func (s *Set) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed = true; s.renewer != nil {
@@ -60,15 +59,15 @@ func (s *sandbox) stopRenewing() {
 	}
 }
 
-// renewCopiesLocked carries new tokens into subPath mounts. Those hold on to a file and not to its
+// renewCopies carries new tokens into subPath mounts. Those hold on to a file and not to its
 // name, so the file is written in place. One write covers it, as a token's length does not change.
-func (s *sandbox) renewCopiesLocked(v *volume, files map[string]workload.File) (err error) {
+func (v *volume) renewCopies(files map[string]workload.File) (err error) {
 	for path, file := range files {
 		if file.Token == nil || file == v.files[path] {
 			continue
 		}
-		for _, slot := range s.slots {
-			err = errors.Join(err, overwrite(filepath.Join(s.copyDir(slot, v), path), file.Content))
+		for dir := range v.copies {
+			err = errors.Join(err, overwrite(filepath.Join(dir, path), file.Content))
 		}
 	}
 	return err

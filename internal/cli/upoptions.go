@@ -11,16 +11,16 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"rouse.dev/rouse/internal/backend/machine"
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/platform"
 	"rouse.dev/rouse/internal/pool"
 )
 
 func (f upFlags) options() (platform.Options, error) {
-	options := platform.Options{Data: f.data, HTTP: f.http, HTTPS: f.https, API: f.api, Admin: f.admin, Domain: f.domain, Version: Version}
+	options := platform.Options{Data: f.data, HTTP: f.http, HTTPS: f.https, API: f.api, Admin: f.admin, Domain: f.domain, Version: Version, RuntimeImages: f.runtimeImages}
 	var err error
 	if options.Subnet, err = netip.ParsePrefix(f.subnet); err != nil {
 		return options, fmt.Errorf("--subnet is %q, but must be a range such as 10.231.0.0/16", f.subnet)
@@ -54,11 +54,11 @@ func (f upFlags) budget() (pool.Room, error) {
 	if f.maxInstances < 1 {
 		return pool.Room{}, fmt.Errorf("--max-instances is %d, but must be at least 1", f.maxInstances)
 	}
-	var machine unix.Sysinfo_t
-	if err := unix.Sysinfo(&machine); err != nil {
+	memory, err := machine.Memory()
+	if err != nil {
 		return pool.Room{}, err
 	}
-	budget := pool.Room{Instances: f.maxInstances, Memory: int64(machine.Totalram) * int64(machine.Unit) / 5 * 4}
+	budget := pool.Room{Instances: f.maxInstances, Memory: memory / 5 * 4}
 	if f.maxMemory != "" {
 		asked, err := resource.ParseQuantity(f.maxMemory)
 		if budget.Memory = min(asked.Value(), pool.Unlimited.Memory); err != nil || budget.Memory < 1<<20 {

@@ -18,6 +18,10 @@ func up(cmd *cobra.Command, f upFlags) error {
 	if err != nil {
 		return err
 	}
+	var notice string
+	if options.Isolation, notice, err = f.chooseIsolation(cmd); err != nil {
+		return err
+	}
 	// No signal may end the process before it has cleaned up, not even that of a closed terminal or pipe.
 	stopping, unwatch := signal.NotifyContext(cmd.Context(), stopSignals()...)
 	defer unwatch()
@@ -31,6 +35,7 @@ func up(cmd *cobra.Command, f upFlags) error {
 		}
 		return err
 	}
+	fmt.Fprint(cmd.ErrOrStderr(), notice)
 	var secure string
 	if p.HTTPS != "" {
 		secure = ", HTTPS https://" + p.HTTPS

@@ -1,6 +1,4 @@
-//go:build linux
-
-package container
+package supervise
 
 import "rouse.dev/rouse/internal/backend"
 
@@ -12,13 +10,12 @@ func (i *instance) Usage() (total backend.Usage, ok bool) {
 		if c == nil {
 			return backend.Usage{}, false
 		}
-		cpu, cpuErr := c.Cgroup().CPU()
-		memory, memoryErr := c.Cgroup().WorkingSet()
-		if cpuErr != nil || memoryErr != nil {
+		used, err := (*c).Usage()
+		if err != nil {
 			return backend.Usage{}, false
 		}
-		total.CPU += cpu
-		total.Memory += memory
+		total.CPU += used.CPU
+		total.Memory += used.Memory
 	}
 	return total, true
 }

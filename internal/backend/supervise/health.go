@@ -1,6 +1,4 @@
-//go:build linux
-
-package container
+package supervise
 
 import (
 	"cmp"

@@ -1,0 +1,87 @@
+// Package process runs instances as plain processes of the server's user, on Linux and macOS.
+//
+// It isolates nothing. It runs functions on the host's toolchains, gives them a clean environment
+// and a port of their own, and sees to it that they end with the server.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"rouse.dev/rouse/internal/backend/machine"
+	"rouse.dev/rouse/internal/backend/supervise"
+)
+
+const loopback = "127.0.0.1"
+
+// A Backend is the processes of one server.
+type Backend struct {
+	*supervise.Fleet
+	options supervise.Options
+	meter   machine.Meter
+	// Nothing is written to alive. The kernel closes it when the server ends, and lifeline then ends too.
+	lifeline, alive *os.File
+	ports           sync.Map // those of the programs that exist, which may not have bound them yet
+}
+
+// Open removes the files that an earlier run has left.
+func Open(options supervise.Options) (_ *Backend, err error) {
+	b := &Backend{options: options}
+	if err := errors.Join(removeAll(b.dir()), os.MkdirAll(b.dir(), 0o700)); err != nil {
+		return nil, fmt.Errorf("removing the files of old instances: %w", err)
+	}
+	if b.lifeline, b.alive, err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	if b.Fleet, err = supervise.NewFleet(b, options, loopback); err != nil {
+		return nil, errors.Join(err, b.alive.Close(), b.lifeline.Close())
+	}
+	return b, nil
+}
+
+// Close removes the prepared sandboxes. Every instance must have stopped, and every workshop be closed.
+func (b *Backend) Close() error {
+	b.Fleet.Close()
+	return errors.Join(b.alive.Close(), b.lifeline.Close(), removeAll(b.dir()))
+}
+
+// Refuse returns the error for an image that is not a toolchain of the host.
+func Refuse(image string) error {
+	return fmt.Errorf("%s needs containers, and the server has process isolation: run `sudo rouse up` on Linux with runc, or deploy the source with `rouse deploy PATH`", image)
+}
+
+func (b *Backend) dir() string { return filepath.Join(b.options.RunDir, "processes") }
+
+// takePort returns a port that is free now. The caller deletes it from ports.
+func (b *Backend) takePort() (uint16, error) {
+	for {
+		listener, err := net.Listen("tcp4", loopback+":0")
+		if err != nil {
+			return 0, fmt.Errorf("finding a free port: %w", err)
+		}
+		defer func() { _ = listener.Close() }() // held until the end, so that the next try gets another
+		port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+		if _, taken := b.ports.LoadOrStore(port, true); !taken {
+			return port, nil
+		}
+	}
+}
+
+// removeAll also removes folders that a program has made read-only, as Go does with its modules.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,21 @@
+package platform
+
+import (
+	"rouse.dev/rouse/internal/backend/container"
+	"rouse.dev/rouse/internal/backend/container/network"
+	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/backend/supervise"
+)
+
+// CheckContainers returns why this process cannot run containers, with the remedy, or nil.
+func CheckContainers() error { return runc.Try() }
+
+func (p *Platform) openContainers(options supervise.Options) (runner, error) {
+	return container.Open(container.Options{
+		Options:  options,
+		DataDir:  p.dir.Path(),
+		Network:  network.Options{ID: p.dir.ID(), Subnet: p.options.Subnet, HostPorts: p.options.HostPorts, PublicPorts: p.ports},
+		Internal: p.gateway.Internal(),
+		Images:   p.images,
+	})
+}
