@@ -15,11 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	kubeless "rouse.dev/rouse/api/functions/v1beta1"
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/core"
+	"rouse.dev/rouse/internal/controller/functions"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -27,7 +29,7 @@ import (
 // startControllers returns when the pools and routes of the stored objects are in place.
 func (p *Platform) startControllers(ctx context.Context) error {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), networking.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), networking.AddToScheme(scheme), kubeless.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := manager.New(p.api.Config(), manager.Options{
@@ -58,11 +60,18 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	followers := config.Followers{Settings: controllers.SettingsChanged, Certificates: func([]*tls.Certificate) {}, Events: events}
+	builder, err := functions.Setup(mgr, p.functionOptions())
+	if err != nil {
+		return err
+	}
+	followers := config.Followers{Certificates: func([]*tls.Certificate) {}, Events: events, Settings: func() {
+		controllers.SettingsChanged()
+		builder.SettingsChanged()
+	}}
 	if p.certs != nil {
 		followers.Certificates = p.certs.SetShared
 	}
-	if err := errors.Join(p.settings.Setup(mgr, followers), core.Setup(mgr, serving.Kinds()), mgr.Add(manager.RunnableFunc(p.collectImages))); err != nil {
+	if err := errors.Join(p.settings.Setup(mgr, followers), core.Setup(mgr, append(serving.Kinds(), functions.Kinds()...)), mgr.Add(manager.RunnableFunc(p.collectImages))); err != nil {
 		return err
 	}
 	p.events = events
@@ -92,6 +101,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err := p.settings.Load(ctx); err != nil {
 		return err
 	}
+	builder.Open()
 	return controllers.Restore(ctx)
 }
 

@@ -23,6 +23,7 @@ import (
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/logs"
@@ -153,14 +154,19 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
+	newPlugin, own := admission.NewPlugin, p.ownRoutes()
+	if !p.containers {
+		newPlugin = admission.NewProcessPlugin
+	}
 	p.api, err = apiserver.Start(ctx, apiserver.Options{
 		Dir:       p.dir.Path(),
 		Listener:  listener,
 		CRDs:      crds,
-		Admission: admission.NewPlugin(p.settings.Current),
+		Admission: newPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
-			"/apis/rouse.dev/v1/namespaces/": logs.Handler(p.logs),
+			"/apis/rouse.dev/v1/namespaces/": own,
+			routes.Runtimes:                  own,
 		},
 		Pods:    p.backend.Pods(),
 		Version: p.options.Version,
