@@ -144,7 +144,9 @@ func TestHelpAndCompletion(t *testing.T) {
 		return out
 	}
 	for _, command := range []string{"apply", "delete", "deploy", "describe", "image load", "image list", "image prune", "list", "logs", "rollback", "traffic",
-		"restart", "domain", "domain add", "domain list", "domain delete", "secret", "secret set", "secret registry", "secret tls", "secret list", "secret delete"} {
+		"restart", "domain", "domain add", "domain list", "domain delete", "secret", "secret set", "secret registry", "secret tls", "secret list", "secret delete",
+		"function", "function deploy", "function update", "function call", "function list", "function describe", "function logs", "function top", "function delete",
+		"autoscale", "autoscale create", "autoscale list", "autoscale delete", "get-server-config"} {
 		rouse(0, command+" --help").prints(`Examples:\n  rouse ` + command)
 	}
 	rouse(1, "image lode").says(`unknown command "lode"`)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -81,6 +83,12 @@ Whatever the flags do not mention stays as it is. The URL is the last line of ou
 	flags.StringVar(&f.callTimeout, "call-timeout", "", "the `time` that a call to the function may take, 180s at first")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "deploy the source again on each save, until Ctrl-C")
 	waiting.register(cmd, "the service is ready")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "timeout" {
+			err = fmt.Errorf("--timeout is %q; it bounds the wait, as in 90s, and --call-timeout bounds a function's calls", invalid.GetValue())
+		}
+		return cmd.Parent().FlagErrorFunc()(cmd, err)
+	})
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
 		target, fromSource := args[0], isPath(args[0])
 		foreign, kind, usual := sourceFlags, "an image", nameForImage(target)

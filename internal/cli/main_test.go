@@ -22,15 +22,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	servingv1beta1 "rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
+	"rouse.dev/rouse/internal/build"
+	"rouse.dev/rouse/internal/build/language"
 	"rouse.dev/rouse/internal/cli"
 	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -39,6 +44,7 @@ var (
 	kubeconfig string
 	api        client.Client
 	logStore   *logs.Store
+	builds     *build.Store
 )
 
 func TestMain(m *testing.M) {
@@ -49,18 +55,23 @@ func TestMain(m *testing.M) {
 	logStore = check(logs.Open(filepath.Join(dir, "logs")))
 	images := check(image.Open(filepath.Join(dir, "images")))
 	defaults := settings.Default("localhost")
+	builds = check(build.Open(filepath.Join(dir, "builds")))
+	own := http.NewServeMux()
+	own.Handle("/", logs.Handler(logStore))
+	routes.Routes{Runtimes: language.Builtin, Store: builds, Pools: pool.NewSet(pool.Room{})}.Register(own)
 	server := check(apiserver.Start(context.Background(), apiserver.Options{
 		Dir:       dir,
 		Listener:  check(net.Listen("tcp", "127.0.0.1:0")),
 		CRDs:      check(deploy.CRDs()),
 		Admission: admission.NewPlugin(func() *settings.Settings { return defaults }),
 		Handlers: map[string]http.Handler{
-			"/apis/rouse.dev/v1/namespaces/": logs.Handler(logStore),
+			"/apis/rouse.dev/v1/namespaces/": own,
+			routes.Runtimes:                  own,
 			image.Path:                       image.Handler(images, func(context.Context) ([]string, error) { return nil, nil }, func() {}),
 		},
 	}))
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), servingv1beta1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), servingv1beta1.AddToScheme(scheme), functions.AddToScheme(scheme)); err != nil {
 		log.Fatal(err)
 	}
 	api = check(client.New(server.Config(), client.Options{Scheme: scheme}))

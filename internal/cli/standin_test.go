@@ -20,6 +20,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	servingv1beta1 "rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/controller/core"
@@ -31,7 +32,7 @@ func startStandIn(config *rest.Config, scheme *runtime.Scheme) (stop func()) {
 	mgr := check(manager.New(config, manager.Options{Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}}))
 	s := standIn{templates: map[string][]servingv1.RevisionTemplateSpec{}}
 	if err := errors.Join(
-		core.Setup(mgr, []client.Object{&servingv1.Service{}, &servingv1.Revision{}}),
+		core.Setup(mgr, []client.Object{&servingv1.Service{}, &servingv1.Revision{}, &functions.Function{}}),
 		builder.ControllerManagedBy(mgr).Named("stand-in").For(&servingv1.Service{}).Complete(s),
 		builder.ControllerManagedBy(mgr).Named("domains").For(&servingv1beta1.DomainMapping{}).Complete(reconcile.Func(settleDomain)),
 	); err != nil {
