@@ -1,0 +1,48 @@
+using System.Text.Json;
+using Kubeless.Functions;
+
+public class module
+{
+    private int counted;
+
+    public async Task<object> handler(Event call, Context context)
+    {
+        var request = (HttpRequest)call.Extensions.HttpRequest;
+        switch (call.Data)
+        {
+            case JsonElement json:
+                return "json:" + json.GetProperty("name");
+            case "event":
+                return string.Join("|", call.EventId, call.EventType, call.EventTime, call.EventNamespace);
+            case "context":
+                return string.Join("|", context.FunctionName, context.Timeout, context.Runtime, context.MemoryLimit);
+            case "env":
+                return Environment.GetEnvironmentVariable("GREETING");
+            case "request":
+                return $"{request.Method}|{request.Path}|{request.Query["q"]}|{request.Headers["X-Note"]}";
+            case "status":
+                call.Extensions.HttpResponse.StatusCode = 201;
+                call.Extensions.HttpResponse.Headers["X-Made"] = "yes";
+                return "made";
+            case "throw":
+                throw new Exception("thrown on purpose");
+            case "wait":
+                Console.WriteLine("waiting");
+                while (!File.Exists(Environment.GetEnvironmentVariable("GATE")))
+                {
+                    await Task.Delay(10);
+                }
+                return "released";
+
+            // The rest is .NET's own.
+            case "object":
+                return new { FirstName = "Zoë", Count = ++counted };
+            case "null":
+                return null;
+            case "field=form":
+                return request.Form["field"].ToString();
+            default:
+                return "text:" + call.Data;
+        }
+    }
+}

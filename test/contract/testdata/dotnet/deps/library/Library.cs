@@ -1,0 +1,1 @@
+public static class Library { public static string Hello => "hello"; }

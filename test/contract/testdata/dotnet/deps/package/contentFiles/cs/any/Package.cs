@@ -1,0 +1,1 @@
+static class Package { public const string From = " from a dependency"; }

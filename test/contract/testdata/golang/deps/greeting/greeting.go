@@ -1,0 +1,3 @@
+package greeting
+
+const Text = "hello from a dependency"

@@ -1,0 +1,34 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.kubeless</groupId>
+    <artifactId>kubeless</artifactId>
+    <version>1.0-SNAPSHOT</version>
+  </parent>
+  <artifactId>function</artifactId>
+  <dependencies>
+    <dependency>
+      <groupId>io.kubeless</groupId>
+      <artifactId>params</artifactId>
+      <version>1.0-SNAPSHOT</version>
+    </dependency>
+    <dependency>
+      <groupId>commons-io</groupId>
+      <artifactId>commons-io</artifactId>
+      <version>debian</version>
+    </dependency>
+  </dependencies>
+  <!-- Debian's packages stand in for Maven Central. -->
+  <repositories>
+    <repository>
+      <id>central</id>
+      <url>file:///usr/share/maven-repo</url>
+    </repository>
+  </repositories>
+  <pluginRepositories>
+    <pluginRepository>
+      <id>central</id>
+      <url>file:///usr/share/maven-repo</url>
+    </pluginRepository>
+  </pluginRepositories>
+</project>
