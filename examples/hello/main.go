@@ -15,7 +15,7 @@ func main() {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		fmt.Fprint(w, greeting)
 	})
-	address := ":" + cmp.Or(os.Getenv("PORT"), "8080")
+	address := "127.0.0.1:" + cmp.Or(os.Getenv("PORT"), "8080")
 	log.Println("listening on", address)
 	log.Fatal(http.ListenAndServe(address, nil))
 }

@@ -1,6 +1,8 @@
 package backend_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -15,6 +17,8 @@ import (
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/backend/container"
 	"rouse.dev/rouse/internal/backend/container/network"
+	"rouse.dev/rouse/internal/image"
+	"rouse.dev/rouse/internal/image/pack"
 	"rouse.dev/rouse/internal/testenv"
 	"rouse.dev/rouse/internal/testenv/isolate"
 )
@@ -45,11 +49,13 @@ func (oneService) Server(string) *http.Server {
 	return &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) })}
 }
 
-func openContainers(r *rig) (runner, error) {
+func openContainers(r *rig) (runner, error) { return openWithImages(r, nil) }
+
+func openWithImages(r *rig, images *image.Store) (runner, error) {
 	testenv.Root(r)
 	testenv.Tool(r, "runc")
 	return container.Open(container.Options{
-		Options: r.options, DataDir: r.data, Internal: oneService{},
+		Options: r.options, DataDir: r.data, Internal: oneService{}, Images: images,
 		Network: network.Options{ID: fmt.Sprintf("%04x", os.Getpid()&0xffff), Subnet: netip.MustParsePrefix("10.231.0.0/24"), HostPorts: []uint16{openPort}},
 	})
 }
@@ -76,6 +82,33 @@ func TestEachContainerHasItsOwnCopyOfTheCode(t *testing.T) {
 	r := newRig(t, openContainers)
 	r.equal("a write", r.start(function("")).ask("write", "/kubeless/new"), "written")
 	r.equal("another instance", r.start(function("")).ask("list", "/kubeless/*"), "/kubeless/code")
+}
+
+func TestARuntimesImageBuildsAndRunsCode(t *testing.T) {
+	var pinned string
+	r := newRig(t, func(r *rig) (runner, error) {
+		var archive bytes.Buffer
+		images, err := image.Open(r.data + "/images")
+		r.must(errors.Join(err, pack.Binary(&archive, "dev.local/runtime", r.host+"/bin/"+toolName, pack.Options{Path: "/bin/" + toolName})))
+		loaded, err := images.Load(t.Context(), &archive, "")
+		r.must(err)
+		pinned = loaded[0].Ref
+		return openWithImages(r, images)
+	})
+	revision := function("")
+	revision.Status.ContainerStatuses[0].ImageDigest = pinned
+	build := revision.DeepCopy()
+	build.Annotations = nil
+	w, err := r.Workshop(t.Context(), build, r, r.data+"/artifact/kubeless", t.TempDir())
+	r.must(err)
+	t.Cleanup(w.Close)
+	r.equal("the images to keep", fmt.Sprint(r.runner.(*container.Backend).WorkshopImages()), "["+pinned+"]")
+	r.must(w.Run(t.Context(), []string{toolName, "write", "built"}, nil, t.Output()))
+
+	i := r.start(revision)
+	r.equal("the built code", i.ask("read", "/kubeless/built"), "new")
+	r.equal("HOME", i.ask("write", "$HOME/file"), "written")
+	r.equal("the host's toolchain", i.ask("list", r.host), "")
 }
 
 func TestAToolchainCannotBringWhatIsPrivate(t *testing.T) {

@@ -83,7 +83,7 @@ func (p *Pod) contract(container *corev1.Container) Env {
 	}
 	if container.Name == p.Revision.Spec.ServingContainer().Name {
 		port, _ := p.Revision.Spec.Port()
-		env["PORT"] = strconv.Itoa(int(cmp.Or(p.Port, int32(port))))
+		env["PORT"] = strconv.Itoa(int(cmp.Or(p.Port, port)))
 	}
 	return env
 }
