@@ -59,7 +59,7 @@ func (c *client) functionGoal(namespace, name string) goal[*functions.Function] 
 	return goal[*functions.Function]{
 		noun: "function", name: name, condition: servingv1.ConditionReady,
 		status:  func(fn *functions.Function) *servingv1.Status { return &fn.Status.Status },
-		inspect: describe, diagnose: describe + " or " + c.suggest(namespace, "logs", name, "[--build]"),
+		inspect: describe, diagnose: describe + " or " + c.suggest(namespace, "logs", name),
 	}
 }
 
@@ -129,14 +129,16 @@ func unseen(message, output string) string {
 }
 
 func toolchainOf(fn *functions.Function) string {
-	switch build := fn.Status.Build; {
-	case build == nil || build.Toolchain == "":
+	build := fn.Status.Build
+	if build == nil {
 		return ""
-	case build.Toolchain == functions.ToolchainHost:
-		return fn.Spec.Runtime + prefixed(" ", build.Version) + " from the host's toolchain"
-	default:
-		return fn.Spec.Runtime + prefixed(" ", build.Version) + " from the image " + build.Image
 	}
+	// The version in a name such as python2.7 is not the one that runs.
+	language := strings.TrimRight(fn.Spec.Runtime, "0123456789.") + prefixed(" ", build.Version)
+	if build.Toolchain == functions.ToolchainHost {
+		return language + " from the host's toolchain"
+	}
+	return language + " from the image " + build.Image
 }
 
 func prefixed(prefix, text string) string {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
-	"rouse.dev/rouse/internal/cli/source"
+	"rouse.dev/rouse/internal/source"
 )
 
 // isPath tells source from an image's name. A file with no suffix is more likely the program that the image holds.
@@ -136,6 +136,9 @@ func kubelessLabels(name string) map[string]string {
 
 func (f deployFlags) editFunction(c *client, fn *functions.Function) error {
 	f.editScale(&fn.ObjectMeta)
+	if scalingOf(fn) != nil && (f.given("min-scale") || f.given("max-scale")) {
+		c.warn("--min-scale and --max-scale have no effect while the function has an autoscaler; " + c.suggest(c.namespace, "autoscale", "delete", fn.Name) + " removes that")
+	}
 	f.editVisibility(&fn.ObjectMeta)
 	if f.given("call-timeout") {
 		text := f.callTimeout

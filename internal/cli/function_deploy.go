@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
-	"rouse.dev/rouse/internal/cli/source"
 	"rouse.dev/rouse/internal/function"
+	"rouse.dev/rouse/internal/source"
 )
 
 // functionFlags are those of Kubeless's deploy and update. One that is not given changes nothing.

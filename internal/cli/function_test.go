@@ -183,6 +183,7 @@ func TestAutoscale(t *testing.T) {
 	u.runs("autoscale create hello --min 2 --max 3 --metric qps --value 2k")
 	u.runs("autoscale ls").prints(`2 +3 +function_calls +2k\n$`)
 	u.runs("autoscale list -o yaml").prints(`^apiVersion: autoscaling/v2beta1`, `targetValue: 2k`)
+	u.runs("deploy --wait=false --max-scale 9 " + u.folder("hello.py", helloPy) + "/hello.py").says(`no effect while the function has an autoscaler`)
 	u.runs("autoscale delete hello")
 	u.runs("autoscale list").prints(`VALUE\n$`)
 }

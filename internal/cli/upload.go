@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
-	"rouse.dev/rouse/internal/cli/source"
 	"rouse.dev/rouse/internal/kustomize/textfile"
+	"rouse.dev/rouse/internal/source"
 )
 
 // mostInline is the largest source that goes into the Function itself. Every change of status stores it again.

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"rouse.dev/rouse/internal/cli/source"
+	"rouse.dev/rouse/internal/source"
 	"rouse.dev/rouse/internal/testenv"
 )
 

@@ -40,7 +40,7 @@ var (
 			`\bfunction\s+NAME\s*\(PARAMETERS`,
 			`\bNAME\s*[=:]\s*(?:async\b\s*)?(?:function\b\s*\w*\s*)?\(PARAMETERS`,
 			`(?:^|[{,])\s*(?:async\s+)?NAME\s*\((?P<parameters>[^()]*)\)\s*\{`,
-			`\bexports\.NAME\s*=`,
+			`\bexports\.NAME\s*=|\bNAME\s*:\s*\w+\(`,
 			`\bexport\s+(?P<name>default)\s+(?:async\b\s*)?(?:function\b\s*\w*\s*)?\(PARAMETERS`,
 		)},
 	}
@@ -79,11 +79,15 @@ func moduleOf(file string) string {
 }
 
 func (l language) candidates(file, text string) (found []candidate) {
+	var offered map[string]string
+	if l.runtime == "node" {
+		offered = exportsOf(text)
+	}
 	for _, pattern := range l.functions {
-		for _, at := range pattern.FindAllStringSubmatchIndex(text, 1000) {
+		for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
 			c := candidate{module: moduleOf(file), name: string(pattern.ExpandString(nil, "$name", text, at))}
-			if l.runtime == "node" {
-				if c.name = exportedAs(c.name, text); c.name == "" {
+			if offered != nil {
+				if c.name = offered[c.name]; c.name == "" {
 					continue
 				}
 			}
@@ -93,7 +97,7 @@ func (l language) candidates(file, text string) (found []candidate) {
 				}
 			}
 			c.likeness = likeness(c.name, string(pattern.ExpandString(nil, "$parameters", text, at)))
-			if i := slices.IndexFunc(found, func(other candidate) bool { return other.String() == c.String() }); i >= 0 {
+			if i := slices.IndexFunc(found, func(other candidate) bool { return other.name == c.name && other.module == c.module }); i >= 0 {
 				found[i].likeness = max(found[i].likeness, c.likeness)
 			} else {
 				found = append(found, c)
@@ -125,20 +129,28 @@ func likeness(name, parameters string) int {
 	return anyFunction
 }
 
-var keywords = []string{"if", "for", "while", "switch", "catch", "function"}
+var (
+	exportedName  = regexp.MustCompile(`(?:\bexports\.|\bexport\s+(?:async\s+)?(?:function|const|let|var)\s+)(\w+)`)
+	exportedWhole = regexp.MustCompile(`(?m)(?:module\.exports\s*=|export\s+default)\s*(\w+)\s*(?:;|$)`)
+	exportedList  = regexp.MustCompile(`(?:module\.exports\s*=|\bexport)\s*\{`)
+	listedName    = regexp.MustCompile(`(\w+)\s*[:(,}]`)
+)
 
-// exportedAs returns the name under which a JavaScript module offers one of its functions, if it does.
-func exportedAs(name, text string) string {
-	has := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) }
-	switch {
-	case slices.Contains(keywords, name):
-		return ""
+// exportsOf maps the names in a JavaScript module to those under which it offers them.
+func exportsOf(text string) map[string]string {
 	// A module that is itself a function answers to any name.
-	case name == "exports", name == "default", has(`(?m)(module\.exports\s*=|export\s+default)\s*` + name + `\s*(;|$)`):
-		return "handler"
-	case has(`exports\.` + name + `\b|export\s+(async\s+)?(function|const|let|var)\s+` + name + `\b`),
-		has(`(?s)(module\.exports\s*=|export)\s*\{(.*[\s,])?` + name + `\s*[:(,}]`):
-		return name
+	offered := map[string]string{"exports": "handler", "default": "handler"}
+	matches := exportedName.FindAllStringSubmatch(text, -1)
+	if list := exportedList.FindStringIndex(text); list != nil {
+		matches = append(matches, listedName.FindAllStringSubmatch(text[list[1]:], -1)...)
 	}
-	return ""
+	for _, match := range matches {
+		if !slices.Contains([]string{"if", "for", "while", "switch", "catch", "function", "exports", "default"}, match[1]) {
+			offered[match[1]] = match[1]
+		}
+	}
+	for _, match := range exportedWhole.FindAllStringSubmatch(text, -1) {
+		offered[match[1]] = "handler"
+	}
+	return offered
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
-	"rouse.dev/rouse/internal/cli/source"
+	"rouse.dev/rouse/internal/source"
 )
 
 var runtimes = []functions.Runtime{
@@ -50,6 +50,8 @@ func TestPlan(t *testing.T) {
 		{files: files{"a.js", "const foo = async ({data, x}, context) => 1\nmodule.exports = {foo}"}, want: "^node a.foo$"},
 		{files: files{"a.js", "exports.foo = event => 1"}, want: "^node a.foo$"},
 		{files: files{"a.js", "module.exports = (e, c) => 1"}, want: "^node a.handler$"},
+		{files: files{"a.js", "module.exports = {foo: require('./b').foo}"}, want: "^node a.foo$"},
+		{files: files{"a.js", "function foo(e, c) {}\nmodule.exports = foo\n"}, want: "^node a.handler$"},
 		{files: files{"a.mjs", "export async function foo(event, context) {}"}, want: "^node a.foo$"},
 		{files: files{"a.js", "function handler(req, res) {}\nhttp.createServer(handler).listen(process.env.PORT)"}, want: "^node $"},
 		{files: files{"a.go", "package kubeless\nfunc add(a, b int) {}\nfunc foo(e functions.Event, c functions.Context) (string, error) {}"}, want: "^go a.foo$"},
