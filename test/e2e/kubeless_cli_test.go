@@ -1,0 +1,183 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"rouse.dev/rouse/internal/testenv"
+)
+
+// A scripter has a folder of files, and the program under the name kubeless.
+type scripter struct {
+	*user
+	folder string
+}
+
+func newScripter(t *testing.T) scripter {
+	t.Parallel()
+	testenv.Tool(t, "python3")
+	s := scripter{newUser(t), t.TempDir()}
+	s.must(os.Symlink(built("rouse"), filepath.Join(s.folder, "kubeless")))
+	return s
+}
+
+// save writes as editors do, and returns the path.
+func (s scripter) save(name, text string) string {
+	path := filepath.Join(s.folder, name)
+	s.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	s.must(os.WriteFile(path+"~", []byte(text), 0o644))
+	s.must(os.Rename(path+"~", path))
+	return path
+}
+
+// shows runs a command in the folder, requires patterns of its output and exit status, and returns both.
+func (s scripter) shows(line string, patterns ...string) string {
+	s.t.Helper()
+	words := strings.Fields(line)
+	cmd := s.command("rouse", words[1:]...)
+	if cmd.Dir = s.folder; words[0] == "kubeless" {
+		cmd.Path, cmd.Args[0] = filepath.Join(s.folder, "kubeless"), "kubeless"
+	}
+	output, _ := cmd.CombinedOutput()
+	text := fmt.Sprintf("%sexit %d", output, cmd.ProcessState.ExitCode())
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(text) {
+			s.t.Fatalf("%s: no %q in\n%s", line, pattern, text)
+		}
+	}
+	return text
+}
+
+func answering(expression string) string {
+	return "import os, time\ndef foo(event, context):\n    return " + expression + "\n"
+}
+
+const unclosedDef = "def foo(event, context:\n    return 1\n"
+
+func TestDeployingAFileThroughFailuresAndARollback(t *testing.T) {
+	s := newScripter(t)
+	s.save("hello.py", unclosedDef)
+	for range 2 { // the second time, it is built again
+		failure := s.shows("rouse deploy hello.py", `hello\.py", line \d`, `exit 1$`)
+		equal(t, "mentions of the error in\n"+failure, strings.Count(failure, "SyntaxError"), 1)
+	}
+	s.shows("rouse list", `hello .* False +BuildFailed`)
+	s.shows("rouse describe hello", `Built +False`, `SyntaxError`)
+	s.shows("rouse logs hello --build", `SyntaxError`, `exit 0$`)
+
+	s.save("hello.py", answering("'one'"))
+	s.shows("rouse deploy hello.py", `hello-00001 is ready, on python 3\.\S+ from the host's toolchain`, `\nhttp://hello\.\S+\nexit 0$`)
+	s.shows("rouse deploy hello.py", `nothing has changed`, `hello-00001 is ready`, `\nhttp://hello\.\S+\nexit 0$`)
+	s.shows("rouse deploy hello.py --max-scale 2", `hello-00002 is ready`)
+	s.save("hello.py", unclosedDef)
+	s.shows("rouse deploy hello.py", `hello-00002 still gets 100%`, `exit 1$`)
+	s.save("hello.py", "import absent\n"+answering("'two'"))
+	s.shows("rouse deploy hello.py", `No module named 'absent'`, `hello-00002 still gets 100%`, `exit 1$`)
+	equal(t, "the answer", s.get("hello", "/"), "one")
+
+	s.shows("rouse rollback hello", `100% +hello-00002`)
+	s.save("hello.py", answering("'three'"))
+	s.shows("rouse deploy hello.py", `traffic is pinned`, `exit 0$`)
+	s.shows("rouse traffic hello @latest=100", `exit 0$`)
+	s.shows("rouse restart hello", `restarted`)
+	s.shows("kubeless function call hello", `^three\nexit 0$`)
+	s.shows("rouse deploy "+appImage+" --name hello", `is a function`, `exit 1$`)
+	s.shows("rouse delete hello", `function.kubeless.io/hello deleted`)
+	s.shows("rouse list", `no services`)
+}
+
+func TestWatchDeploysEachSave(t *testing.T) {
+	s := newScripter(t)
+	s.save("app/main.py", answering("'one'"))
+	cmd := s.command("rouse", "deploy", filepath.Join(s.folder, "app"), "--watch")
+	stderr, err := cmd.StderrPipe()
+	s.must(err)
+	s.must(cmd.Start())
+	lines := bufio.NewScanner(stderr)
+	says := func(texts ...string) {
+		t.Helper()
+		for _, text := range texts {
+			for seen := ""; !strings.Contains(seen, text); seen += lines.Text() + "\n" {
+				if !lines.Scan() {
+					t.Fatalf("it ended without %q:\n%s", text, seen)
+				}
+			}
+		}
+	}
+	says("is ready", "Watching")
+	s.save("app/main.py", unclosedDef)
+	says("SyntaxError", "Watching")
+	s.save("app/lib/words.py", "word = 'two'\n")
+	s.save("app/main.py", "from lib.words import word\n"+answering("word"))
+	s.until("the save is live", func() bool { return s.get("app", "/") == "two" })
+	s.save("app/lib/words.py", "word = 'three'\n")
+	s.until("the save in the new folder is live", func() bool { return s.get("app", "/") == "three" })
+	s.must(cmd.Process.Signal(syscall.SIGINT))
+	s.must(cmd.Wait())
+}
+
+func TestAnOldKubelessScript(t *testing.T) {
+	s := newScripter(t)
+	s.save("echo.py", answering(`print("called") or "%r %s %s %s" % (event["data"], event["event-type"], event["event-namespace"], os.environ["A"])`))
+	s.shows("kubeless function deploy echo --runtime python --handler echo.foo --from-file echo.py --env A:1 --timeout 60", `exit 0$`)
+	s.shows("kubeless function call echo", `(?m)^b'' None cli.kubeless.io 1\nexit 0$`)
+	s.shows(`kubeless function call echo --data {"a":1}`, `^{'a': 1} application/json `)
+	s.shows(`kubeless function call echo --data [1]`, `^b'\[1\]' application/x-www-form-urlencoded `)
+	s.shows("kubeless function ls", `echo +\S+ +echo.foo +python +- +1/1 READY`)
+	s.until("the calls are counted and logged", func() bool {
+		return regexp.MustCompile(`POST +2 +0 `).MatchString(s.shows("kubeless function top -f echo")) && strings.Contains(s.shows("kubeless function logs echo"), "called")
+	})
+	s.shows("kubeless function update echo --env A=2", `exit 0$`)
+	s.shows("kubeless function call echo", ` 2\nexit 0$`)
+
+	s.shows("kubeless autoscale create echo --min 2 --max 2 --metric qps --value 2k", `exit 0$`)
+	s.until("it has two instances", func() bool { return strings.Contains(s.shows("kubeless function list echo"), "2/2 READY") })
+	s.shows("kubeless autoscale delete echo", `exit 0$`)
+
+	s.save("echo.py", answering(`time.sleep(600) if event["data"] else 1 / 0`))
+	s.shows("kubeless function update echo --from-file echo.py", `exit 0$`)
+	s.shows("kubeless function call echo", `answered 500`, `exit 1$`)
+	s.shows("kubeless function update echo --timeout 1", `exit 0$`)
+	s.shows("kubeless function call echo --data wait", `Request timeout exceeded\nexit 1$`)
+	s.shows("kubeless function delete echo", `exit 0$`)
+
+	s.save("echo.py", unclosedDef)
+	s.shows("kubeless function deploy echo --runtime python --handler echo.foo --from-file echo.py", `exit 0$`)
+	s.shows("kubeless function call echo", `SyntaxError`, `exit 1$`)
+	s.shows("kubeless function ls", `0/1 NOT READY`)
+}
+
+func TestApplyWaitsForAFunctionAndItsAutoscaler(t *testing.T) {
+	s := newScripter(t)
+	manifest := func(labels string) string {
+		return fmt.Sprintf(`
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: hello}
+spec: {scaleTargetRef: {kind: Deployment, name: hello}, maxReplicas: 3}
+---
+apiVersion: kubeless.io/v1beta1
+kind: Function
+metadata: {name: hello, label: {a: b}, labels: {%s}, finalizers: [kubeless.io/function]}
+spec: {runtime: python, handler: hello.foo, function: %q}
+`, labels, answering("'hello'"))
+	}
+	s.save("all.yaml", manifest("tier: one"))
+	s.shows("rouse apply -f all.yaml", `\nhttp://hello\.\S+\nexit 0$`)
+	equal(t, "the answer", s.get("hello", "/"), "hello")
+	s.shows("rouse apply -f all.yaml", `hello unchanged\n\S+ unchanged`, `exit 0$`)
+	s.save("all.yaml", manifest("tier: two"))
+	s.shows("rouse apply -f all.yaml", `exit 0$`)
+	revision := s.revision(s.service("hello").Status.LatestReadyRevisionName)
+	equal(t, "the label and the bound", revision.Labels["tier"]+" "+revision.Annotations["autoscaling.knative.dev/max-scale"], "two 3")
+	s.shows("rouse delete -f all.yaml", `exit 0$`)
+	s.shows("rouse list", `no services`)
+}
