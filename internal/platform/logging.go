@@ -27,13 +27,13 @@ func SetLogging(w io.Writer) {
 	ctrllog.SetLogger(errorsOnly)
 }
 
-// ownFaults drops the alarm that the API raises for a value of the wrong type in a manifest. Its
-// author is told.
+// ownFaults drops the alarms that the API raises for what clients do: a value of the wrong type in
+// a manifest, whose author is told, and leaving a watch in the middle of an event.
 type ownFaults struct{ slog.Handler }
 
 func (h ownFaults) Handle(ctx context.Context, r slog.Record) error {
 	// logr does not ask whether errors are enabled.
-	if !h.Enabled(ctx, r.Level) || strings.Contains(r.Message, "failed to update managedFields") {
+	if !h.Enabled(ctx, r.Level) || strings.Contains(r.Message, "failed to update managedFields") || r.Message == "Failed to encode watch event" {
 		return nil
 	}
 	return h.Handler.Handle(ctx, r)
