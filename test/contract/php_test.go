@@ -61,6 +61,8 @@ func TestPHPCallsStandAlone(t *testing.T) {
 		})
 	}
 	i.send(t, "UNHEARD", "/", `return $_SERVER["REQUEST_METHOD"];`, "Rouse-Call", "?load").want(t, 200, "UNHEARD")
+	i.send(t, "GET", "/"+strings.Repeat("a", 20_000), "").want(t, 414, "The URL is longer than 8 KiB.")
+	i.ask(t, "", "X-Note", strings.Repeat("a", 100_000)).want(t, 431, "The headers are too large.")
 	if strings.Contains(i.Log(), "Accepted") {
 		t.Error("the log has a line for each connection")
 	}

@@ -16,7 +16,7 @@ config.values_at('rubyhdrdir', 'rubyarchhdrdir').each { |path| puts "build-mount
 puts "env GEM_PATH=#{gems.join(':')}"
 
 require 'bundler'
-Bundler.settings.all.grep(/\Amirror\./).each do |key|
-  puts "build-env #{Bundler.settings.key_for(key)}=#{Bundler.settings[key]}"
-end
+# Bundler's usual name for the setting has a URL in it, and sh would drop such a variable.
+mirror = Bundler.settings.mirror_for('https://rubygems.org/').to_s
+puts "build-env BUNDLE_MIRROR__RUBYGEMS__ORG=#{mirror}" unless mirror == 'https://rubygems.org/'
 RUBY

@@ -10,7 +10,7 @@ use Slim\Http;
 final class Extensions extends \stdClass
 {
     /** An autoloader that brings in the default dependencies, behind the function's own. */
-    public static function loadDefaults(string $class): void
+    public static function loadDefaults(): void
     {
         $defaults = dirname(__DIR__) . '/defaults/autoload.php';
         if (is_file($defaults)) {
@@ -20,7 +20,7 @@ final class Extensions extends \stdClass
 
     public function __isset(string $name): bool
     {
-        return in_array($name, ['request', 'response'], true) && self::hasSlim();
+        return in_array($name, ['request', 'response'], true) && class_exists(Http\Request::class);
     }
 
     public function __get(string $name): ?object
@@ -28,7 +28,7 @@ final class Extensions extends \stdClass
         if (!in_array($name, ['request', 'response'], true)) {
             return null;
         }
-        if (!self::hasSlim()) {
+        if (!class_exists(Http\Request::class)) {
             throw new \LogicException(
                 "extensions->$name needs Slim 3: require slim/slim ^3 in composer.json, or use \$_SERVER and header()"
             );
@@ -36,13 +36,7 @@ final class Extensions extends \stdClass
         // Slim takes the script's name for a base, and cuts it off the path.
         $server = ['SCRIPT_NAME' => '/index.php', 'PHP_SELF' => '/index.php'] + $_SERVER;
         return $this->$name = $name === 'request'
-            ? @Http\Request::createFromEnvironment(new Http\Environment($server))
-            : @new Http\Response();
-    }
-
-    /** Slim 3 is older than PHP's deprecations, which would fill the log on every call. */
-    private static function hasSlim(): bool
-    {
-        return @class_exists(Http\Request::class);
+            ? Http\Request::createFromEnvironment(new Http\Environment($server))
+            : new Http\Response();
     }
 }

@@ -10,6 +10,8 @@ final class Request
     public const MAX_BODY = 32 << 20;
     /** PHP's server takes 80 KiB. */
     public const MAX_HEAD = 64 << 10;
+    /** PHP's server needs all of the path in its first read, of 16 KiB. */
+    public const MAX_TARGET = 8 << 10;
     public const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
 
     /**
@@ -33,6 +35,9 @@ final class Request
         $lines = explode("\r\n", $client->until("\r\n\r\n", self::MAX_HEAD));
         if (!preg_match('~^([\w-]+) (\S+) HTTP/1\.([01])$~', array_shift($lines), $start)) {
             throw new Refusal('The request is not HTTP/1.1.', 400);
+        }
+        if (strlen($start[2]) > self::MAX_TARGET) {
+            throw new Refusal('The URL is longer than 8 KiB.', 414);
         }
         $headers = [];
         foreach ($lines as $line) {

@@ -10,7 +10,7 @@ final class Server
     /** With three for each worker, this keeps descriptors under the 1,024 that stream_select takes. */
     private const MAX_CONNECTIONS = 512;
     private const MAX_WORKERS = 128;
-    private const WORKERS = 16;
+    private const WORKERS = 8;
 
     private int $connections = 0;
     private ?\Fiber $blocked = null;

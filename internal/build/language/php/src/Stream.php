@@ -28,11 +28,11 @@ final class Stream
     /** Returns the text before a mark, and drops the mark. */
     public function until(string $mark, int $limit): string
     {
-        while (($end = strpos($this->buffer, $mark)) === false) {
-            if (strlen($this->buffer) > $limit) {
-                throw new Refusal('The headers are too large.', 431);
-            }
+        while (($end = strpos($this->buffer, $mark)) === false && strlen($this->buffer) <= $limit) {
             $this->fill();
+        }
+        if ($end === false || $end > $limit) {
+            throw new Refusal('The headers are too large.', 431);
         }
         return substr($this->take($end + strlen($mark)), 0, $end);
     }

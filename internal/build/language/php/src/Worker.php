@@ -13,6 +13,8 @@ final class Worker
         'display_errors=0', 'log_errors=1', 'html_errors=0', 'expose_php=0', 'variables_order=EGPCS',
         'max_execution_time=0', 'max_input_time=-1', 'memory_limit=128M', 'error_log=',
         'post_max_size=' . Request::MAX_BODY, 'upload_max_filesize=' . Request::MAX_BODY,
+        // Code for PHP 7, Slim 3 too, would fill the log on every call.
+        'error_reporting=E_ALL & ~E_DEPRECATED',
         // The code never changes. Each worker has a cache of its own, and touches all of this buffer.
         'opcache.validate_timestamps=0', 'opcache.file_update_protection=0', 'opcache.interned_strings_buffer=2',
     ];

@@ -10,7 +10,8 @@ module Rouse
 
     # Loads the handler, or ends the process with the cause.
     def initialize(module_name, name)
-      @handler = find("#{module_name}.rb", name)
+      @handler = find("#{module_name}.rb", name) ||
+                 abort("#{module_name}.rb has no top-level method #{name}: define it, or correct the handler.")
       kinds = @handler.parameters.map(&:first)
       @arity = kinds.include?(:rest) ? 2 : kinds.count { |kind| %i[req opt].include?(kind) }
       @context = {
@@ -33,9 +34,7 @@ module Rouse
     def find(file, name)
       require File.expand_path(file)
       handler = TOPLEVEL_BINDING.receiver.then { |main| main.method(name) if main.respond_to?(name, true) }
-      return handler if handler && handler.owner != Kernel
-
-      raise NameError, "#{file} has no top-level method #{name}: define it, or correct the handler"
+      handler unless handler&.owner == Kernel
     rescue Exception => e # rubocop:disable Lint/RescueException
       abort summary(e)
     end
