@@ -3,9 +3,11 @@ package contract_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"rouse.dev/rouse/internal/build/language"
+	"rouse.dev/rouse/internal/testenv"
 )
 
 // A dialect is what the shared test must know of a language.
@@ -89,5 +91,23 @@ func checkCalls(t *testing.T, d dialect) {
 func (s served) release(t *testing.T) {
 	if err := os.WriteFile(s.gate, nil, 0o644); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// fetched returns the path of something that tools/languages puts under .tools.
+func fetched(t *testing.T, name string) string {
+	path, _ := filepath.Abs(filepath.Join("../../.tools", name))
+	if _, err := os.Stat(path); err != nil {
+		testenv.Lacks(t, "needs .tools/"+name+"; `make test` fetches it")
+	}
+	return path
+}
+
+func wantParts(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
 	}
 }

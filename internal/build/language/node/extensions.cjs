@@ -86,7 +86,9 @@ function loadExpress() {
     return () => {}; // the build has warned
   }
   // The one middleware leaves the request unanswered, for the handler.
-  return require(file)().disable('x-powered-by').use(() => {});
+  const app = require(file)().disable('x-powered-by').use(() => {});
+  // Express would keep a query that is already there.
+  return (request, response) => app(Object.setPrototypeOf(request, app.request), response);
 }
 
 /**

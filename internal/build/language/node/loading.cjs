@@ -29,7 +29,10 @@ function handlerFile() {
 async function load() {
   const file = handlerFile();
   const name = process.env.FUNC_HANDLER ?? '';
+  const stuck = () => fail(`${file} never finishes loading: it awaits a promise that nothing settles.`);
+  process.once('beforeExit', stuck);
   const exported = await importFile(`${process.cwd()}/${file}`).catch((error) => fail(`${file} cannot be loaded:\n${explain(error)}`));
+  process.off('beforeExit', stuck);
   // As in Kubeless, a module that is itself a function is called whatever the name.
   const handler = [exported, exported?.[name], exported?.default?.[name], exported?.default].find((value) => typeof value === 'function');
   const names = Object.keys(exported ?? {}).join(', ').slice(0, 400) || 'nothing';

@@ -29,7 +29,7 @@ class Extensions(dict[str, object]):
         value = super().__getitem__(key)
         if self.bottle_limit and isinstance(value, Request):
             try:
-                import bottle
+                import bottle  # type: ignore[import-not-found]
             except ImportError:
                 return value  # the build has warned
             bottle.BaseRequest.MEMFILE_MAX = self.bottle_limit

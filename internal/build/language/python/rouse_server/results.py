@@ -33,7 +33,8 @@ class Response:
 
 def answer(result: Any, response: Response, *, join_lists: bool) -> Answer:
     status, headers = response.status, list(response.headers.items())
-    if isinstance(result, getattr(sys.modules.get("bottle"), "HTTPResponse", ())):
+    from_bottle = isinstance(result, getattr(sys.modules.get("bottle"), "HTTPResponse", ()))
+    if from_bottle:
         # Bottle gives its values as WSGI does, and a default type where none was set.
         kept = [(name, value) for name, value in result.headerlist if name in result.headers or name == "Set-Cookie"]
         headers += [(name, value.encode("latin-1").decode(errors="replace")) for name, value in kept]

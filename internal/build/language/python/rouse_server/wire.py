@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import _socket  # socket's own imports would add a fifth to the start
+import os
+import select
 import sys
 import threading
 import time
@@ -36,8 +38,8 @@ class TooLargeError(Exception):
     """A body is over the limit."""
 
 
-def serve(port: int, limit: int, answer: Callable[[Message], Answer]) -> None:
-    """Runs until the process ends, and so do its threads."""
+def serve(port: int, limit: int, answer: Callable[[Message], Answer], signals: int) -> None:
+    """Runs until the process ends, and so do its threads. A byte on the pipe signals wakes it to run a signal's handler."""
     listener = _socket.socket()
     listener.settimeout(None)  # the handler's module may have set a default
     listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
@@ -59,6 +61,8 @@ def serve(port: int, limit: int, answer: Callable[[Message], Answer]) -> None:
 
     while room.acquire():
         try:
+            while signals in select.select([listener, signals], [], [])[0]:
+                os.read(signals, 64)
             descriptor, _ = listener._accept()  # type: ignore[attr-defined]
             threading.Thread(target=attend, args=(_socket.socket(fileno=descriptor),), daemon=True).start()
         except (OSError, RuntimeError) as error:  # out of files or threads, until some calls end

@@ -1,0 +1,1 @@
+exports.handler = () => require('installed-greeting');

@@ -1,0 +1,5 @@
+import installed_greeting
+
+
+def handler(event, context):
+    return installed_greeting.TEXT
