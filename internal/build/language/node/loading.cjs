@@ -56,9 +56,15 @@ async function importFile(path) {
 function explain(error) {
   const { stack = String(error), code } = Object(error);
   const lines = String(stack).replaceAll('file://', '').replaceAll(process.cwd() + '/', '').split('\n');
-  const kept = lines.filter((line) => line && !/^ +at .*(\.rouse\/|node:)|^node:|^Require stack:|^- /.test(line)).map((line) => line.slice(0, 300));
+  const places = lines.filter((line) => /^ +at /.test(line) && !/\.rouse\/|node:/.test(line));
+  // Node.js tells where an imported module's syntax is wrong only as it dies of the error.
+  if (error instanceof SyntaxError && lines[0].startsWith('SyntaxError') && places.length === 0) {
+    throw Object.assign(error, { stack: lines[0] });
+  }
+  const cause = lines.filter((line) => line && !/^ +at |^node:|^Require stack:|^- /.test(line)).map((line) => line.slice(0, 200));
+  const cut = (/** @type {string[]} */ some, /** @type {number} */ bytes) => Buffer.from(some.join('\n')).subarray(0, bytes);
   const hint = /MODULE_NOT_FOUND$/.test(code) ? '\nAdd its package to package.json, or its file to the source.' : '';
-  return Buffer.from(kept.join('\n')).subarray(0, 700) + hint;
+  return `${cut(cause, 450)}\n${cut(places, 250)}${hint}`;
 }
 
 module.exports = { fail, handlerFile, isFile, load };

@@ -61,7 +61,7 @@ def serve(port: int, limit: int, answer: Callable[[Message], Answer], signals: i
 
     while room.acquire():
         try:
-            while signals in select.select([listener, signals], [], [])[0]:
+            while signals in select.select([listener.fileno(), signals], [], [])[0]:
                 os.read(signals, 64)
             descriptor, _ = listener._accept()  # type: ignore[attr-defined]
             threading.Thread(target=attend, args=(_socket.socket(fileno=descriptor),), daemon=True).start()
