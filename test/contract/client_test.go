@@ -32,7 +32,7 @@ func (r reply) want(t *testing.T, status int, body string) {
 func (i *instance) send(t *testing.T, method, path, body string, headers ...string) reply {
 	t.Helper()
 	w := i.connect(t)
-	defer w.Close()
+	defer func() { _ = w.Close() }()
 	w.request(t, method, path, body, headers...)
 	return w.reply(t, method)
 }
@@ -90,7 +90,7 @@ func (w wire) reply(t *testing.T, method string) reply {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		t.Fatal(err)
