@@ -11,6 +11,8 @@ version=$(echo "$settings" | sed -n 's/^ *java\.version = \([0-9.]*\).*/\1/p')
 echo "version $version"
 printf '%s\n' "program $home/bin/java" "mount $home" "env JAVA_HOME=$home"
 printf 'build-program %s\n' "$home/bin/javac" "$home/bin/javap"
+# From Java 18, the locale decides how variables and file names are decoded.
+printf '%s\n' "env LANG=C.UTF-8" "mount /usr/lib/locale/C.utf8" "mount /usr/lib/locale/C.UTF-8"
 # Distributions link to settings, certificates and time zones that they keep elsewhere.
 find "$home/conf/" "$home/lib/" -type l ! -name src.zip -exec ls -l {} + | sed -n 's|.* -> /|mount /|p'
 [ ! -d "$home/../../conda-meta" ] || printf 'mount %s\n' "${home%/*}"

@@ -29,7 +29,7 @@ supply .rouse/params.pom params pom
 supply /dev/null params jar
 
 # MAVEN_OPTS is by custom for the JVM, but Kubeless also put it on the command line.
-jvm=$quick
+jvm="$quick -Djansi.noreset=true"
 for word in ${MAVEN_OPTS:-}; do
   case $word in
   -X?* | --add-*=*) jvm="$jvm $word" ;;
