@@ -74,6 +74,20 @@ func (s served) checkStatus(t *testing.T) {
 	}
 }
 
+// checkHeaderValues lets a server refuse such a value or mend it.
+func (s served) checkHeaderValues(t *testing.T) {
+	if got := s.ask(t, "header:a: b"); got.Header.Get("X-Made") != "a: b" {
+		t.Errorf("got %d with the headers %v", got.Status, got.Header)
+	}
+	// The low bytes of the last two characters are CR and LF.
+	for _, lineBreak := range []string{"\r\n", "\n", "\r", "\u010d\u010a"} {
+		got := s.ask(t, "header:a"+lineBreak+"X-Added: yes")
+		if got.Header.Get("X-Added") != "" || got.Body != "set" && got.Status != http.StatusInternalServerError {
+			t.Errorf("%+q gave %d %q with the headers %v", lineBreak, got.Status, got.Body, got.Header)
+		}
+	}
+}
+
 func (s served) checkThrow(t *testing.T) {
 	if got := s.ask(t, "throw"); got.Status != http.StatusInternalServerError {
 		t.Errorf("got %d %q, want 500", got.Status, got.Body)

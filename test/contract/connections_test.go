@@ -24,6 +24,23 @@ func (s served) checkChunks(t *testing.T) {
 	w.reply(t, "POST").want(t, 200, "text:next")
 }
 
+func (s served) checkContinue(t *testing.T) {
+	w := s.connect(t)
+	w.write(t, postHead+"Expect: 100-continue\r\nContent-Length: 4\r\n\r\n")
+	w.reply(t, "POST").want(t, 100, "")
+	w.write(t, "late")
+	w.reply(t, "POST").want(t, 200, "text:late")
+}
+
+// checkUnescapedQuery sends characters that end in the bytes A0 and 85, which are spaces in Latin-1.
+// The gateway passes a query on as it came.
+func (s served) checkUnescapedQuery(t *testing.T) {
+	got := s.send(t, "POST", "/?q=àÅ", "request", "X-Note", "n")
+	if !s.StrictURL || got.Status != http.StatusBadRequest {
+		got.want(t, 200, "POST|/|àÅ|n")
+	}
+}
+
 func (s served) checkBodyLimit(t *testing.T) {
 	w, sent := s.connect(t), make(chan struct{})
 	w.write(t, fmt.Sprintf("%sContent-Length: %d\r\n\r\n", postHead, s.BodyLimit+1))
@@ -101,6 +118,19 @@ func (s served) checkClientLeaves(t *testing.T) {
 	s.release(t)
 	wires[1].reply(t, "POST").want(t, 200, "released")
 	s.ask(t, "next").want(t, 200, "text:next")
+}
+
+// checkHalfClose does what the gateway does when a caller leaves. It takes a closed connection for the
+// end of the call, and would then lift the timeout, and freeze or stop an instance that is still at work.
+func (s served) checkHalfClose(t *testing.T) {
+	w := s.hold(t, 1)[0]
+	must(t, w.Conn.(*net.TCPConn).CloseWrite())
+	s.ask(t, "next").want(t, 200, "text:next")
+	s.release(t)
+	w.reply(t, "POST").want(t, 200, "released")
+	if rest, err := io.ReadAll(w.reader); len(rest) > 0 || err != nil {
+		t.Errorf("the connection ended with %q, %v", rest, err)
+	}
 }
 
 // checkStop wants an exit of the server's own, as PID 1 is not ended by a signal that it does not handle.

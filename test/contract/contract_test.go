@@ -33,6 +33,8 @@ type dialect struct {
 	CORS bool
 	// NoRequest is for a language whose handlers cannot see the request.
 	NoRequest bool
+	// StrictURL is for a language whose own server refuses a URL that is not ASCII.
+	StrictURL bool
 }
 
 // A served is a dialect's handler, running.
@@ -75,15 +77,19 @@ func checkCalls(t *testing.T, d dialect) {
 	t.Run("text", s.checkText)
 	t.Run("JSON", s.checkJSON)
 	t.Run("status and headers", s.checkStatus)
+	t.Run("header values", s.checkHeaderValues)
 	t.Run("throw", s.checkThrow)
 	t.Run("CORS", s.checkCORS)
 	t.Run("health and metrics", s.checkMetrics)
 	t.Run("chunks", s.checkChunks)
+	t.Run("100 Continue", s.checkContinue)
+	t.Run("unescaped query", s.checkUnescapedQuery)
 	t.Run("body limit", s.checkBodyLimit)
 	t.Run("keep-alive", s.checkKeepAlive)
 	t.Run("not HTTP", s.checkNotHTTP)
 	t.Run("concurrency", s.checkConcurrency)
 	t.Run("client leaves", s.checkClientLeaves)
+	t.Run("half-close", s.checkHalfClose)
 	t.Run("SIGTERM", s.checkStop)
 }
 

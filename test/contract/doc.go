@@ -12,6 +12,7 @@
 //	throw    throws or panics with the message "thrown on purpose"
 //	wait     prints the line "waiting", polls until the file named by the variable GATE exists, and answers "released"
 //
+// A body that begins with "header:" is answered with "set", and the rest of it in the header X-Made.
 // Data that was parsed as JSON is answered with "json:" and its member name. Any other body, or none,
 // is answered with "text:" and the body.
 package contract

@@ -1,6 +1,7 @@
 package contract_test
 
 import (
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -21,7 +22,7 @@ public class module
 app.MapGet("/", () => Environment.GetEnvironmentVariable("GREETING"));
 app.Run();
 `},
-		Command: "dotnet project.dll", BodyLimit: 100 << 20, Label: `{method="POST"}`, ParsesJSON: true,
+		Command: "dotnet project.dll", BodyLimit: 100 << 20, Label: `{method="POST"}`, ParsesJSON: true, StrictURL: true,
 	})
 }
 
@@ -35,12 +36,19 @@ func TestDotnetResults(t *testing.T) {
 		}
 	}
 	i.ask(t, "null").want(t, 200, "")
+	i.ask(t, "interim").want(t, 500, "Internal Server Error")
 	i.ask(t, "field=form", "Content-Type", "application/x-www-form-urlencoded").want(t, 200, "form")
 	if got := i.ask(t, "{", "Content-Type", "application/json"); got.Status != 400 {
 		t.Errorf("malformed JSON got %d %q", got.Status, got.Body)
 	}
 	i.ask(t, "throw")
 	i.awaitLog(t, "./module.cs:line 28", 1)
+
+	left := i.connect(t)
+	left.request(t, "POST", "/", "abandoned")
+	i.awaitLog(t, "until the caller leaves", 1)
+	must(t, left.Conn.(*net.TCPConn).CloseWrite())
+	left.reply(t, "POST").want(t, 200, "noticed")
 
 	// Kestrel looks for idle connections once a second.
 	w := i.connect(t)

@@ -77,11 +77,15 @@ type instance struct {
 // Log returns what the server has printed.
 func (i *instance) Log() string { return i.log.String() }
 
-// Stop sends SIGTERM, and returns how the server ended.
+// Stop sends SIGTERM, and returns how the server ended, or that it has not.
 func (i *instance) Stop() error {
 	_ = i.command.Process.Signal(syscall.SIGTERM)
-	<-i.exited
-	return i.err
+	select {
+	case <-i.exited:
+		return i.err
+	case <-time.After(answerPatience):
+		return fmt.Errorf("the server or a child of it still runs %v after SIGTERM", answerPatience)
+	}
 }
 
 // deploy builds a function, and returns once its server listens.
@@ -211,7 +215,8 @@ func environment(t *testing.T, needs toolchain.Needs, own []string, code string)
 func command(ctx context.Context, dir string, args, env []string, output io.Writer) *exec.Cmd {
 	c := exec.CommandContext(ctx, "/usr/bin/env", args...)
 	c.Dir, c.Env, c.Stdout, c.Stderr = dir, env, output, output
-	c.SysProcAttr, c.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
+	// On a busy machine, a server's children may hold its output for seconds after it has ended.
+	c.SysProcAttr, c.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, answerPatience
 	return c
 }
 

@@ -37,7 +37,7 @@ public class Web {
     }
 }
 `},
-		Command: "java app.Web", BodyLimit: 100 << 20,
+		Command: "java app.Web", BodyLimit: 100 << 20, StrictURL: true,
 	})
 }
 

@@ -99,6 +99,29 @@ func TestNodeInstallsAChangedTarball(t *testing.T) {
 	}
 }
 
+func TestNodeKeepsWhatAnInstallMakesOutsideNodeModules(t *testing.T) {
+	env := []string{"NPM_REGISTRY=" + npmRegistry(t, versionTellers("teller", "1.0.0", "2.0.0"))}
+	for name, files := range map[string]map[string]string{
+		"a local package's own version": {
+			"package.json":       `{"dependencies": {"teller": "2.0.0", "local": "file:local"}}`,
+			"local/package.json": `{"name": "local", "version": "1.0.0", "dependencies": {"teller": "1.0.0"}}`,
+			"local/index.js":     "module.exports = require('teller')",
+		},
+		"a script's output": {
+			"package.json": `{"scripts": {"postinstall": "mkdir local && cp version.json local && ln -s version.json local/index.json"}}`,
+			"version.json": `"1.0.0"`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files["main.js"] = "exports.first = exports.second = () => require('./local')"
+			deploy(t, function{Runtime: "node", Handler: "main.first", Files: files, Env: env}).ask(t, "").want(t, 200, "1.0.0")
+			second := deploy(t, function{Runtime: "node", Handler: "main.second", Files: files, Env: env})
+			second.ask(t, "").want(t, 200, "1.0.0")
+			wantParts(t, second.BuildOutput, "nothing to install")
+		})
+	}
+}
+
 func TestNodeRegistrySettings(t *testing.T) {
 	registry, empty := npmRegistry(t, versionTellers("@team/teller", "1.0.0", "1.1.0")), npmRegistry(t, fstest.MapFS{})
 	const needs = `"dependencies": {"@team/teller": "^1.0.0"}`

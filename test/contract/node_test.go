@@ -3,6 +3,7 @@ package contract_test
 import (
 	"bytes"
 	"compress/gzip"
+	"net"
 	"net/url"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ var nodeDialect = dialect{
 	Dir: "node/contract", Handler: "main.handler",
 	Hello:   "// A comment.\nexports.handler = () => 'hello';\n",
 	Program: map[string]string{"main.js": nodeProgram}, Command: "node main.js",
-	BodyLimit: 1 << 20, Label: `{method="main-POST"}`, ParsesJSON: true, CORS: true,
+	BodyLimit: 1 << 20, Label: `{method="main-POST"}`, ParsesJSON: true, CORS: true, StrictURL: true,
 }
 
 func TestNodeContract(t *testing.T) { checkContract(t, nodeDialect) }
@@ -53,6 +54,8 @@ func checkNodeResults(t *testing.T, i *instance) {
 		`Promise.reject(new Error('x'))`,
 		`response.set('X-Note', 'a\r\nb')`,
 		`response.set('Content-Length', '1'); 1n`,
+		`response.statusMessage = 'two\nlines'`,
+		`response.status(102); 'no final answer'`,
 		`new Promise(() => setTimeout(() => { throw new Error('x') }))`,
 	} {
 		i.send(t, "GET", evaluating(result), "").want(t, 500, "Internal Server Error")
@@ -60,6 +63,12 @@ func checkNodeResults(t *testing.T, i *instance) {
 	i.send(t, "GET", evaluating(`Promise.reject('stray'); setTimeout(() => { throw 'late' }, 5); 'done'`), "").want(t, 200, "done")
 	i.awaitLog(t, "stray", 1)
 	i.awaitLog(t, "late", 1)
+
+	w := i.connect(t)
+	w.request(t, "GET", evaluating(`new Promise((end) => response.on('close', end).write('a', () => console.log('streaming'))).then(() => console.log('closed'))`), "")
+	i.awaitLog(t, "streaming", 1)
+	must(t, w.Conn.(*net.TCPConn).CloseWrite())
+	i.awaitLog(t, "closed", 1)
 
 	data := evaluating("require('util').inspect(event.data)")
 	i.send(t, "GET", data, "").want(t, 200, "{}")
@@ -84,6 +93,7 @@ func TestNodeModules(t *testing.T) {
 	for name, files := range map[string]map[string]string{
 		"a function":     {"main.js": "module.exports = () => 'hello'"},
 		"a lone module":  {"main.js": savedOnWindows("import os from 'os';\nexport const handler = () => 'hello'")},
+		"a minified one": {"main.js": "var a=()=>'hello';export{a as handler};"},
 		"a typed module": {"main.js": "export default { handler: () => 'hello' }", "package.json": `{"type": "module"}`},
 		"an await":       {"main.mjs": "const { text } = await import('./text.mjs');\nexport default () => text", "text.mjs": "export const text = 'hello'"},
 	} {
@@ -106,6 +116,11 @@ func TestNodeStartScript(t *testing.T) {
 		files := map[string]string{"package.json": `{"scripts": {"start": "` + script + `"}}`, "lib/web.js": nodeProgram}
 		deploy(t, function{Runtime: "node", Files: files, Env: []string{"GREETING=direct"}}).ask(t, "").want(t, 200, greeting)
 	}
+}
+
+func TestNodeMainNeedsNoSuffix(t *testing.T) {
+	files := map[string]string{"package.json": `{"main": "lib/web"}`, "lib/web.js": nodeProgram}
+	deploy(t, function{Runtime: "node", Files: files, Env: []string{"GREETING=main"}}).ask(t, "").want(t, 200, "main")
 }
 
 func TestNodeSaysWhyItCannotStart(t *testing.T) {

@@ -40,6 +40,7 @@ func TestPythonResults(t *testing.T) {
 		{`["a", "b"]`, json, `["a", "b"]`},
 		{`0`, json, "0"},
 		{`iter(["a", "", b"b"])`, html, "ab"},
+		{`iter([])`, html, ""},
 		{`io.BytesIO(b"x" * 70000)`, html, strings.Repeat("x", 70000)},
 	} {
 		got := i.send(t, "POST", "/evaluate", c.result)
@@ -47,7 +48,7 @@ func TestPythonResults(t *testing.T) {
 			t.Errorf("%s has the type %q, want %q", c.result, got.Header.Get("Content-Type"), c.kind)
 		}
 	}
-	for _, result := range []string{"object()", "sys.exit(1)"} {
+	for _, result := range []string{"object()", "sys.exit(1)", "(1 / 0 for _ in 'a')"} {
 		i.send(t, "POST", "/evaluate", result).want(t, 500, "Internal Server Error")
 	}
 	if got := i.send(t, "POST", "/header", "a,b"); !slices.Equal(got.Header["X-Note"], []string{"a", "b"}) || !slices.Equal(got.Header["Content-Type"], []string{"text/csv"}) {
@@ -115,6 +116,59 @@ func TestPythonModuleMayHaveAnyName(t *testing.T) {
 	i := deploy(t, function{Runtime: "python", Handler: "app.handler", Files: files})
 	i.ask(t, "").want(t, 200, "hello")
 	wantParts(t, strings.Join(i.Warnings, "\n"), "old.py, line 2")
+}
+
+func TestPythonModuleDoesNotHideALibrary(t *testing.T) {
+	const source = `from __future__ import annotations
+import dataclasses, pickle, words
+from email.utils import quote
+@dataclasses.dataclass
+class Note:
+    text: str
+async def handler(event):
+    return [pickle.loads(pickle.dumps(Note(quote(words.TEXT)))).text, event["data"]]
+`
+	file, content := wheel(t, "words", "TEXT = 'hello'")
+	for _, module := range []string{"json", "email", "logging", "time", "words"} {
+		t.Run(module, func(t *testing.T) {
+			files := map[string]string{module + ".py": source, file: content, "requirements.txt": file}
+			deploy(t, function{Runtime: "python", Handler: module + ".handler", Files: files, Env: withoutPyPI}).
+				ask(t, "1", "Content-Type", "application/json").want(t, 200, `["hello", 1]`)
+		})
+	}
+}
+
+func TestPythonHandlerMayStartProcesses(t *testing.T) {
+	i := deploy(t, pythonDialect.single(`import multiprocessing, time
+def work(pipe):
+    pipe.send("working")
+    time.sleep(600)
+def handler(event):
+    context = multiprocessing.get_context(event["data"].decode())
+    ours, theirs = context.Pipe()
+    child = context.Process(target=work, args=[theirs])
+    child.start()
+    theirs.close()
+    said = ours.recv()
+    child.terminate()
+    child.join()
+    return [said, child.exitcode]
+`))
+	for _, method := range []string{"fork", "spawn"} {
+		i.ask(t, method).want(t, 200, `["working", -15]`)
+	}
+}
+
+func TestPythonIdleConnectionHoldsNoBody(t *testing.T) {
+	i := deploy(t, pythonDialect.single("class Body(bytes):\n    def __del__(self): print('freed')\ndef handler(event):\n    event['extensions']['request']._message.headers['x'] = Body()\n"))
+	w := i.connect(t)
+	w.request(t, "POST", "/", "large")
+	w.reply(t, "POST").want(t, 200, "")
+	i.awaitLog(t, "freed", 1)
+}
+
+func TestPythonGeneratorSetsItsStatus(t *testing.T) {
+	deploy(t, pythonDialect.single("def handler(event):\n    event['extensions']['response'].status = 201\n    yield 'ma'\n    yield 'de'\n")).ask(t, "").want(t, 201, "made")
 }
 
 func TestPythonSettings(t *testing.T) {

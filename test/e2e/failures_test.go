@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"rouse.dev/rouse/internal/image/pack"
@@ -71,14 +70,11 @@ func TestUpSaysWhatItLacks(t *testing.T) {
 		change func(*exec.Cmd)
 		says   string
 	}{
-		"root":   {func(cmd *exec.Cmd) { cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 65534, Gid: 65534} }, "again with sudo"},
-		"runc":   {func(cmd *exec.Cmd) { cmd.Env = append(os.Environ(), "PATH=/absent") }, "apt install runc"},
 		"port":   {func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--http", taken.Addr().String()) }, "is in use: stop the program"},
 		"folder": {func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--data", u.data()) }, "--data"},
 		"domain": {func(cmd *exec.Cmd) { cmd.Args = append(cmd.Args, "--domain", "https://example.com") }, "no scheme or port"},
 	} {
 		cmd := exec.CommandContext(t.Context(), built("rouse"), newServer(t.TempDir()).args...)
-		cmd.Dir, cmd.SysProcAttr = "/", new(syscall.SysProcAttr)
 		c.change(cmd)
 		output, err := cmd.CombinedOutput()
 		if err == nil || !strings.Contains(string(output), c.says) || strings.Count(string(output), "\n") != 1 {

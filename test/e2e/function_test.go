@@ -114,7 +114,8 @@ spec:
   horizontalPodAutoscaler: {metadata: {creationTimestamp: null}, spec: {maxReplicas: 0, scaleTargetRef: {kind: "", name: ""}}}
 status: {}
 `
-	u.kubectlApplyOnly(manifest)
+	_, err := u.try(manifest, "kubectl", "apply", "-f", "-")
+	u.must(err)
 	u.until("the Secret is missed", func() bool {
 		return strings.Contains(u.storedFunction("exported").Status.Condition(servingv1.ConditionReady).Message, `Secret "token" does not exist`)
 	})
@@ -132,12 +133,6 @@ status: {}
 
 	u.run("kubectl", "delete", "function", "exported", "--timeout=90s")
 	u.until("the Service has gone", func() bool { return apierrors.IsNotFound(u.read("exported", new(servingv1.Service))) })
-}
-
-func (u *user) kubectlApplyOnly(manifest string) {
-	u.t.Helper()
-	_, err := u.try(manifest, "kubectl", "apply", "-f", "-")
-	u.must(err)
 }
 
 func TestAFunctionOwnsItsTemplateAndLeavesTheTraffic(t *testing.T) {

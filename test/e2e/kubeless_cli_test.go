@@ -181,3 +181,24 @@ spec: {runtime: python, handler: hello.foo, function: %q}
 	s.shows("rouse delete -f all.yaml", `exit 0$`)
 	s.shows("rouse list", `no services`)
 }
+
+func TestAutoscaleFollowsRealLoad(t *testing.T) {
+	t.Parallel()
+	// The targets are low, so that a machine that other tests keep busy still passes them.
+	for metric, value := range map[string]string{"cpu": "2", "qps": "1"} {
+		t.Run(metric, func(t *testing.T) {
+			s := newScripter(t)
+			s.save("busy.py", answering("str(sum(range(100000)))"))
+			s.shows("kubeless function deploy busy --runtime python --handler busy.foo --from-file busy.py", `exit 0$`)
+			s.run("kubectl", "annotate", "function", "busy", "autoscaling.knative.dev/window=6s")
+			s.shows("kubeless autoscale create busy --min 1 --max 3 --metric "+metric+" --value "+value, `exit 0$`)
+			s.shows("kubeless function call busy", `exit 0$`)
+			revision := s.service("busy").Status.LatestReadyRevisionName
+			s.untilReplicas(revision, 1)
+			load := s.startLoad(2, s.url("busy", "/"))
+			s.untilReplicas(revision, 3)
+			load.finish()
+			s.untilReplicas(revision, 1)
+		})
+	}
+}

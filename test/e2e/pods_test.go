@@ -77,7 +77,8 @@ func TestKubectlShowsPodsAndChangesNone(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.apply(ksvc("shown", "{"+wakeful+", spec: {containers: [{image: APP}]}}"))
-	u.run("kubectl", "wait", "pod", "-l", "serving.knative.dev/revision=shown-00001", "--for", "condition=Ready")
+	u.onlyPod("shown") // kubectl does not wait for a selector to match
+	u.run("kubectl", "wait", "pod", "-l", "serving.knative.dev/revision=shown-00001", "--for", "condition=Ready", "--timeout", "90s")
 	pod := u.onlyPod("shown")
 	contains(t, pod.Name, "shown-00001-deployment-")
 	equal(t, "owner", pod.OwnerReferences[0].UID, u.revision("shown-00001").UID)

@@ -4,11 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // scaled returns a Service with scaling annotations, given as NAME=VALUE.
@@ -45,14 +48,25 @@ func TestNoRequestWaitsBesideAFreeInstance(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.apply(scaled("single", oneAtOnce, "min-scale=2", "max-scale=2"))
-	slow := u.startLoad(1, u.url("single", "/work?ms=10000"))
+	// This request keeps its instance until its body ends. The body is asked for once it has one.
+	body, rest := io.Pipe()
+	slow, err := http.NewRequestWithContext(t.Context(), http.MethodPost, u.url("single", "/work"), body)
+	u.must(err)
+	slow.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Expect": {"100-continue"}}
+	transport, status := u.transport(), make(chan int, 1)
+	transport.ExpectContinueTimeout = time.Hour
+	go func() {
+		code, _, _ := send(transport, slow)
+		status <- code
+	}()
+	_, err = io.WriteString(rest, "ms=0")
+	u.must(err)
 	for range 100 {
 		equal(t, "requests in the instance", u.get("single", "/work"), "1")
 	}
-	slow.mu.Lock()
-	equal(t, "slow requests that ended first", len(slow.answers), 0)
-	slow.mu.Unlock()
-	slow.finish()
+	equal(t, "slow requests that ended first", len(status), 0)
+	u.must(rest.Close())
+	equal(t, "the slow request's status", <-status, http.StatusOK)
 }
 
 func TestBudgetHoldsAndIdleInstancesMakeRoom(t *testing.T) {

@@ -24,7 +24,9 @@ function checkSyntax(file) {
       return;
     } catch (error) {
       // Node.js takes a file with a module's syntax for a module.
-      if (file.endsWith('.cjs') || !/^\s*(import|export)\b/m.test(source)) fail(withoutTrace(/** @type {Error} */ (error).stack));
+      const { message, stack } = /** @type {Error} */ (error);
+      const isModule = /^\s*(import|export)\b/m.test(source) || /'export'|outside a module/.test(message);
+      if (file.endsWith('.cjs') || !isModule) fail(withoutTrace(stack));
     }
   }
   // Only the program itself says where a module's error is.
@@ -42,7 +44,8 @@ function program() {
   const { start, prestart } = manifest.scripts ?? {};
   // npm would add much to every start, and stay in memory.
   if (start && (prestart || !/^node [\w ./=-]+$/.test(start))) return 'npm start';
-  const file = start ? start.split(' ').find((word) => /^[^-].*\.[cm]?js$/.test(word)) : [manifest.main, 'server.js', 'main.js', 'index.js'].find(isFile);
+  const mains = manifest.main ? ['', '.js', '/index.js'].map((suffix) => manifest.main + suffix) : [];
+  const file = start ? start.split(' ').find((word) => /^[^-].*\.[cm]?js$/.test(word)) : [...mains, 'server.js', 'main.js', 'index.js'].find(isFile);
   if (!start && !file) fail('There is nothing to run: give a handler, or add a start script to package.json, a server.js or a Procfile.');
   if (file && isFile(file)) checkSyntax(file);
   return start || `node './${file?.replaceAll("'", "'\\''")}'`;

@@ -1,2 +1,5 @@
 #!/bin/sh
-exec sh .rouse/npm.sh --prefix .
+set -e
+mkdir .rouse/made
+sh .rouse/npm.sh --prefix .
+exec node .rouse/made.cjs save

@@ -6,7 +6,7 @@ node:
   installInputs: [package-lock.json, npm-shrinkwrap.json, yarn.lock, .npmrc]
   # Local packages. Workspaces and the package's own install scripts may read any of the source.
   localPaths: '"file:([^"]+)"|"(\./[^"]+\.(?:tgz|tar\.gz|tar)|\./[^".]+)"|"(?:workspaces|preinstall|install|postinstall|prepare)"\s*:'
-  installed: [node_modules]
+  installed: [node_modules, .rouse/made]
   run: [sh, .rouse/start.sh, node, .rouse/serve.cjs]
 nodejs: {like: node}
 nodejs14:

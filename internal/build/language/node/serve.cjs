@@ -53,7 +53,7 @@ function route(handler, request, response) {
  * @param {Response} response
  */
 async function call(handler, request, response) {
-  const { headers } = request;
+  const { headers, socket } = request;
   request.body = await readBody(request);
   const event = {
     'event-type': headers['event-type'],
@@ -63,8 +63,17 @@ async function call(handler, request, response) {
     data: parse(request),
     extensions: extensions(request, response),
   };
-  const result = await handler(event, { ...context });
+  // A response that has begun may have no end, and its handler waits for the event close.
+  const callerLeft = () => response.headersSent && !response.writableEnded && response.destroy();
+  let result;
+  try {
+    socket.on('end', callerLeft);
+    result = await handler(event, { ...context });
+  } finally {
+    socket.off('end', callerLeft);
+  }
   if (response.writableEnded) return;
+  if (response.statusCode < 200) throw new RangeError(`the status must be 200 or above, not ${response.statusCode}`);
   const body = typeof result === 'string' ? result : JSON.stringify(result);
   if (typeof result === 'object' && !response.headersSent && !response.hasHeader('Content-Type')) {
     response.setHeader('Content-Type', 'application/json; charset=utf-8');
@@ -86,7 +95,7 @@ function answerError(response, error) {
     if (!name.startsWith('access-control-')) response.removeHeader(name);
   }
   const headers = { 'Content-Type': 'text/plain; charset=utf-8', 'Content-Length': Buffer.byteLength(refusal.message) };
-  response.writeHead(refusal.status, headers).end(refusal.message);
+  response.writeHead(refusal.status, http.STATUS_CODES[refusal.status], headers).end(refusal.message);
 }
 
 process.on('SIGTERM', () => setImmediate(() => process.exit(0)));
@@ -95,7 +104,8 @@ load().then((handler) => {
   process.on('uncaughtException', (error) => (calls.getStore() ?? console.error)(error));
   const options = { IncomingMessage: Request, ServerResponse: Response, noDelay: true, maxHeaderSize: 1 << 20, requestTimeout: 0, headersTimeout: 0 };
   const server = http.createServer(options, (request, response) => route(handler, request, response));
-  server.keepAliveTimeout = 0;
+  // The gateway closes its half when a caller leaves, and takes a closed connection for the end of the call.
+  Object.assign(server, { keepAliveTimeout: 0, httpAllowHalfOpen: true });
   server.once('error', (error) => {
     console.error(error.message);
     if (!server.listening) process.exit(1);

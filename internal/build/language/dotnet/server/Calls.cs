@@ -3,8 +3,10 @@ using System.Diagnostics;
 using System.IO;
 using System.Text;
 using System.Text.Json;
+using System.Threading;
 using System.Threading.Tasks;
 using Kubeless.Functions;
+using Microsoft.AspNetCore.Connections;
 using Microsoft.AspNetCore.Hosting.Server;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Http.Features;
@@ -20,7 +22,19 @@ internal sealed class Calls(Handler handler) : IHttpApplication<HttpContext>
     private readonly bool parses = !Handler.Setting("FUNC_RUNTIME").StartsWith("dotnetcore2.", StringComparison.Ordinal);
     private readonly Metrics metrics = new();
 
-    public HttpContext CreateContext(IFeatureCollection contextFeatures) => new DefaultHttpContext(contextFeatures);
+    /// <summary>
+    /// The gateway closes its half when a caller leaves, and takes a closed connection for the end of the call.
+    /// So the handler hears of it, and Kestrel, which would close at once, does not.
+    /// </summary>
+    public static ConnectionDelegate KeepHalfOpen(ConnectionDelegate next) => connection =>
+    {
+        connection.Features.Set(new Caller(connection.ConnectionClosed));
+        connection.ConnectionClosed = CancellationToken.None;
+        return next(connection);
+    };
+
+    public HttpContext CreateContext(IFeatureCollection contextFeatures) =>
+        new DefaultHttpContext(contextFeatures) { RequestAborted = contextFeatures.GetRequiredFeature<Caller>().Left };
 
     public void DisposeContext(HttpContext context, Exception? exception) { }
 
@@ -51,32 +65,39 @@ internal sealed class Calls(Handler handler) : IHttpApplication<HttpContext>
 
         long start = Stopwatch.GetTimestamp();
         bool failed = false;
+        string type = Text;
+        string? text = null;
         try
         {
             IHeaderDictionary headers = request.Headers;
             object? result = await handler.Call(new Event(data, headers["event-id"].ToString(), headers["event-type"].ToString(),
                 headers["event-time"].ToString(), headers["event-namespace"].ToString(), new Extensions(request)));
-            if (result is not null)
+            if (response.StatusCode < StatusCodes.Status200OK)
             {
-                await (result is string text ? Send(response, Text, text) : Send(response, "application/json; charset=utf-8", Json.Write(result)));
+                throw new InvalidOperationException($"The status must be 200 or above, not {response.StatusCode}.");
             }
+            (type, text) = result is null or string ? (Text, (string?)result) : ("application/json; charset=utf-8", Json.Write(result));
         }
         catch (Exception e)
         {
             failed = true;
             await Console.Error.WriteLineAsync(e.ToString());
-            if (response.HasStarted)
-            {
-                // Only a broken connection can now tell the caller that the answer is not whole.
-                request.HttpContext.Abort();
-                return;
-            }
+        }
+        // Before the answer, so that a caller finds its own call counted.
+        metrics.Record(request.Method, Stopwatch.GetElapsedTime(start).TotalSeconds, failed);
+        if (failed && response.HasStarted)
+        {
+            // Only a broken connection can now tell the caller that the answer is not whole.
+            request.HttpContext.Abort();
+        }
+        else if (failed)
+        {
             response.Headers.Clear();
             await Refuse(response, StatusCodes.Status500InternalServerError, "Internal Server Error");
         }
-        finally
+        else if (text is not null)
         {
-            metrics.Record(request.Method, Stopwatch.GetElapsedTime(start).TotalSeconds, failed);
+            await Send(response, type, text);
         }
     }
 
@@ -111,6 +132,8 @@ internal sealed class Calls(Handler handler) : IHttpApplication<HttpContext>
         }
         await response.Body.WriteAsync(body);
     }
+
+    private sealed record Caller(CancellationToken Left);
 
     // A class of its own, so that a function that uses no JSON never sets up the serializer.
     private static class Json

@@ -62,7 +62,7 @@ internal static class Program
         // timeout, Kestrel closes idle connections within a second.
         options.Limits.KeepAliveTimeout = options.Limits.RequestHeadersTimeout = TimeSpan.FromDays(3650);
         options.Limits.MinRequestBodyDataRate = options.Limits.MinResponseDataRate = null;
-        options.Listen(IPAddress.Loopback, int.Parse(Handler.Setting("PORT"), CultureInfo.InvariantCulture));
+        options.Listen(IPAddress.Loopback, int.Parse(Handler.Setting("PORT"), CultureInfo.InvariantCulture), listen => listen.Use(Calls.KeepHalfOpen));
         var sockets = new SocketTransportFactory(Options.Create(new SocketTransportOptions { Backlog = 4096 }), NullLoggerFactory.Instance);
         using var server = new KestrelServer(Options.Create(options), sockets, NullLoggerFactory.Instance);
         server.StartAsync(calls, CancellationToken.None).GetAwaiter().GetResult();

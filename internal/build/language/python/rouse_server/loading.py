@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import site
 import sys
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 TYPE_CHECKING = False  # importing typing would double the start
@@ -46,15 +46,30 @@ def set_paths(code: str) -> None:
     os.environ["PYTHONPATH"] = ":".join(filter(None, [code[:-1], packages, os.environ.get("PYTHONPATH")]))
 
 
+class LibraryFinder:
+    """Finds one library ahead of the user's file of the same name."""
+
+    def __init__(self, name: str, library: ModuleSpec | None) -> None:
+        self.name, self.library = name, library
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return self.library if name == self.name else None
+
+
 def run_module(code: str, name: str) -> ModuleType:
     if not os.path.isfile(f"{code}{name}.py") or "/" in name:
         __import__(name := name.replace("/", "."))
         return sys.modules[name]
-    # By its path, so that a handler's file may have the name of a built-in module, such as time.
-    loader = SourceFileLoader(name, f"{code}{name}.py")
+    # A handler's file may have a library's name, such as json or redis. The library keeps the name.
+    path, libraries = f"{code}{name}.py", [folder for folder in sys.path if folder not in (code[:-1], code + ".rouse")]
+    library = PathFinder.find_spec(name, libraries)
+    if name in sys.modules or name in sys.builtin_module_names or (library and library.origin):
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), LibraryFinder(name, library))
+        name += "_handler"
+    loader = SourceFileLoader(name, path)
     module = ModuleType(name)
     module.__file__, module.__loader__, module.__spec__ = loader.path, loader, ModuleSpec(name, loader, origin=loader.path)
-    sys.modules.setdefault(name, module)
+    sys.modules[name] = module
     loader.exec_module(module)
     return module
 

@@ -32,16 +32,17 @@ class Response:
 
 
 def answer(result: Any, response: Response, *, join_lists: bool) -> Answer:
-    status, headers = response.status, list(response.headers.items())
     from_bottle = isinstance(result, getattr(sys.modules.get("bottle"), "HTTPResponse", ()))
+    # This comes first, as a generator sets its status and headers on the way to its first part.
+    kind, body = encode(result.body if from_bottle else result, join_lists=join_lists)
+    status, headers = response.status, list(response.headers.items())
     if from_bottle:
         # Bottle gives its values as WSGI does, and a default type where none was set.
         kept = [(name, value) for name, value in result.headerlist if name in result.headers or name == "Set-Cookie"]
         headers += [(name, value.encode("latin-1").decode(errors="replace")) for name, value in kept]
-        status, result = result.status_code, result.body
+        status = result.status_code
     if not isinstance(status, int) or not 200 <= status <= 599:
         raise ValueError(f"the status must be a number from 200 to 599, not {status!r}")
-    kind, body = encode(result, join_lists=join_lists)
     return int(status), header_lines(headers, kind) if headers else kind, body
 
 
@@ -53,7 +54,8 @@ def encode(result: Any, *, join_lists: bool) -> tuple[str, bytes | Iterable[byte
     if join_lists and isinstance(result, (list, tuple)) and all(isinstance(part, (str, bytes)) for part in result):
         return HTML, b"".join(map(as_bytes, result))
     if hasattr(result, "read") or hasattr(result, "__next__"):
-        return HTML, stream(result)
+        rest = parts(result)
+        return HTML, stream(next(rest, b""), rest)
     import json
 
     return JSON, json.dumps(result).encode()
@@ -63,16 +65,22 @@ def as_bytes(part: str | bytes | bytearray) -> bytes:
     return part.encode() if isinstance(part, str) else b"" + part
 
 
-def stream(source: Any) -> Iterator[bytes]:
+def parts(source: Any) -> Iterator[bytes]:
     try:
         yield from map(as_bytes, iter(lambda: source.read(1 << 16) or None, None) if hasattr(source, "read") else source)
+    finally:
+        if hasattr(source, "close"):
+            source.close()
+
+
+def stream(first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    try:
+        yield first
+        yield from rest
     except (Exception, SystemExit) as error:
         # The status has gone out, so only a broken connection can tell the client.
         log(error)
         raise ConnectionAbortedError from None
-    finally:
-        if hasattr(source, "close"):
-            source.close()
 
 
 def header_lines(headers: list[tuple[str, object]], kind: str) -> str:

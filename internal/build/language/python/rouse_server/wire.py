@@ -29,7 +29,7 @@ class Message:
     __slots__ = ("body", "headers", "method", "path", "query", "version")
 
     def __init__(self, line: str, headers: dict[str, str]) -> None:
-        self.method, target, self.version = line.split()
+        self.method, target, self.version = line.split(" ")
         self.path, _, self.query = target.partition("?")
         self.headers, self.body = headers, b""
 
@@ -52,7 +52,8 @@ def serve(port: int, limit: int, answer: Callable[[Message], Answer], signals: i
             peer.settimeout(None)
             peer.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             with open(peer.fileno(), "rb", buffering=16384, closefd=False) as reader:
-                converse(peer, reader, limit, answer)
+                while exchange(peer, reader, limit, answer):
+                    pass
         except (OSError, EOFError):
             pass  # the client has left
         finally:
@@ -71,21 +72,23 @@ def serve(port: int, limit: int, answer: Callable[[Message], Answer], signals: i
             time.sleep(0.1)
 
 
-def converse(peer: _socket.socket, reader: BinaryIO, limit: int, answer: Callable[[Message], Answer]) -> None:
-    while True:
-        try:
-            message = Message(read_line(reader) or read_line(reader), read_headers(reader))
-            if "expect" in message.headers:
-                peer.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-            message.body = read_body(reader, message.headers, limit)
-        except ValueError:
-            return refuse(peer, 400, "The request is not valid HTTP/1.1.\n")
-        except TooLargeError:
-            return refuse(peer, 413, f"The body is over {limit} bytes: send less, or raise FUNC_MEMFILE_MAX.\n")
-        status, headers, body = answer(message)
-        if message.version != "HTTP/1.1" or "close" in message.headers.get("connection", "").lower():
-            return write(peer, (status, headers + "Connection: close\r\n", body), head_only=message.method == "HEAD")
-        write(peer, (status, headers, body), head_only=message.method == "HEAD")
+def exchange(peer: _socket.socket, reader: BinaryIO, limit: int, answer: Callable[[Message], Answer]) -> bool:
+    """Answers one request, and returns whether another may follow. An idle connection then holds neither body."""
+    try:
+        message = Message(read_line(reader) or read_line(reader), read_headers(reader))
+        if "expect" in message.headers:
+            peer.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+        message.body = read_body(reader, message.headers, limit)
+    except ValueError:
+        refuse(peer, 400, "The request is not valid HTTP/1.1.\n")
+        return False
+    except TooLargeError:
+        refuse(peer, 413, f"The body is over {limit} bytes: send less, or raise FUNC_MEMFILE_MAX.\n")
+        return False
+    status, headers, body = answer(message)
+    keep = message.version == "HTTP/1.1" and "close" not in message.headers.get("connection", "").lower()
+    write(peer, (status, headers if keep else headers + "Connection: close\r\n", body), head_only=message.method == "HEAD")
+    return keep
 
 
 def read_line(reader: BinaryIO) -> str:

@@ -33,10 +33,20 @@ public class module
                     await Task.Delay(10);
                 }
                 return "released";
+            case string text when text.StartsWith("header:"):
+                call.Extensions.HttpResponse.Headers["X-Made"] = text[7..];
+                return "set";
 
             // The rest is .NET's own.
             case "object":
                 return new { FirstName = "Zoë", Count = ++counted };
+            case "abandoned":
+                Console.WriteLine("until the caller leaves");
+                await Task.Delay(-1, request.HttpContext.RequestAborted).ContinueWith(_ => { });
+                return "noticed";
+            case "interim":
+                call.Extensions.HttpResponse.StatusCode = 102;
+                return "no final answer";
             case "null":
                 return null;
             case "field=form":

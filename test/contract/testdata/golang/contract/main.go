@@ -56,5 +56,9 @@ func handler(event functions.Event, context functions.Context) (string, error) {
 	case "field=form":
 		return request.FormValue("field"), nil
 	}
+	if strings.HasPrefix(event.Data, "header:") {
+		response.Header().Set("X-Made", event.Data[7:])
+		return "set", nil
+	}
 	return "text:" + event.Data, nil
 }

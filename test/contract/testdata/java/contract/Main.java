@@ -45,6 +45,10 @@ public class Main {
                 event.Extensions.Response.Status = 204;
                 return "dropped";
             default:
+                if (event.Data.startsWith("header:")) {
+                    event.Extensions.Response.Headers.set("X-Made", event.Data.substring(7));
+                    return "set";
+                }
                 return "text:" + event.Data;
         }
     }

@@ -3,6 +3,10 @@ const fs = require('fs');
 exports.handler = async (event, context) => {
   const { data } = event;
   if (data.name) return 'json:' + data.name;
+  if (data.startsWith?.('header:')) {
+    event.extensions.response.set('X-Made', data.slice(7));
+    return 'set';
+  }
   switch (data) {
     case 'event':
       return ['event-id', 'event-type', 'event-time', 'event-namespace'].map((key) => event[key]).join('|');

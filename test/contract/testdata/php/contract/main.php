@@ -27,5 +27,9 @@ function handler($event, $context)
             }
             return 'released';
     }
+    if (str_starts_with((string) $event->data, 'header:')) {
+        header('X-Made: ' . substr($event->data, 7));
+        return 'set';
+    }
     return 'text:' . $event->data;
 }

@@ -26,4 +26,7 @@ def handler(event, context):
         while not os.path.exists(os.environ["GATE"]):
             time.sleep(0.01)
         return "released"
+    if data and data.startswith(b"header:"):
+        extensions["response"].headers["X-Made"] = data[7:].decode()
+        return "set"
     return b"text:" + (data or b"")

@@ -11,6 +11,9 @@ def handler(event, context)
     event[:extensions][:response].status = 201
     event[:extensions][:response]['X-Made'] = 'yes'
     'made'
+  when /\Aheader:/
+    event[:extensions][:response]['X-Made'] = data[7..]
+    'set'
   when 'throw' then raise 'thrown on purpose'
   when 'wait'
     puts 'waiting'

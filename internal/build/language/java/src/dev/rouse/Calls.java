@@ -7,10 +7,14 @@ import io.kubeless.Event;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.regex.Pattern;
 
 /** Turns requests into events, and results into responses. */
 final class Calls implements HttpHandler {
     private static final int PIECE = 1 << 16;
+    private static final Pattern NAME = Pattern.compile("[\\w!#$%&'*+.^`|~-]+");
+    private static final Pattern VALUE = Pattern.compile("[\\t -~\\x80-\\xff]*");
 
     private final Handler handler;
     private final int bodyLimit;
@@ -49,6 +53,7 @@ final class Calls implements HttpHandler {
         String result = null;
         try {
             String returned = handler.call(event);
+            event.Extensions.Response.Headers.forEach(Calls::checkHeader);
             headers.putAll(event.Extensions.Response.Headers);
             headers.remove("Content-Length");
             headers.remove("Transfer-Encoding");
@@ -65,6 +70,15 @@ final class Calls implements HttpHandler {
             send(exchange, 500, "Error: 500 Internal Server Error");
         } else {
             send(exchange, event.Extensions.Response.Status, result);
+        }
+    }
+
+    /** The JDK sends the low byte of each character, so one beyond Latin-1 could end the line. */
+    private static void checkHeader(String name, List<String> values) {
+        for (String value : values) {
+            if (!NAME.matcher(name).matches() || !VALUE.matcher(value).matches()) {
+                throw new IllegalArgumentException("the header " + name + " has a character that HTTP does not allow");
+            }
         }
     }
 
