@@ -117,40 +117,12 @@ func applyPolicy(spec, old *servingv1.RevisionSpec, s *settings.Settings) {
 		setDefault(&spec.EnableServiceLinks, *d.EnableServiceLinks)
 	}
 	for i := range spec.Containers {
-		defaultResources(&spec.Containers[i].Resources, d)
+		d.FillResources(&spec.Containers[i].Resources)
 	}
 	if level := s.Features.SecurePodDefaults; level != settings.HardeningOff {
 		for _, c := range allContainers(spec) {
 			harden(c, spec.SecurityContext, level)
 		}
-	}
-}
-
-// defaultResources bends a default to fit the user's own request or limit, so that it never causes a refusal.
-func defaultResources(r *corev1.ResourceRequirements, d *settings.Defaults) {
-	for name, limit := range d.Limits {
-		if _, ok := r.Limits[name]; ok {
-			continue
-		}
-		if request, ok := r.Requests[name]; ok && request.Cmp(limit) > 0 {
-			limit = request
-		}
-		if r.Limits == nil {
-			r.Limits = corev1.ResourceList{}
-		}
-		r.Limits[name] = limit.DeepCopy()
-	}
-	for name, request := range d.Requests {
-		if _, ok := r.Requests[name]; ok {
-			continue
-		}
-		if limit, ok := r.Limits[name]; ok && request.Cmp(limit) > 0 {
-			request = limit
-		}
-		if r.Requests == nil {
-			r.Requests = corev1.ResourceList{}
-		}
-		r.Requests[name] = request.DeepCopy()
 	}
 }
 

@@ -37,7 +37,7 @@ func ValidateFunction(fn, old *functions.Function, s *settings.Settings) (warnin
 	if old != nil && same(fn.Spec, old.Spec) && same(fn.Labels, old.Labels) && same(fn.Annotations, old.Annotations) {
 		return nil, nil
 	}
-	service, warnings, err := function.Service(fn, function.Code{Image: toolchain.Registry + "any", Artifact: build.Checksum(nil)})
+	service, warnings, err := function.Service(fn, function.Code{Image: toolchain.Registry + "any", Artifact: build.Checksum(nil)}, &s.Defaults)
 	if function.Image(&fn.Spec) == "" {
 		more, sourceErr := checkSource(&fn.Spec, s)
 		warnings, err = append(warnings, more...), errors.Join(err, sourceErr)

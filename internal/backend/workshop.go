@@ -2,9 +2,13 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 )
+
+// ErrNoStart is in the error of a command that has not run.
+var ErrNoStart = errors.New("cannot start")
 
 // A Workshop runs the steps of one build, in the isolation that instances have. It is opened on two
 // folders of the host, which its commands may change: the code, and the tools' cache.

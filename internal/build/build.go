@@ -57,7 +57,8 @@ type job struct {
 	open     Opener
 	opened   backend.Workshop
 	code     string
-	installs bool // there is a dependency file to install from
+	installs bool     // there is a dependency file to install from
+	linked   []string // the paths in code that installs have made
 	artifact Artifact
 }
 
@@ -114,7 +115,8 @@ func (j *job) run(ctx context.Context, work string) (_ *Artifact, err error) {
 		return nil, err
 	}
 	text, err := json.Marshal(&j.artifact)
-	if err := errors.Join(err, os.WriteFile(filepath.Join(work, artifactFile), text, 0o600), syncTree(work, false)); err != nil {
+	record := filepath.Join(work, artifactFile)
+	if err := errors.Join(err, os.WriteFile(record, text, 0o600), syncPath(record), syncTree(j.code, j.linked)); err != nil {
 		return nil, err
 	}
 	path := j.store.path(j.Namespace, artifacts, j.artifact.Name)
@@ -137,7 +139,7 @@ func (j *job) make(ctx context.Context) error {
 	if j.artifact.Command, err = j.command(code); err != nil {
 		return err
 	}
-	steps, err := j.plan(code)
+	steps, err := j.plan(ctx, code)
 	if err != nil {
 		return err
 	}
@@ -203,7 +205,7 @@ func (j *job) step(ctx context.Context, doing string, args []string) (warnings [
 	switch err := workshop.Run(ctx, args, env, io.MultiWriter(j.output, &said)); {
 	case err == nil:
 		return said.warnings, nil
-	case said.String() == "": // scripts say why they fail, so this one has not run
+	case errors.Is(err, backend.ErrNoStart):
 		return nil, PlaceError{fmt.Errorf("%s failed (it %w)", doing, err)}
 	default:
 		return said.warnings, &ToolError{Step: doing, Err: err, Output: said.String()}
@@ -225,4 +227,4 @@ type ToolError struct {
 // Summary is the error without the output.
 func (e *ToolError) Summary() string { return fmt.Sprintf("%s failed (it %v)", e.Step, e.Err) }
 
-func (e *ToolError) Error() string { return e.Summary() + ":\n" + e.Output }
+func (e *ToolError) Error() string { return strings.TrimSuffix(e.Summary()+":\n"+e.Output, ":\n") }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -161,6 +162,65 @@ func TestDefaultsThatCannotBeHadAreAWarningAndNotAskedForAgain(t *testing.T) {
 	}
 }
 
+func TestDefaultsThatCameLateAreKept(t *testing.T) {
+	r := newRig(t)
+	online := filepath.Join(t.TempDir(), "online")
+	r.extend("{like: toy, defaults: [" + online + "], files: {defaults.sh: 'echo RAN-DEFAULTS; test -e $1'}}")
+	// age makes every install look as if it had been made long ago.
+	age := func() {
+		records, _ := filepath.Glob(filepath.Join(r.store.path("default", installs, "*"), installFile))
+		for _, path := range records {
+			text, _ := os.ReadFile(path)
+			_ = os.WriteFile(path, regexp.MustCompile(`"made":"\d+`).ReplaceAll(text, []byte(`"made":"2000`)), 0o600)
+		}
+	}
+	failed := r.build(r.request(text("one")), "DEFAULTS", "COMPILE")
+	age()
+	_ = os.WriteFile(online, nil, 0o600)
+	mended := r.build(r.request(text("two")), "DEFAULTS", "COMPILE")
+	age()
+	if later := r.build(r.request(text("three")), "COMPILE"); len(later.Warnings) > 0 || mended.Installs[0] != r.request(Source{}).digest(failed.Installs[0], "retried") {
+		t.Errorf("the artifacts are %+v and %+v", mended, later)
+	}
+}
+
+// extend changes the runtime of later requests.
+func (r *rig) extend(row string) {
+	table, err := language.Extend(map[string]string{"toy": toy, "changed": row})
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.runtimes = language.Table{"toy": table["changed"]}
+}
+
+func TestOnlyTheFilesThatAnInstallUsesRepeatIt(t *testing.T) {
+	r := newRig(t)
+	build := func(server, helper string, steps ...string) {
+		r.extend("{like: toy, files: {install.sh: sh .rouse/helper.sh, helper.sh: echo RAN-INSTALL " + helper + ", server: " + server + "}}")
+		r.build(r.request(text("one"), deps("a")), steps...)
+	}
+	build("old", "old", "INSTALL", "COMPILE")
+	build("new", "old", "COMPILE")
+	build("new", "new", "INSTALL", "COMPILE")
+}
+
+func TestAnInstallThatMayWriteAnywhereIsNotReused(t *testing.T) {
+	r := newRig(t)
+	source := archive("hello.toy", "", "needs.txt", "local .", "hook", "echo made >generated")
+	r.build(r.request(source), "INSTALL", "COMPILE")
+	if other := r.build(r.request(source, func(r *Request) { r.Function = "other" }), "INSTALL", "COMPILE"); r.file(other, "generated") != "made\n" {
+		t.Error("what the install wrote is missing")
+	}
+}
+
+func TestASilentFailureIsTheSources(t *testing.T) {
+	r := newRig(t)
+	r.extend("{like: toy, files: {compile.sh: exit 3}}")
+	if _, _, err := r.try(r.request(text("one"))); !errors.As(err, new(*ToolError)) || !strings.HasSuffix(err.Error(), "3)") {
+		t.Errorf("got %#v", err)
+	}
+}
+
 func TestAFailureQuotesTheTool(t *testing.T) {
 	r := newRig(t)
 	r.fails(r.request(text("fine\nerror")), "hello.toy:2:error")
@@ -186,7 +246,7 @@ func TestAProcfileStartsAWholeProgram(t *testing.T) {
 	r := newRig(t)
 	whole := func(r *Request) { r.Module, r.Function = "", "" }
 	artifact := r.build(r.request(archive("Procfile", "\ufeff# web: no\r\nweb:  serve $PORT\r\n"), whole), "COMPILE")
-	if want := []string{"sh", "-c", "serve $PORT"}; !slices.Equal(artifact.Command, want) {
+	if want := []string{"sh", "-c", "exec serve $PORT"}; !slices.Equal(artifact.Command, want) {
 		t.Errorf("the command is %q", artifact.Command)
 	}
 	r.fails(r.request(archive("Procfile", "worker: toil"), whole), `no line "web`)
@@ -202,6 +262,8 @@ func TestAURLIsFetchedOnceAndChecked(t *testing.T) {
 		case "/source":
 			fetches.Add(1)
 			_, _ = io.WriteString(w, "remote")
+		case "/cut":
+			w.Header().Set("Content-Length", "10")
 		case "/huge":
 			w.Header().Set("Content-Length", "999999999999")
 		default:
@@ -216,6 +278,9 @@ func TestAURLIsFetchedOnceAndChecked(t *testing.T) {
 	}
 	r.fails(r.request(Source{URL: source.URL, Checksum: Checksum(nil)}), "checksum is "+source.Checksum)
 	r.fails(r.request(Source{URL: server.URL + "/huge"}), "larger than 256 MiB")
+	if _, _, err := r.try(r.request(Source{URL: server.URL + "/cut"})); !errors.As(err, new(PlaceError)) {
+		t.Errorf("a download that is cut short would not be tried again soon: %v", err)
+	}
 	if _, output, err := r.try(r.request(Source{URL: server.URL + "/absent?token=secret"})); !strings.Contains(err.Error(), "404") || strings.Contains(output+err.Error(), "secret") {
 		t.Errorf("%v\n%s", err, output)
 	}
@@ -234,6 +299,16 @@ func TestCollectKeepsWhatIsNamedOrNew(t *testing.T) {
 	}
 	r.build(r.request(text("three"), deps("a")), "COMPILE")
 	r.build(r.request(text("three"), deps("b")), "INSTALL", "COMPILE")
+}
+
+func TestCodeOutlastsItsLastRevision(t *testing.T) {
+	r := newRig(t)
+	artifact := r.build(r.request(text("one")), "COMPILE")
+	err := os.Chtimes(r.store.path("default", artifacts, artifact.Name), time.Time{}, time.Now().Add(-time.Hour))
+	named := map[string]*InUse{"default": {Artifacts: []string{artifact.Name}}}
+	if err := errors.Join(err, r.store.Collect(named, time.Now()), r.store.Collect(nil, time.Now())); err != nil || r.file(artifact, "hello.toy") != "one" {
+		t.Errorf("it went at once: %v", err)
+	}
 }
 
 func TestBuildsOfOneSourceMayMeet(t *testing.T) {

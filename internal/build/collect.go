@@ -52,6 +52,8 @@ func (s *Store) collect(namespace string, inUse *InUse, now time.Time) (err erro
 			}
 			if !keep[path] {
 				err = errors.Join(err, s.discard(namespace, path, now.Add(-idle)))
+			} else if kind == artifacts {
+				s.use(path) // its instances still drain after their revision has gone
 			}
 			if kind != artifacts {
 				continue

@@ -44,28 +44,31 @@ type installRecord struct {
 	Warnings []string  `json:"warnings,omitempty"`
 }
 
-func (j *job) plan(code *os.Root) (steps []installStep, err error) {
+func (j *job) plan(ctx context.Context, code *os.Root) (steps []installStep, err error) {
 	runtime := j.Runtime
 	if len(runtime.Defaults) > 0 && runtime.Has(language.Defaults) {
 		steps = append(steps, installStep{
 			what: "default dependencies", args: script(language.Defaults, runtime.Defaults...),
-			key: j.digest(runtime.Files, runtime.Defaults), results: []string{language.Folder + "/defaults"}, optional: true,
+			key: j.digest(runtime.Reach(language.Defaults), runtime.Defaults), results: []string{language.Folder + "/defaults"}, optional: true,
 		})
 	}
-	if j.installs && runtime.Has(language.Install) {
-		inputs, err := hashPaths(code, installInputs(code, runtime))
+	if !j.installs || !runtime.Has(language.Install) {
+		return steps, nil
+	}
+	step := installStep{what: "dependencies", args: script(language.Install)}
+	// An install that may read all of the source may also write anywhere in it, so it is not kept.
+	if paths := installInputs(code, runtime); paths != nil {
+		inputs, err := hashPaths(ctx, code, paths)
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps, installStep{
-			what: "dependencies", args: script(language.Install),
-			key: j.digest(runtime.Files, runtime.Installed, inputs), results: runtime.Installed,
-		})
+		step.key, step.results = j.digest(runtime.Reach(language.Install), runtime.Installed, inputs), runtime.Installed
 	}
-	return steps, nil
+	return append(steps, step), nil
 }
 
 // installInputs returns the paths of the source that an install reads. Bundled libraries are among them.
+// It returns nil if that may be any.
 func installInputs(code *os.Root, runtime *language.Runtime) []string {
 	queue := append([]string{runtime.DependencyFile}, runtime.InstallInputs...)
 	inputs := map[string]bool{}
@@ -74,7 +77,11 @@ func installInputs(code *os.Root, runtime *language.Runtime) []string {
 	}
 	local := regexp.MustCompile(runtime.LocalPaths)
 	for i := 0; i < len(queue) && runtime.LocalPaths != ""; i++ {
-		for _, match := range local.FindAllStringSubmatch(readText(code, queue[i]), -1) {
+		text := readText(code, queue[i])
+		if strings.ContainsRune(text, 0) { // a package's archive, whose bytes would match by chance
+			continue
+		}
+		for _, match := range local.FindAllStringSubmatch(text, -1) {
 			named := cmp.Or(match[1:]...)
 			if wild := strings.IndexAny(named, "*?[{"); wild >= 0 {
 				named = path.Dir(named[:wild] + "x")
@@ -86,18 +93,21 @@ func installInputs(code *os.Root, runtime *language.Runtime) []string {
 				}
 			}
 			if inputs["."] || len(queue) > maxInputs {
-				return []string{"."}
+				return nil
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(inputs))
 }
 
-func hashPaths(code *os.Root, paths []string) (string, error) {
+func hashPaths(ctx context.Context, code *os.Root, paths []string) (string, error) {
 	hash := sha256.New()
 	add := func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return nil // what is absent leaves no trace
+		}
+		if ctx.Err() != nil { // links to one large file cost an archive nothing, and each is read
+			return ctx.Err()
 		}
 		link, _ := code.Readlink(name)
 		fmt.Fprintf(hash, "%q %q\n", name, link)
@@ -116,21 +126,23 @@ func hashPaths(code *os.Root, paths []string) (string, error) {
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
-func (j *job) install(ctx context.Context, step installStep) error {
-	kept := j.store.path(j.Namespace, installs, step.key)
-	var record installRecord
-	text, _ := os.ReadFile(filepath.Join(kept, installFile))
-	found := json.Unmarshal(text, &record) == nil
+func (j *job) install(ctx context.Context, step installStep) (err error) {
+	key, keyIfWhole := step.key, step.key
+	record, found := j.kept(key)
 	if found && step.optional && len(record.Warnings) > 0 && time.Since(record.Made) > retryDefaults {
-		// Another build may be linking to the old result, so the new one gets a name of its own.
-		step.key = j.digest(step.key, time.Now().Truncate(retryDefaults).Unix())
-		return j.install(ctx, step)
+		// Another build may be linking to the old result, so later ones have names of their own: one
+		// for a success, and one for the failure of each hour.
+		keyIfWhole = j.digest(step.key, "retried")
+		key = keyIfWhole
+		if record, found = j.kept(key); !found {
+			key = j.digest(step.key, time.Now().Truncate(retryDefaults).Unix())
+			record, found = j.kept(key)
+		}
 	}
-	var err error
-	if found && j.store.use(kept) {
+	if found {
 		fmt.Fprintf(j.output, "The %s are unchanged: nothing to install.\n", step.what)
 		for _, name := range step.results {
-			err = errors.Join(err, linkTree(filepath.Join(kept, codeDir), j.code, name))
+			err = errors.Join(err, linkTree(filepath.Join(j.store.path(j.Namespace, installs, key), codeDir), j.code, name))
 		}
 	} else {
 		fmt.Fprintf(j.output, "Installing the %s\n", step.what)
@@ -139,12 +151,26 @@ func (j *job) install(ctx context.Context, step installStep) error {
 		if failed, ok := errors.AsType[*ToolError](err); ok && step.optional && ctx.Err() == nil {
 			record.Warnings, err = append(record.Warnings, failed.Summary()+", so a handler that uses one will fail: see `rouse logs --build`"), nil
 		}
+		if len(record.Warnings) == 0 {
+			key = keyIfWhole
+		}
 		if err == nil && len(step.results) > 0 {
-			err = j.keep(step, record, kept)
+			err = j.keep(step, record, j.store.path(j.Namespace, installs, key))
 		}
 	}
-	j.artifact.Warnings, j.artifact.Installs = append(j.artifact.Warnings, record.Warnings...), append(j.artifact.Installs, step.key)
+	j.artifact.Warnings = append(j.artifact.Warnings, record.Warnings...)
+	if len(step.results) > 0 {
+		j.artifact.Installs, j.linked = append(j.artifact.Installs, key), append(j.linked, step.results...)
+	}
 	return err
+}
+
+// kept finds an earlier install, and keeps it for a while.
+func (j *job) kept(key string) (record installRecord, found bool) {
+	dir := j.store.path(j.Namespace, installs, key)
+	text, _ := os.ReadFile(filepath.Join(dir, installFile))
+	found = key != "" && json.Unmarshal(text, &record) == nil && j.store.use(dir)
+	return record, found
 }
 
 func (j *job) keep(step installStep, record installRecord, kept string) error {
@@ -158,7 +184,7 @@ func (j *job) keep(step installStep, record installRecord, kept string) error {
 	for _, name := range step.results {
 		err = errors.Join(err, linkTree(j.code, filepath.Join(made, codeDir), name))
 	}
-	if err := errors.Join(err, syncTree(made, true)); err != nil {
+	if err := errors.Join(err, syncTree(made, nil)); err != nil {
 		return fmt.Errorf("keeping the %s: %w", step.what, err)
 	}
 	return j.store.publish(made, kept)

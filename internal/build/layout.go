@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 	"strings"
 
 	"rouse.dev/rouse/internal/build/language"
@@ -66,32 +65,6 @@ func (j *job) writeDependencies(code *os.Root) error {
 		return nil
 	}
 	return errors.Join(code.RemoveAll(name), writeFile(code, name, strings.NewReader(strings.TrimPrefix(text, "\ufeff"))))
-}
-
-var webLine = regexp.MustCompile(`(?m)^[ \t\x{feff}]*web[ \t]*:[ \t]*(\S[^\r\n]*)`)
-
-// command returns what starts an instance.
-func (j *job) command(code *os.Root) ([]string, error) {
-	if j.Function != "" {
-		if len(j.Runtime.Run) == 0 {
-			return nil, fmt.Errorf("the runtime %s serves no handlers: leave out the handler", j.Runtime.Name)
-		}
-		return j.Runtime.Run, nil
-	}
-	var command []string
-	if j.Runtime.Has(language.Start) {
-		command = script(language.Start)
-	}
-	procfile := readText(code, "Procfile")
-	switch line := webLine.FindStringSubmatch(procfile); {
-	case line != nil:
-		return append(command, "sh", "-c", line[1]), nil
-	case procfile != "":
-		return nil, errors.New(`the Procfile has no line "web: COMMAND": add one`)
-	case command == nil:
-		return nil, fmt.Errorf("the runtime %s needs a handler or a Procfile", j.Runtime.Name)
-	}
-	return command, nil
 }
 
 func script(name string, args ...string) []string {

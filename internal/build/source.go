@@ -12,14 +12,12 @@ import (
 	"path/filepath"
 	"time"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/backend"
 )
 
-// MaxSource is the most bytes of an upload or a download.
-const MaxSource = 256 << 20
-
-// ErrTooLarge is for a source past MaxSource.
-var ErrTooLarge = fmt.Errorf("the source is larger than %d MiB: leave out what the build can install, or deploy an image", MaxSource>>20)
+// ErrTooLarge is for a source past functions.MaxSource.
+var ErrTooLarge = fmt.Errorf("the source is larger than %d MiB: leave out what the build can install, or deploy an image", functions.MaxSource>>20)
 
 // Archive is the form of a source.
 type Archive string
@@ -77,11 +75,11 @@ func (s *Store) PutSource(namespace, want string, content io.Reader) (checksum s
 	}
 	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, MaxSource+1))
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, functions.MaxSource+1))
 	switch checksum = fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
 	case err != nil:
 		return "", err
-	case size > MaxSource:
+	case size > functions.MaxSource:
 		return "", ErrTooLarge
 	case want != "" && checksum != want:
 		return "", ChecksumError{checksum, want}
@@ -139,8 +137,12 @@ func (j *job) download(ctx context.Context, workshop backend.Workshop) (string, 
 	switch {
 	case response.StatusCode != http.StatusOK:
 		return "", PlaceError{fmt.Errorf("the server answered %d %s: check the URL", response.StatusCode, http.StatusText(response.StatusCode))}
-	case response.ContentLength > MaxSource:
+	case response.ContentLength > functions.MaxSource:
 		return "", ErrTooLarge
 	}
-	return j.store.PutSource(j.Namespace, j.Source.Checksum, response.Body)
+	checksum, err := j.store.PutSource(j.Namespace, j.Source.Checksum, response.Body)
+	if err != nil && !errors.Is(err, ErrTooLarge) && !errors.As(err, new(ChecksumError)) {
+		err = PlaceError{err} // the connection broke, or the disk is full
+	}
+	return checksum, err
 }

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -73,9 +75,9 @@ func openTree(dir string) error {
 	})
 }
 
-// syncTree leaves out files with a second link, unless all is set: they come from an install, which
-// is durable already. Syncs that are under way together share the disk's flushes.
-func syncTree(dir string, all bool) error {
+// syncTree leaves out the files below the linked paths that have a second link: they are an install's,
+// which is durable already. Syncs that are under way together share the disk's flushes.
+func syncTree(dir string, linked []string) error {
 	var syncs errgroup.Group
 	syncs.SetLimit(32)
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -83,7 +85,8 @@ func syncTree(dir string, all bool) error {
 			return err
 		}
 		info, err := entry.Info()
-		if err == nil && (all || info.Sys().(*syscall.Stat_t).Nlink == 1) {
+		installed := slices.ContainsFunc(linked, func(name string) bool { return strings.HasPrefix(path, filepath.Join(dir, name)) })
+		if err == nil && (!installed || info.Sys().(*syscall.Stat_t).Nlink == 1) {
 			syncs.Go(func() error { return syncPath(path) })
 		}
 		return err

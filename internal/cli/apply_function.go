@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -122,22 +123,26 @@ func applyAutoscaler(ctx context.Context, m manifest, dryRun []string) (outcome 
 	dropServerFields(block)
 	delete(block, "status")
 	live, err := m.api().Get(ctx, m.functionName(), metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err) && m.scales != nil && dryRun != nil:
+	switch missing := apierrors.IsNotFound(err); {
+	case err != nil && !missing:
+		return "", err
+	case m.scales != nil && dryRun != nil: // it must suit the function as this apply will leave it
 		whole := *m.scales
 		whole.Unstructured = whole.DeepCopy()
 		if err := unstructured.SetNestedField(whole.Object, block, "spec", autoscalerField); err != nil {
 			return "", err
 		}
-		return outcomeCreated, rehearseElsewhere(ctx, whole)
-	case apierrors.IsNotFound(err):
+		if missing {
+			return outcomeCreated, rehearseElsewhere(ctx, whole)
+		}
+		_, err = applyObject(ctx, whole, dryRun)
+	case missing:
 		return "", fmt.Errorf("there is no function %q in namespace %s; %s", m.functionName(), m.GetNamespace(), autoscalerRemedy)
-	case err != nil:
-		return "", err
+	default:
+		err = patchAutoscaler(ctx, m, "add", block, dryRun)
 	}
-	patched, err := patchAutoscaler(ctx, m, "add", block, dryRun)
-	switch {
-	case err == nil && sameContent(live, patched):
+	switch stored, _, _ := unstructured.NestedMap(live.Object, "spec", autoscalerField); {
+	case err == nil && equality.Semantic.DeepEqual(stored, block):
 		return outcomeUnchanged, nil
 	case hasAutoscaler(live.Object):
 		return outcomeConfigured, err
@@ -153,15 +158,15 @@ func deleteAutoscaler(ctx context.Context, m manifest) error {
 	if name, _, _ := unstructured.NestedString(live.Object, "spec", autoscalerField, "metadata", "name"); name != m.GetName() {
 		return apierrors.NewNotFound(schema.GroupResource{}, m.GetName())
 	}
-	_, err = patchAutoscaler(ctx, m, "remove", nil, nil)
-	return err
+	return patchAutoscaler(ctx, m, "remove", nil, nil)
 }
 
 // patchAutoscaler takes the block as a whole, since versions have different fields.
-func patchAutoscaler(ctx context.Context, m manifest, operation string, block map[string]any, dryRun []string) (*unstructured.Unstructured, error) {
+func patchAutoscaler(ctx context.Context, m manifest, operation string, block map[string]any, dryRun []string) error {
 	patch, err := json.Marshal([]fields{{"op": operation, "path": "/spec/" + autoscalerField, "value": block}})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return m.api().Patch(ctx, m.functionName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager})
+	_, err = m.api().Patch(ctx, m.functionName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager})
+	return err
 }

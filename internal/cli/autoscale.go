@@ -170,6 +170,13 @@ func (c *client) changeFunction(ctx context.Context, name string, edit func(*fun
 		if err == nil {
 			_, err = c.functions(c.namespace).Update(ctx, fn, metav1.UpdateOptions{FieldManager: fieldManager})
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		if buildFailed(fn) {
+			c.warn("this has no effect until the function builds; " + c.suggest(c.namespace, "describe", name) + " says why it does not")
+		}
+		c.noteIfFunctionPinned(ctx, name)
+		return nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 
@@ -45,6 +46,7 @@ type client struct {
 
 	stdin  io.Reader
 	stdout io.Writer
+	piped  map[string][]byte // by path
 
 	mu     sync.Mutex
 	stderr io.Writer
@@ -74,7 +76,7 @@ func connect(cmd *cobra.Command) (*client, error) {
 	c := &client{
 		flags: clientFlags{kubeconfig: flag("kubeconfig"), context: flag("context"), namespace: flag("namespace")},
 		stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(),
-		warned: map[string]bool{},
+		warned: map[string]bool{}, piped: map[string][]byte{},
 	}
 	if err := c.loadKubeconfig(); err != nil {
 		return nil, err
@@ -191,4 +193,19 @@ func needArgs(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// readFile remembers what a pipe gave, since a change that is tried again reads its files again.
+func (c *client) readFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+		return os.ReadFile(path)
+	}
+	if c.piped[path] != nil {
+		return c.piped[path], nil
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		c.piped[path] = data
+	}
+	return data, err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,7 +50,7 @@ func (c *client) deploySource(ctx context.Context, name, path string, f deployFl
 		return err
 	}
 	defer src.Close()
-	deps, err := readDependencies(ctx, f.dependencies)
+	deps, err := c.readDependencies(ctx, f.dependencies)
 	if err != nil {
 		return err
 	}
@@ -85,7 +86,10 @@ func (c *client) deploySource(ctx context.Context, name, path string, f deployFl
 		if err != nil {
 			return err
 		}
-		if f.given("dependencies") || src.Packing != "" || fn.Spec.Runtime != plan.Runtime.Name && f.runtime == "" {
+		ofAnotherLanguage := func(r functions.Runtime) bool {
+			return r.Name == fn.Spec.Runtime && r.DependencyFile != plan.Runtime.DependencyFile
+		}
+		if f.given("dependencies") || plan.OwnDeps || slices.ContainsFunc(hints.Runtimes, ofAnotherLanguage) {
 			fn.Spec.Deps = deps
 		}
 		if src.Packing != "" && !f.given("dependencies") {
@@ -105,7 +109,7 @@ func (c *client) deploySource(ctx context.Context, name, path string, f deployFl
 	}
 	beside := filepath.Join(filepath.Dir(path), plan.Runtime.DependencyFile)
 	if info, err := os.Stat(beside); err == nil && !info.IsDir() && src.Packing == "" && !f.given("dependencies") {
-		if text, _ := readDependencies(ctx, beside); text != fn.Spec.Deps {
+		if text, _ := c.readDependencies(ctx, beside); text != fn.Spec.Deps {
 			c.warn(fmt.Sprintf("%s is not read; to install from it, add --dependencies %[1]s, or deploy the folder", beside))
 		}
 	}
@@ -116,10 +120,17 @@ func (c *client) deploySource(ctx context.Context, name, path string, f deployFl
 		if fn, err = c.awaitFunction(ctx, w, c.namespace, name, "", fn == stored); err != nil {
 			return err
 		}
-	} else if svc, err := c.services(c.namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		c.noteIfPinned(svc, "")
+	} else {
+		c.noteIfFunctionPinned(ctx, name)
 	}
 	return c.printURL(name, fn.Status.URL)
+}
+
+// noteIfFunctionPinned is for a change to a function that is not waited for.
+func (c *client) noteIfFunctionPinned(ctx context.Context, name string) {
+	if svc, err := c.services(c.namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+		c.noteIfPinned(svc, "")
+	}
 }
 
 // hintAtImage is for a user who meant an image, and happens to have a folder of its name.
@@ -183,14 +194,19 @@ func (c *client) watchSource(ctx context.Context, name, path string, f deployFla
 		return err
 	}
 	defer watcher.Close()
+	var overtaken int // deploys in a row
 	for err == nil {
+		if overtaken == 5 {
+			c.warn(watcher.Newest() + " keeps changing, so no deploy ends; if the function does not need it, list it in .gitignore")
+		}
 		deploying, overtake := context.WithCancel(ctx)
 		var running sync.WaitGroup
 		running.Go(func() {
 			err := c.deploySource(deploying, name, path, f, w)
-			if deploying.Err() != nil {
+			if overtaken++; deploying.Err() != nil {
 				return
 			}
+			overtaken = 0
 			if err != nil {
 				c.say("rouse: %v", c.explain(err))
 			}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -61,7 +60,7 @@ func setEnvFromSecret(container *corev1.Container, setting string) error {
 var unexpanded = strings.NewReplacer("$$", "$$$$", "$(", "$$(")
 
 func (c *client) setEnvFromFile(container *corev1.Container, path string) error {
-	data, err := os.ReadFile(path)
+	data, err := c.readFile(path)
 	if err != nil {
 		return fmt.Errorf("--env-file: %w; check the path", err)
 	}

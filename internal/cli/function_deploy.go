@@ -130,7 +130,9 @@ func newFunctionUpdate() *cobra.Command {
 			if f.dryRun {
 				return f.print(c, fn)
 			}
-			_, err = c.updateFunction(ctx, stored, fn)
+			if _, err = c.updateFunction(ctx, stored, fn); err == nil {
+				c.noteIfFunctionPinned(ctx, fn.Name)
+			}
 			return c.submitted(fn.Name, err)
 		})
 	})
@@ -197,31 +199,31 @@ func (f *functionFlags) edit(ctx context.Context, c *client, fn *functions.Funct
 		content := spec.Content()
 		content.Deps = false
 		spec.FunctionContentType = content.String()
-		spec.Deps, err = readDependencies(ctx, f.dependencies)
+		spec.Deps, err = c.readDependencies(ctx, f.dependencies)
 	}
 	return err
 }
 
 func (f *functionFlags) setCode(ctx context.Context, c *client, spec *functions.FunctionSpec) error {
+	open := source.Open
 	if isURL(f.file) {
-		src, err := source.Download(ctx, f.file)
-		if err != nil {
-			// Wrapped, a network error would be taken for one of the server's.
-			return errors.New("--from-file: cannot download " + f.file + ": " + err.Error())
-		}
-		defer src.Close()
-		newCode(src, functions.ContentURL, f.file).set(spec)
-		return nil
+		open = source.Download
 	}
-	src, err := source.Open(ctx, f.file)
-	if err != nil {
+	src, err := open(ctx, f.file)
+	if err != nil && isURL(f.file) {
+		// Wrapped, a network error would be taken for one of the server's.
+		return errors.New("--from-file: cannot download " + f.file + ": " + err.Error())
+	} else if err != nil {
 		return err
 	}
 	defer src.Close()
 	var k code
-	if f.dryRun {
+	switch {
+	case isURL(f.file):
+		k = newCode(src, functions.ContentURL, f.file)
+	case f.dryRun:
 		k, err = inline(src)
-	} else {
+	default:
 		k, err = c.send(ctx, src)
 	}
 	// Kubeless took no folders, so no script expects a folder's dependency file to be passed over.

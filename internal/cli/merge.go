@@ -51,6 +51,12 @@ func mergePatch(wanted, live *unstructured.Unstructured) (types.PatchType, []byt
 	}
 	if wanted.GroupVersionKind() == functionKind {
 		dropEmptyAutoscaler(last)
+		// These describe the source, so they go with it, whoever wrote them.
+		if _, given, _ := unstructured.NestedFieldNoCopy(wanted.Object, "spec", "function"); given {
+			for _, name := range []string{"checksum", "function-content-type"} {
+				_ = unstructured.SetNestedField(last, "", "spec", name)
+			}
+		}
 	}
 	if wanted.GroupVersionKind() == secretKind {
 		wanted = wanted.DeepCopy()

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -67,13 +66,13 @@ func (c *client) send(ctx context.Context, src *source.Source) (code, error) {
 }
 
 // readDependencies takes the value of --dependencies: a path, a URL, or nothing.
-func readDependencies(ctx context.Context, from string) (string, error) {
+func (c *client) readDependencies(ctx context.Context, from string) (string, error) {
 	var text []byte
 	var err error
 	if isURL(from) {
 		text, err = download(ctx, from)
 	} else if from != "" {
-		text, err = os.ReadFile(from)
+		text, err = c.readFile(from)
 	}
 	if err == nil {
 		text, err = textfile.Decode(text)

@@ -107,13 +107,13 @@ func Autoscaler(raw []byte) (*Scaling, error) {
 
 // annotate writes the scaling into a template's annotations. Requests alone go to the class that
 // reacts to them at once.
-func (s *Scaling) annotate(annotations map[string]string, resources corev1.ResourceRequirements) error {
+func (s *Scaling) annotate(annotations map[string]string, requests map[string]float64) error {
 	set := func(name, value string) { annotations[settings.ScalingPrefix+name] = value }
 	set("min-scale", strconv.Itoa(s.Min))
 	set("max-scale", strconv.Itoa(s.Max))
 	var extra []string
 	for i, metric := range s.Metrics {
-		name, target, err := metric.target(resources)
+		name, target, err := metric.target(requests[metric.Name])
 		if err != nil {
 			return err
 		}
@@ -139,23 +139,32 @@ func (s *Scaling) annotate(annotations map[string]string, resources corev1.Resou
 
 // target is in the annotations' units: percent of the CPU request or else of one core, MiB, and
 // requests a second.
-func (m Metric) target(resources corev1.ResourceRequirements) (metric string, target float64, err error) {
+func (m Metric) target(request float64) (metric string, target float64, err error) {
 	amount, err := resource.ParseQuantity(m.Value)
-	request, ok := resources.Requests[corev1.ResourceName(m.Name)]
-	if !ok {
-		request = resources.Limits[corev1.ResourceName(m.Name)]
-	}
 	switch target = amount.AsApproximateFloat64(); {
 	case m.Name == MetricQPS:
 		return "rps", target, err
 	case m.Name == MetricCPU && !m.Percent:
-		target *= 100 / cmp.Or(request.AsApproximateFloat64(), 1)
+		target *= 100 / cmp.Or(request, 1)
 	case m.Name == MetricMemory && !m.Percent:
 		target /= 1 << 20
-	case m.Name == MetricMemory && request.IsZero():
+	case m.Name == MetricMemory && request == 0:
 		return "", 0, fmt.Errorf("the autoscaler asks for %s%% of the memory request, and there is none: set one (--memory), or give the target as an averageValue", m.Value)
 	case m.Name == MetricMemory:
-		target *= request.AsApproximateFloat64() / 100 / (1 << 20)
+		target *= request / 100 / (1 << 20)
 	}
 	return m.Name, target, err
+}
+
+// requests returns what an instance will ask for, by metric: the scaler measures all of its containers.
+func requests(containers []corev1.Container, defaults *settings.Defaults) map[string]float64 {
+	sums := map[string]float64{}
+	for _, container := range containers {
+		resources := container.Resources.DeepCopy()
+		defaults.FillResources(resources)
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			sums[string(name)] += cmp.Or(resources.Requests.Name(name, "").AsApproximateFloat64(), resources.Limits.Name(name, "").AsApproximateFloat64())
+		}
+	}
+	return sums
 }

@@ -26,7 +26,7 @@ type Code struct {
 
 // Service returns the metadata and the template that a function gives its Service, and a sentence
 // for each part of its spec that has no effect. The code is ignored for a function with an image.
-func Service(fn *functions.Function, code Code) (*servingv1.Service, []string, error) {
+func Service(fn *functions.Function, code Code, defaults *settings.Defaults) (*servingv1.Service, []string, error) {
 	deployment, warnings, deploymentErr := decode[appsv1.Deployment]("spec.deployment", fn.Spec.Deployment)
 	network, more, networkErr := decode[corev1.ServiceSpec]("spec.service", fn.Spec.Service)
 	timeout, timeoutErr := Timeout(&fn.Spec)
@@ -60,7 +60,7 @@ func Service(fn *functions.Function, code Code) (*servingv1.Service, []string, e
 	}
 	main.Env = append(main.Env, corev1.EnvVar{Name: "FUNC_PORT", Value: "$(PORT)"})
 	template.Spec.PodSpec = *m.pod
-	err := m.setScaling(template.Annotations, deployment.Spec.Replicas)
+	err := m.setScaling(template.Annotations, deployment.Spec.Replicas, defaults)
 	return service, m.warnings, err
 }
 
@@ -134,7 +134,7 @@ func placeMetadata(service *servingv1.Service, fn *functions.Function, deploymen
 	}
 }
 
-func (m *mapping) setScaling(annotations map[string]string, replicas *int32) error {
+func (m *mapping) setScaling(annotations map[string]string, replicas *int32, defaults *settings.Defaults) error {
 	const path = "spec.horizontalPodAutoscaler"
 	var scaling *Scaling
 	var err error
@@ -155,7 +155,7 @@ func (m *mapping) setScaling(annotations map[string]string, replicas *int32) err
 	for _, part := range scaling.Ignored {
 		m.warn("%s: its %s has no effect", path, part)
 	}
-	if err := scaling.annotate(annotations, m.pod.Containers[0].Resources); err != nil {
+	if err := scaling.annotate(annotations, requests(m.pod.Containers, defaults)); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
@@ -20,7 +22,8 @@ func serviceOf(t *testing.T, manifest string) *servingv1.Service {
 	if err := yaml.Unmarshal([]byte(manifest), &fn); err != nil {
 		t.Fatal(err)
 	}
-	service, _, err := Service(&fn, Code{Image: "host.rouse.local/python", Artifact: "sha256:a", Command: []string{"sh", "-c", "echo $(date) $$"}})
+	service, _, err := Service(&fn, Code{Image: "host.rouse.local/python", Artifact: "sha256:a", Command: []string{"sh", "-c", "echo $(date) $$"}},
+		&settings.Defaults{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200m")}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,5 +73,14 @@ spec: {handler: hello.main, timeout: "5", deployment: {spec: {replicas: 2}}}`)
 	}
 	if timeout := serviceOf(t, "spec: {}").Spec.Template.Annotations[functions.CallTimeoutAnnotation]; timeout != "" {
 		t.Errorf("a whole program has the call timeout %s", timeout)
+	}
+}
+
+func TestAnAmountOfCPUCountsSidecarsAndDefaults(t *testing.T) {
+	annotations := serviceOf(t, `spec:
+  deployment: {spec: {template: {spec: {containers: [{}, {name: side, image: side, resources: {requests: {cpu: 50m}}}]}}}}
+  horizontalPodAutoscaler: {metadata: {name: a}, spec: {scaleTargetRef: {name: a}, maxReplicas: 5, metrics: [{resource: {name: cpu, target: {averageValue: 500m}}}]}}`).Spec.Template.Annotations
+	if percent := annotations[settings.ScalingPrefix+"target"]; percent != "200" {
+		t.Errorf("500m is %s%% of 250m", percent)
 	}
 }

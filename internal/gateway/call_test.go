@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
+	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -32,13 +34,39 @@ func TestACallThatTimesOutGets408AndItsInstanceIsReplaced(t *testing.T) {
 func TestAStuckInstanceIsReplacedThoughItsClientHasLeft(t *testing.T) {
 	r := newRig(t, path{})
 	entered := r.signal()
-	v := r.deploy(deaf(r, entered), function(time.Second))
+	// Like Node.js, it hangs up on a client that has left, whatever its handler is doing.
+	v := r.deploy(func(_ http.ResponseWriter, req *http.Request) {
+		entered.send()
+		<-req.Context().Done()
+		panic(http.ErrAbortHandler)
+	}, function(time.Second))
 	ctx, leave := context.WithCancel(r.ctx)
 	answered := r.begin(r.request(http.MethodGet, "/", nil).WithContext(ctx))
 	r.receive(entered)
 	leave()
 	<-answered
 	v.instance(1)
+}
+
+func TestASlowClientGetsNoInstanceReplaced(t *testing.T) {
+	r := newRig(t, path{})
+	v := r.deploy(func(w http.ResponseWriter, req *http.Request) {
+		if _, err := io.Copy(io.Discard, req.Body); err == nil {
+			_, _ = io.Copy(w, rand.Reader)
+		}
+	}, function(time.Second))
+	body, rest := io.Pipe()
+	defer func() { _ = rest.Close() }()
+	r.expect(r.do(r.request(http.MethodPost, "/", body)), http.StatusRequestTimeout, "timeout exceeded")
+	unread, err := r.client.Do(r.request(http.MethodGet, "/", nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unread.Body.Close() }()
+	await(t, "the unread call has timed out", func() bool { return r.pools.Calls("default", "fn")["GET"].Failures == 1 })
+	if status := v.pool.Status(); status.Started != 1 || status.Ready != 1 {
+		t.Errorf("the pool is %+v", status)
+	}
 }
 
 func TestWaitingForAnInstanceIsNoPartOfACall(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rouse.dev/rouse/internal/pool"
@@ -27,6 +28,8 @@ type clock struct {
 	w      http.ResponseWriter
 	config *pool.Config
 	began  time.Time
+	// onClient counts the reads from the client and the writes to it that are under way.
+	onClient atomic.Int32
 
 	mu            sync.Mutex
 	timer         *time.Timer
@@ -35,6 +38,7 @@ type clock struct {
 	answered      bool
 	stopped       bool
 	timedOut      bool
+	clientLate    bool
 	allowed       context.Context // made by linger
 	cancelAllowed context.CancelFunc
 }
@@ -109,7 +113,7 @@ func (c *clock) check() {
 		return
 	}
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(lastWords))
-	c.timedOut = true
+	c.timedOut, c.clientLate = true, c.onClient.Load() > 0
 	c.cancel()
 }
 
@@ -148,4 +152,11 @@ func (c *clock) expired() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.timedOut
+}
+
+// clientWasLate reports whether the time ran out while the gateway waited for the client.
+func (c *clock) clientWasLate() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.clientLate
 }

@@ -84,7 +84,7 @@ func (x *exchange) try() (err error) {
 		defer func(began time.Time) { x.endCall(slot, began, status, err) }(time.Now())
 	}
 	if config.Limit > 0 || config.CallTimeout > 0 {
-		call.Linger = x.clock.linger()
+		call.Linger, call.Unheard = x.clock.linger(), config.CallTimeout > 0
 	}
 	if x.hints {
 		call.Informational = x.inform
@@ -104,13 +104,13 @@ func (x *exchange) try() (err error) {
 	return nil
 }
 
-// endCall counts a function's call, and has an instance replaced on which one has timed out.
+// endCall counts a function's call, and has an instance replaced that has let one time out.
 func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err error) {
 	expired := x.clock.callExpired()
 	switch {
-	case expired:
+	case expired && !x.clock.clientWasLate():
 		slot.TimedOut()
-	case errors.Is(err, upstream.ErrNotSent):
+	case !expired && errors.Is(err, upstream.ErrNotSent):
 		x.clock.call(0)
 		return
 	}

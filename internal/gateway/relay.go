@@ -54,13 +54,17 @@ func (x *exchange) copyBody(res *http.Response) error {
 	control := http.NewResponseController(x.w)
 	// Buffered bytes of a chunked body may be mere framing.
 	source, _ := res.Body.(interface{ Buffered() bool })
+	x.clock.onClient.Add(1) // but for each read of the program's body
+	defer x.clock.onClient.Add(-1)
 	for {
 		if source == nil || res.ContentLength < 0 || !source.Buffered() {
 			if err := control.Flush(); err != nil {
 				return err
 			}
 		}
+		x.clock.onClient.Add(-1)
 		n, readErr := res.Body.Read(buffer[:])
+		x.clock.onClient.Add(1)
 		if n > 0 {
 			if _, err := x.w.Write(buffer[:n]); err != nil {
 				return err

@@ -45,7 +45,9 @@ func (u *upload) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	u.started.Store(true)
+	u.clock.onClient.Add(1)
 	n, err := u.in.Body.Read(p)
+	u.clock.onClient.Add(-1)
 	u.clock.progress(false)
 	u.ended.Store(err == io.EOF)
 	u.failed.Store(err != nil && err != io.EOF)

@@ -103,12 +103,20 @@ func inherited(root string) (rs rules, err error) {
 }
 
 // walk visits what Git would not ignore below root, which is a real path: in order of name, and a folder before it is read.
+// It leaves out the file of this program's own output.
 func walk(root string, visit func(path string, info fs.FileInfo) error) error {
 	rs, err := inherited(root)
 	if err != nil {
 		return err
 	}
-	return rs.walk(root, visit)
+	stdout, _ := os.Stdout.Stat()
+	stderr, _ := os.Stderr.Stat()
+	return rs.walk(root, func(path string, info fs.FileInfo) error {
+		if os.SameFile(info, stdout) || os.SameFile(info, stderr) { // or each deploy would change the source
+			return nil
+		}
+		return visit(path, info)
+	})
 }
 
 func (rs rules) walk(folder string, visit func(string, fs.FileInfo) error) error {

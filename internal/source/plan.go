@@ -16,6 +16,8 @@ import (
 type Plan struct {
 	Runtime functions.Runtime
 	Handler string
+	// OwnDeps says that the source holds the runtime's dependency file.
+	OwnDeps bool
 }
 
 // Hints are what is known besides the source.
@@ -41,6 +43,7 @@ func (s *Source) Plan(h Hints) (p Plan, err error) {
 	if p.Runtime, err = s.runtime(files, h); err != nil {
 		return p, err
 	}
+	_, p.OwnDeps = files[p.Runtime.DependencyFile]
 	if h.Handler != nil && (*h.Handler == "" || strings.Contains(*h.Handler, ".")) {
 		p.Handler = *h.Handler
 		return p, nil
@@ -143,6 +146,7 @@ func (s *Source) handler(files top, suffix string, h Hints) (string, error) {
 	wasProgram := h.Stored.Runtime != "" && h.Stored.Handler == ""
 	isProgram := len(code) == 0 || files.startsItself(suffix) ||
 		suffix == ".go" && anyFile(mainPackage) && (len(found) == 0 || anyFile(mainFunction)) ||
+		slices.Contains(code, "index.php") && len(found) == 0 ||
 		anyFile(readsPort) && (best < takesEvent || wasProgram) || wasProgram && best < takesEvent
 	usual := slices.IndexFunc(code, usualModule.MatchString)
 	switch {

@@ -170,6 +170,12 @@ func TestWatch(t *testing.T) {
 		}
 		cancel()
 	}
+	if !strings.Contains(w.Newest(), "/app/") {
+		t.Errorf("the last change is said to be to %s", w.Newest())
+	}
+	stderr := os.Stderr
+	defer func() { _, os.Stderr = os.Stderr.Close(), stderr }()
+	os.Stderr = check(os.Create(dir + "/app/nohup.out"))
 	write(dir, "app/out.log", "1", "app/.main.py.swp", "1", "beside.py", "1")
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()

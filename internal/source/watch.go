@@ -21,6 +21,7 @@ type Watcher struct {
 	paths  []string
 	events *fsnotify.Watcher
 	seen   string
+	newest string
 }
 
 // Watch starts from the present state of the paths.
@@ -35,6 +36,9 @@ func Watch(paths ...string) (w *Watcher, err error) {
 	}
 	return w, nil
 }
+
+// Newest returns the file that was changed last.
+func (w *Watcher) Newest() string { return w.newest }
 
 // Close ends the watch.
 func (w *Watcher) Close() { _ = w.events.Close() }
@@ -72,6 +76,7 @@ func (w *Watcher) Next(ctx context.Context) error {
 func (w *Watcher) scan() (string, error) {
 	state := sha256.New()
 	var failure error
+	var latest time.Time
 	watch := func(folder string) {
 		if err := w.events.Add(folder); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			failure = fmt.Errorf("cannot watch %s (%w); list large folders in .gitignore", folder, err)
@@ -82,6 +87,9 @@ func (w *Watcher) scan() (string, error) {
 			watch(path)
 		} else {
 			fmt.Fprintln(state, info.Size(), info.ModTime().UnixNano())
+			if info.ModTime().After(latest) {
+				latest, w.newest = info.ModTime(), path
+			}
 		}
 		return failure
 	}

@@ -37,6 +37,9 @@ type Call struct {
 	// answered or closed, or Linger ends. Without it the call is cut at once. When the time is up,
 	// Linger must end before the request's context does.
 	Linger context.Context
+	// Unheard, with Linger, keeps it from the program that the client has left, until the response has
+	// begun. Many servers close the connection at that news, and go on working unseen.
+	Unheard bool
 	// Informational receives 1xx responses other than 100 and 101. It may be nil.
 	Informational func(code int, header http.Header)
 }

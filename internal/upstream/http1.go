@@ -79,29 +79,37 @@ func (c *Client) roundTrip(cn *conn, call Call) (*http.Response, error) {
 		res.Body = c.openTunnel(cn)
 		return res, nil
 	}
+	if t.unwatch[0] == nil && res.Body != http.NoBody {
+		t.passOnLeaving()
+	}
 	t.body, t.keep, t.ended = res.Body, !res.Close, res.Body == http.NoBody
 	res.Body = t
 	return res, nil
 }
 
 func (t *trip) watch() {
-	client := t.call.Request.Context()
 	if t.call.Linger == nil {
-		t.unwatch[0] = context.AfterFunc(client, t.conn.close)
+		t.unwatch[0] = context.AfterFunc(t.call.Request.Context(), t.conn.close)
 		return
 	}
-	t.unwatch[0] = context.AfterFunc(client, func() {
+	if !t.call.Unheard {
+		t.passOnLeaving()
+	}
+	t.unwatch[1] = context.AfterFunc(t.call.Linger, t.conn.close)
+}
+
+func (t *trip) passOnLeaving() {
+	t.unwatch[0] = context.AfterFunc(t.call.Request.Context(), func() {
 		// When the time is up, the program's answer to a half-close must not pass for its response.
 		if t.call.Linger.Err() == nil {
 			t.conn.closeWrite()
 		}
 	})
-	t.unwatch[1] = context.AfterFunc(t.call.Linger, t.conn.close)
 }
 
 // stopWatching reports whether the connection was left alone.
 func (t *trip) stopWatching() bool {
-	intact := t.unwatch[0]()
+	intact := t.unwatch[0] == nil || t.unwatch[0]()
 	return (t.unwatch[1] == nil || t.unwatch[1]()) && intact
 }
 

@@ -202,3 +202,39 @@ func TestAutoscaleFollowsRealLoad(t *testing.T) {
 		})
 	}
 }
+
+func TestAChangeKeepsWhatItDoesNotMentionAndDropsWhatIsStale(t *testing.T) {
+	s := newScripter(t)
+	s.save("needs.txt", "# nothing\n")
+	s.save("app/app.py", answering("'deployed'"))
+	s.shows("rouse deploy app --dependencies needs.txt", `exit 0$`)
+	s.shows("rouse deploy app --max-scale 2", `exit 0$`)
+	equal(t, "dependencies after a deploy without the flag", s.storedFunction("app").Spec.Deps, "# nothing\n")
+
+	s.apply(functionOf("app", "python", returning("'applied'")))
+	equal(t, "the answer after an apply over a deploy", s.get("app", "/"), "applied")
+	s.apply(functionOf("app", "python", returning("'applied'"), "deployment: {spec: {template: {spec: {containers: [{resources: {requests: {memory: 64Mi}}}]}}}}") + `---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: app}
+spec: {scaleTargetRef: {kind: Deployment, name: app}, maxReplicas: 3, metrics: [{resource: {name: memory, target: {averageUtilization: 90}}}]}`)
+
+	s.shows("rouse rollback app", `exit 0$`)
+	s.shows("kubeless autoscale delete app", `traffic is pinned`, `exit 0$`)
+	s.shows("kubeless function update app --env A=1", `traffic is pinned`, `exit 0$`)
+
+	s.save("app.js", "exports.handler = () => 'node'")
+	s.shows("rouse deploy app.js --runtime node --wait=false", `exit 0$`)
+	equal(t, "dependencies after a change of language", s.storedFunction("app").Spec.Deps, "")
+}
+
+func TestTheProgramOfAProcfileGetsTimeToStop(t *testing.T) {
+	s := newScripter(t)
+	s.save("app/Procfile", "web: cd . && WORD=goodbye python3 serve.py\n")
+	s.save("app/serve.py", `import http.server, os, signal, sys
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(os.environ["WORD"]))
+http.server.HTTPServer(("", int(os.environ["PORT"])), http.server.BaseHTTPRequestHandler).serve_forever()`)
+	s.shows("rouse deploy app", `exit 0$`)
+	s.shows("rouse restart app", `exit 0$`)
+	s.until("it has said goodbye", func() bool { return strings.Contains(s.run("rouse", "logs", "app"), "goodbye") })
+}

@@ -74,7 +74,7 @@ func (b *Backend) WorkshopImages() (refs []string) {
 
 func (w *workshop) Run(ctx context.Context, args, env []string, output io.Writer) error {
 	if err := errors.Join(os.Lchown(w.cache, hostroot.User, hostroot.User), os.Lchown(w.dir, hostroot.User, hostroot.User), handOver(os.OpenRoot(w.dir))); err != nil {
-		return fmt.Errorf("cannot start: %w", err)
+		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
 	step := *w.sandbox.slots[0]
 	step.bundle += "-" + strconv.Itoa(int(w.steps.Add(1)))
@@ -82,7 +82,7 @@ func (w *workshop) Run(ctx context.Context, args, env []string, output io.Writer
 	step.adjust = func(p *specs.Process) { p.Args, p.Env = args, workload.ParseEnv(env, workshopEnv).Over(p.Env) }
 	p, err := w.sandbox.create(ctx, &step)
 	if err != nil {
-		return fmt.Errorf("cannot start: %w", err)
+		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
 	// Its processes have all ended with the first, so the next step need not wait for this.
 	defer w.removals.Go(func() { supervise.Untidy(&w.sandbox.pod, p.Remove()) })

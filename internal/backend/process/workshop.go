@@ -37,14 +37,17 @@ func (b *Backend) Workshop(ctx context.Context, revision *servingv1.Revision, so
 // WorkshopImages returns nothing, as no process has an image.
 func (b *Backend) WorkshopImages() []string { return nil }
 
+// noPrompts makes git and ssh fail where they would ask on the server's terminal, which stops a build.
+var noPrompts = []string{"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force"}
+
 func (w *workshop) Run(ctx context.Context, args, env []string, output io.Writer) error {
 	s, slot := w.sandbox, w.sandbox.slots[0]
 	own, err := s.pod.Env(slot.spec)
 	if err != nil {
-		return fmt.Errorf("cannot start: %w", err)
+		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
 	last := workload.ParseEnv(env, []string{"KUBELESS_INSTALL_VOLUME=" + w.dir, "ROUSE_CACHE=" + w.cache, "HOME=" + s.home(), "TMPDIR=" + s.tmp()})
-	p := &program{backend: s.backend, command: command{args, last.Over(own.Over(s.baseEnv(slot))), w.dir}}
+	p := &program{backend: s.backend, command: command{args, last.Over(own.Over(append(s.baseEnv(slot), noPrompts...))), w.dir}}
 	defer func() { _ = p.Remove() }()
 	return supervise.RunStep(w.ctx, ctx, p, output)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"rouse.dev/rouse/internal/backend"
 )
 
 // RunStep runs a workshop's program to its end, which comes early if the workshop's context or the
@@ -23,7 +25,7 @@ func RunStep(workshop, step context.Context, p Program, output io.Writer) error 
 		return err
 	}
 	if err := p.Release(); err != nil {
-		return fmt.Errorf("cannot start: %w", err)
+		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
 	defer context.AfterFunc(workshop, p.Kill)()
 	defer context.AfterFunc(step, p.Kill)()

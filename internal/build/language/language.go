@@ -75,6 +75,19 @@ type Runtime struct {
 // Has reports whether the runtime has a script.
 func (r *Runtime) Has(script string) bool { return r.Files[script] != "" }
 
+// Reach returns a script, and the files that it names or that those name: all that can change what it does.
+func (r *Runtime) Reach(script string) map[string]string {
+	reached := map[string]string{script: r.Files[script]}
+	for queue := []string{script}; len(queue) > 0; queue = queue[1:] {
+		for name, text := range r.Files {
+			if _, seen := reached[name]; !seen && strings.Contains(reached[queue[0]], filepath.Base(name)) {
+				reached[name], queue = text, append(queue, name)
+			}
+		}
+	}
+	return reached
+}
+
 // Digest changes with every field and file.
 func (r *Runtime) Digest() string { return r.digest }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -40,6 +41,12 @@ func NewFinder(table func() language.Table) *Finder {
 // Find returns the present toolchain for an image of the Registry, whatever that is pinned to. It
 // returns the same pointer for as long as nothing has changed, at the cost of a few stats.
 func (f *Finder) Find(ctx context.Context, image string) (*Toolchain, error) {
+	return f.FindSince(ctx, image, time.Time{})
+}
+
+// FindSince is Find, but looks again if it last did before a time. Only that shows a tool that has
+// been added, a switch of versions, or a new mirror.
+func (f *Finder) FindSince(ctx context.Context, image string, since time.Time) (*Toolchain, error) {
 	name, _ := Runtime(image)
 	runtime := f.table()[name]
 	if runtime == nil || !runtime.Has(language.Find) {
@@ -49,7 +56,7 @@ func (f *Finder) Find(ctx context.Context, image string) (*Toolchain, error) {
 	f.mu.Lock()
 	last := f.found[script]
 	f.mu.Unlock()
-	if !last.holds() {
+	if !last.holds() || last.at.Before(since) {
 		select {
 		case result := <-f.probes.DoChan(script, func() (any, error) { return f.probe(context.WithoutCancel(ctx), script), nil }):
 			last = result.Val.(finding)
@@ -80,6 +87,10 @@ func (f *Finder) probe(ctx context.Context, script string) (next finding) {
 	next.at = time.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// A look that fails, as on a busy machine, takes nothing away that is still there.
+	if last := f.found[script]; last.toolchain != nil && last.holds() && (next.err != nil || reflect.DeepEqual(last.toolchain, next.toolchain)) {
+		next.toolchain, next.stamp, next.err = last.toolchain, last.stamp, nil
+	}
 	f.found[script] = next
 	return next
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"rouse.dev/rouse/internal/build/language"
 )
@@ -40,5 +41,25 @@ func TestAToolchainIsRememberedUntilItChanges(t *testing.T) {
 	}
 	if _, err := finder.Pin(t.Context(), Registry+"absent"); err == nil || !strings.Contains(err.Error(), "no toy on PATH") {
 		t.Errorf("an absent toolchain gives %v", err)
+	}
+}
+
+func TestAToolThatIsAddedIsSeenAtTheNextLook(t *testing.T) {
+	dir := t.TempDir()
+	table, err := language.Extend(map[string]string{"toy": `files: {find.sh: 'for tool in ` + dir + `/*; do echo program $tool; done'}`})
+	if err != nil {
+		t.Fatal(err)
+	}
+	finder := NewFinder(func() language.Table { return table })
+	var found []*Toolchain
+	for _, tool := range []string{"compiler", "", "installer"} {
+		_ = os.WriteFile(filepath.Join(dir, tool), nil, 0o600)
+		next, err := finder.FindSince(t.Context(), Registry+"toy", time.Now())
+		if found = append(found, next); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if found[1] != found[0] || len(found[2].Build.Programs) != 2 {
+		t.Errorf("found %+v, %+v and %+v", found[0], found[1], found[2])
 	}
 }

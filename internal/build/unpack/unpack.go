@@ -114,14 +114,16 @@ func newWriter(ctx context.Context, root *os.Root, limits Limits) *writer {
 
 // add relies on both formats' readers to give no more than size bytes of a file.
 func (w *writer) add(name string, mode fs.FileMode, size int64, content io.Reader) error {
+	if size < 0 { // the tar reader lets one through where there is no content
+		return fmt.Errorf("%q has a negative size", name)
+	}
 	if w.left.Bytes -= size; w.left.Bytes < 0 {
 		return fmt.Errorf("it unpacks to more than %d MiB", w.limits.Bytes>>20)
 	}
 	return w.place(name, func(name string) error {
 		switch mode.Type() {
 		case fs.ModeDir:
-			w.folders[name] = true
-			return w.root.MkdirAll(name, 0o755)
+			return w.makeFolder(name)
 		case fs.ModeSymlink:
 			target, err := io.ReadAll(io.LimitReader(content, maxLink))
 			return errors.Join(err, w.root.Symlink(string(target), name))
@@ -147,17 +149,13 @@ func (w *writer) place(given string, create func(name string) error) error {
 		return fmt.Errorf("%.200q is nested more than %d deep", given, maxDepth)
 	}
 	w.left.Entries--
-	var err error
-	if parent := path.Dir(name); !w.folders[parent] {
-		for dir := parent; !w.folders[dir]; dir = path.Dir(dir) {
-			w.folders[dir] = true
-			w.left.Entries--
-		}
-		err = w.root.MkdirAll(parent, 0o755)
+	for dir := path.Dir(name); !w.folders[dir]; dir = path.Dir(dir) {
+		w.left.Entries--
 	}
 	if w.left.Entries < 0 {
 		return fmt.Errorf("it has more than %d files and folders", w.limits.Entries)
 	}
+	err := w.makeFolder(path.Dir(name))
 	if err == nil {
 		err = create(name)
 	}
@@ -165,4 +163,22 @@ func (w *writer) place(given string, create func(name string) error) error {
 		return fmt.Errorf("%q cannot be unpacked (%w)", given, cmp.Or(errors.Unwrap(err), err))
 	}
 	return w.ctx.Err()
+}
+
+// makeFolder follows no link, as MkdirAll would: that makes a link's whole target, past every limit.
+func (w *writer) makeFolder(name string) error {
+	if w.folders[name] {
+		return nil
+	}
+	if err := w.makeFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := w.root.Mkdir(name, 0o755); err != nil {
+		// Where case does not count, it may be there under another spelling.
+		if info, statErr := w.root.Lstat(name); statErr != nil || !info.IsDir() {
+			return err
+		}
+	}
+	w.folders[name] = true
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -102,14 +103,15 @@ func TestABadArchiveIsRefusedWithItsFault(t *testing.T) {
 		entries []entry
 		want    string
 	}{
-		"a parent":         {[]entry{{name: "../out"}}, "outside"},
-		"an absolute name": {[]entry{{name: "/out"}}, "outside"},
-		"through a link":   {[]entry{{"up", "..", tar.TypeSymlink}, {name: "up/out"}}, "cannot be unpacked"},
-		"over a link":      {[]entry{{"out", "../out", tar.TypeSymlink}, {name: "out", content: "x"}}, "cannot be unpacked"},
-		"too many bytes":   {[]entry{{name: "a", content: strings.Repeat("0", 1<<20)}, {name: "b", content: "0"}}, "more than 1 MiB"},
-		"too many entries": {many, "more than 20 files"},
-		"implied folders":  {[]entry{{name: strings.Repeat("d/", 30) + "f"}}, "more than 20 files"},
-		"too deep":         {[]entry{{name: strings.Repeat("d/", 70) + "f"}}, "nested"},
+		"a parent":                  {[]entry{{name: "../out"}}, "outside"},
+		"an absolute name":          {[]entry{{name: "/out"}}, "outside"},
+		"through a link":            {[]entry{{"up", "..", tar.TypeSymlink}, {name: "up/out"}}, "cannot be unpacked"},
+		"over a link":               {[]entry{{"out", "../out", tar.TypeSymlink}, {name: "out", content: "x"}}, "cannot be unpacked"},
+		"too many bytes":            {[]entry{{name: "a", content: strings.Repeat("0", 1<<20)}, {name: "b", content: "0"}}, "more than 1 MiB"},
+		"too many entries":          {many, "more than 20 files"},
+		"implied folders":           {[]entry{{name: strings.Repeat("d/", 30) + "f"}}, "more than 20 files"},
+		"through a link to nothing": {[]entry{{"l", strings.Repeat("d/", 100), tar.TypeSymlink}, {name: "l/x/f"}}, "cannot be unpacked"},
+		"too deep":                  {[]entry{{name: strings.Repeat("d/", 70) + "f"}}, "nested"},
 	} {
 		_, tarErr := unpacked(t, Tar, tarOf(c.entries...))
 		_, zipErr := unpacked(t, Zip, zipOf(c.entries...))
@@ -123,7 +125,13 @@ func TestABadArchiveIsRefusedWithItsFault(t *testing.T) {
 	packer := gzip.NewWriter(&cut)
 	_, _ = packer.Write(tarOf(entry{name: "a", content: strings.Repeat("text", 5000)}))
 	_ = packer.Close()
+	var negative bytes.Buffer
+	w := tar.NewWriter(&negative)
+	if err := errors.Join(w.WriteHeader(&tar.Header{Name: "d/", Typeflag: tar.TypeDir, Size: -1 << 40, Format: tar.FormatGNU}), w.Close()); err != nil {
+		t.Fatal(err)
+	}
 	for name, archive := range map[string][]byte{
+		"a negative size": negative.Bytes(),
 		"a hard link out": tarOf(entry{"out", "../../x", tar.TypeLink}), "a pipe": tarOf(entry{"pipe", "", tar.TypeFifo}),
 		"text": []byte(strings.Repeat("print('hello')\n", 100)), "cut short": cut.Bytes()[:cut.Len()/2],
 	} {

@@ -95,7 +95,11 @@ func (c *Controller) chooseToolchain(ctx context.Context, fn *api.Function, p *p
 	missing := errors.New("the server uses only images, and the runtime has none")
 	if c.Toolchains != nil {
 		p.image = toolchain.Registry + p.Runtime.Name
-		found, err := c.Toolchains.Find(ctx, p.image)
+		since := time.Unix(0, c.lastRound.Load())
+		if fn.IsFailed() && fn.Status.ObservedGeneration != fn.Generation { // the user may have installed what it lacked
+			since = time.Now().Add(-time.Second)
+		}
+		found, err := c.Toolchains.FindSince(ctx, p.image, since)
 		if missing = err; err == nil {
 			p.Toolchain, p.Version = p.image+"@"+found.Digest(), found.Version
 			return nil

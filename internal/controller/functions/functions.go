@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +48,8 @@ type Controller struct {
 	live    client.Reader
 	trigger loop.Trigger
 	open    chan struct{}
+	// lastRound is when all functions were last looked at, in Unix nanoseconds.
+	lastRound atomic.Int64
 
 	slots    chan struct{}
 	stopping context.Context
@@ -91,6 +94,7 @@ func (c *Controller) run(ctx context.Context) error {
 		select {
 		case <-ticker.C:
 			c.collect(ctx)
+			c.lastRound.Store(time.Now().UnixNano())
 			c.SettingsChanged()
 		case <-ctx.Done():
 			c.mu.Lock()

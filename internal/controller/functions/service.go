@@ -40,7 +40,7 @@ func (c *Controller) serve(ctx context.Context, fn *api.Function, built outcome)
 	if !isBuilt {
 		return unknown("", ""), nil
 	}
-	want, _, err := function.Service(fn, built.code)
+	want, _, err := function.Service(fn, built.code, &c.Settings().Defaults)
 	if err != nil {
 		return failed("InvalidSpec", "The function cannot be run: %v.", err), nil
 	}

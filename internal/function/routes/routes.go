@@ -71,7 +71,7 @@ func (s Routes) hasSource(w http.ResponseWriter, r *http.Request) {
 
 func (s Routes) putSource(w http.ResponseWriter, r *http.Request) {
 	err := build.ErrTooLarge
-	if r.ContentLength <= build.MaxSource {
+	if r.ContentLength <= api.MaxSource {
 		_, err = s.Store.PutSource(r.PathValue("namespace"), r.PathValue("checksum"), r.Body)
 	}
 	switch _, onDisk := errors.AsType[*fs.PathError](err); {
