@@ -66,6 +66,8 @@ func TestGoLayouts(t *testing.T) {
 	}{
 		"package main":      {files: map[string]string{"main.go": goHandler("main", "", `"hello"`)}},
 		"a main of its own": {files: map[string]string{"main.go": goHandler("main", "", "text") + "var text string\nfunc init() { text = \"hello\" }\nfunc main() { panic(0) }\n"}},
+		"a system's name":   {module: "push_ios", files: map[string]string{"": plain}},
+		"a test's name":     {module: "load_test", files: map[string]string{"": plain}},
 		"in a folder":       {module: "api/main", files: map[string]string{"api/main.go": goHandler("api", "", `"hello"`), "go.mod": ""}},
 		"requires Kubeless": {files: map[string]string{"main.go": plain, "go.mod": savedOnWindows("module function\n\ngo 1.14\n\nrequire github.com/kubeless/kubeless v1.0.8\n")}},
 		"packages of its own": {files: map[string]string{
@@ -118,25 +120,46 @@ func TestGoRefusals(t *testing.T) {
 	}
 }
 
+// goModule returns what a proxy has for a module with one package, whose constant Text is "fetched".
+func goModule(t *testing.T, path, version, folder string) fstest.MapFS {
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	file, err := writer.Create(path + "@" + version + folder + "/library.go")
+	must(t, err)
+	_, err = file.Write([]byte("package library\nconst Text = \"fetched\"\n"))
+	must(t, err)
+	must(t, writer.Close())
+	return fstest.MapFS{
+		path + "/@v/list":                 {Data: []byte(version + "\n")},
+		path + "/@v/" + version + ".info": {Data: []byte(`{"Version": "` + version + `"}`)},
+		path + "/@v/" + version + ".mod":  {Data: []byte("module " + path + "\n")},
+		path + "/@v/" + version + ".zip":  {Data: archive.Bytes()},
+	}
+}
+
+func TestGoLooksPastTheCacheForAPackage(t *testing.T) {
+	path := "example.test/grown" + freePort(t)
+	for _, module := range []struct{ path, version, folder string }{
+		{path, "v1.0.0", ""},
+		{path, "v1.1.0", "/later"},
+		{path + "/nested", "v1.0.0", ""},
+	} {
+		proxy := httptest.NewServer(http.FileServerFS(goModule(t, module.path, module.version, module.folder)))
+		t.Cleanup(proxy.Close)
+		deploy(t, function{
+			Runtime: "go", Handler: "main.Handler", Env: []string{"GOPROXY=" + proxy.URL, "GOSUMDB=off"},
+			Files: map[string]string{"main.go": goHandler("kubeless", `import library "`+module.path+module.folder+`"`, "library.Text")},
+		}).ask(t, "").want(t, 200, "fetched")
+	}
+}
+
 func TestGoFetchesAModuleOnce(t *testing.T) {
 	// The cache is shared, and must not have these modules from an earlier run.
 	port := freePort(t)
 	for name, required := range map[string]bool{"required": true, "imported": false} {
 		t.Run(name, func(t *testing.T) {
 			path := "example.test/" + name + port
-			var archive bytes.Buffer
-			writer := zip.NewWriter(&archive)
-			file, err := writer.Create(path + "@v1.2.3/library.go")
-			must(t, err)
-			_, err = file.Write([]byte("package library\nconst Text = \"fetched\"\n"))
-			must(t, err)
-			must(t, writer.Close())
-			files := http.FileServerFS(fstest.MapFS{
-				path + "/@v/list":        {Data: []byte("v1.2.3\n")},
-				path + "/@v/v1.2.3.info": {Data: []byte(`{"Version": "v1.2.3"}`)},
-				path + "/@v/v1.2.3.mod":  {Data: []byte("module " + path + "\n")},
-				path + "/@v/v1.2.3.zip":  {Data: archive.Bytes()},
-			})
+			files := http.FileServerFS(goModule(t, path, "v1.2.3", ""))
 			var requests atomic.Int32
 			proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				requests.Add(1)

@@ -107,9 +107,10 @@ func TestNodeKeepsWhatAnInstallMakesOutsideNodeModules(t *testing.T) {
 			"local/package.json": `{"name": "local", "version": "1.0.0", "dependencies": {"teller": "1.0.0"}}`,
 			"local/index.js":     "module.exports = require('teller')",
 		},
-		"a script's output": {
-			"package.json": `{"scripts": {"postinstall": "mkdir local && cp version.json local && ln -s version.json local/index.json"}}`,
-			"version.json": `"1.0.0"`,
+		"a local package's script": {
+			"package.json":       `{"dependencies": {"local": "file:local"}}`,
+			"local/package.json": `{"name": "local", "version": "1.0.0", "scripts": {"postinstall": "cp version.json made.json && ln -sf made.json index.json"}}`,
+			"local/version.json": `"1.0.0"`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

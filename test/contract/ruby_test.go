@@ -80,6 +80,11 @@ func TestRubyResultsFollowSinatra(t *testing.T) {
 	}
 }
 
+func TestRubyMethodsMayHideKernels(t *testing.T) {
+	const source = "def loop(a) = a\ndef catch(a, b) = b\ndef method = 'hello'\ndef handler = catch(1, loop(method))\n"
+	deploy(t, rubyDialect.single(source)).ask(t, "").want(t, 200, "hello")
+}
+
 func TestRubyLoadsSinatraOnFirstUse(t *testing.T) {
 	i := deploy(t, rubyFunction("ruby2.4", map[string]string{"main.rb": rubyEval}))
 	if len(i.Warnings) > 0 {

@@ -4,7 +4,8 @@ set -eu
 export GOCACHE="$ROUSE_CACHE/build" GOMODCACHE="$ROUSE_CACHE/modules" GOPATH="$HOME/go"
 export GOTOOLCHAIN=local GOWORK=off CGO_ENABLED="${CGO_ENABLED:-0}"
 # The cache is the first proxy, so that an import with no version is looked up only once.
-export GOPROXY="file://$GOMODCACHE/cache/download,${GOPROXY:-https://proxy.golang.org,direct}"
+proxies=${GOPROXY:-https://proxy.golang.org,direct}
+export GOPROXY="file://$GOMODCACHE/cache/download,$proxies"
 export GOFLAGS="-modcacherw -buildvcs=false ${GOFLAGS:-}"
 # Before Go 1.23 there is neither telemetry nor this command.
 go telemetry off 2>/dev/null || true
@@ -19,6 +20,13 @@ build() {
   [ -e .rouse/failed ] || return 0
   if grep -Eq "(package|imports) $kubeless/" .rouse/output; then
     fail "Of $kubeless, Rouse supplies only pkg/functions: copy what else you need into your source."
+  elif [ "$GOPROXY" != "$proxies" ] && grep -q '@latest found .*does not contain package' .rouse/output; then
+    # The go command asks no further proxy once one has had a module on the package's path.
+    echo "Looking beyond the modules in the cache."
+    GOPROXY=$proxies
+    rm .rouse/failed
+    build "$@"
+    return
   elif [ -n "$FUNC_HANDLER" ] && grep -Eq "undefined: $FUNC_HANDLER\$|rouseServer" .rouse/output; then
     fail "The handler must be: func $FUNC_HANDLER(event functions.Event, context functions.Context) (string, error)"
   fi
@@ -52,6 +60,15 @@ build_handler() {
   [0-9]* | *[[:space:]\"\'\`\(\)\{\}\;,/*+=\&\|-]*) fail "The handler \"$FUNC_HANDLER\" cannot be the name of a Go function." ;;
   esac
   folder=./$(dirname -- "$MOD_NAME")
+  # The go command leaves out a file with a name such as push_ios.go or load_test.go.
+  case $MOD_NAME in
+  *_*)
+    if [ -f "$MOD_NAME.go" ] &&
+      ! go list "$mode" -e -find -f '{{join .GoFiles "\n"}}{{"\n"}}{{join .CgoFiles "\n"}}' "$folder" | grep -Fqx -- "${MOD_NAME##*/}.go"; then
+      mv -- "$MOD_NAME.go" "$folder/handler.${MOD_NAME##*/}.src.go"
+    fi
+    ;;
+  esac
   package=$(go list "$mode" -e -find -f '{{.Name}} {{.ImportPath}}' "$folder")
   name=${package%% *}
   if [ -z "$name" ]; then

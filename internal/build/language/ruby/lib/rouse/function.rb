@@ -4,7 +4,7 @@ require_relative 'extensions'
 require_relative 'response'
 
 module Rouse
-  # The user's handler.
+  # The user's handler. Its file's top-level methods hide Kernel's from every object, the server's too.
   class Function
     EVENT_HEADERS = %i[event-id event-type event-time event-namespace].freeze
 
@@ -33,7 +33,8 @@ module Rouse
 
     def find(file, name)
       require File.expand_path(file)
-      handler = TOPLEVEL_BINDING.receiver.then { |main| main.method(name) if main.respond_to?(name, true) }
+      main = TOPLEVEL_BINDING.receiver
+      handler = Kernel.instance_method(:method).bind_call(main, name) if main.respond_to?(name, true)
       handler unless handler&.owner == Kernel
     rescue Exception => e # rubocop:disable Lint/RescueException
       abort summary(e)
@@ -55,7 +56,7 @@ module Rouse
       response = Response.new
       fields = EVENT_HEADERS.to_h { |name| [name, request.headers[name.name]] }
       event = { data: data, **fields, extensions: Extensions.new(request, response) }
-      response.finish(catch(:halt) { @handler.call(*[event, @context.dup].first(@arity)) })
+      response.finish(Kernel.catch(:halt) { @handler.call(*[event, @context.dup].first(@arity)) })
     rescue Exception => e # rubocop:disable Lint/RescueException
       failure(e.full_message(highlight: false))
     end

@@ -19,7 +19,7 @@ module Rouse
     def run(port)
       listener = TCPServer.new('127.0.0.1', port)
       listener.listen(4096)
-      loop do
+      Kernel.loop do
         @slots.push(true)
         Thread.new(accept(listener)) { |socket| serve(socket) }
       end
