@@ -17,7 +17,7 @@ var webLine = regexp.MustCompile(`(?m)^[ \t\x{feff}]*web[ \t]*:[ \t]*(\S[^\r\n]*
 func (j *job) command(code *os.Root) ([]string, error) {
 	if j.Function != "" {
 		if len(j.Runtime.Run) == 0 {
-			return nil, fmt.Errorf("the runtime %s serves no handlers: leave out the handler", j.Runtime.Name)
+			return nil, fmt.Errorf("the runtime %s serves no handlers: leave out the handler, or deploy with --handler=", j.Runtime.Name)
 		}
 		return j.Runtime.Run, nil
 	}
@@ -28,7 +28,7 @@ func (j *job) command(code *os.Root) ([]string, error) {
 	procfile := readText(code, "Procfile")
 	switch line := webLine.FindStringSubmatch(procfile); {
 	case line != nil:
-		return append(command, "sh", "-c", withExec(line[1])), nil
+		return append(command, "sh", "-c", withExec(line[1])), checkScripts(code, line[1])
 	case procfile != "":
 		return nil, errors.New(`the Procfile has no line "web: COMMAND": add one`)
 	case command == nil:
@@ -55,4 +55,21 @@ func withExec(line string) string {
 		return line
 	}
 	return line[:at[2]] + "exec " + line[at[2]:]
+}
+
+var (
+	// ranScript finds the files that a line runs by their paths, or gives to a shell.
+	ranScript = regexp.MustCompile(`(?:^|&&|;)\s*(?:\w+=\S*\s+)*(?:exec\s+)?(?:(?:ba)?sh\s+([\w./-]+)|([\w.-]*/[\w./-]+))`)
+	crlf      = regexp.MustCompile(`^(#!)?[^\n]*\r\n`)
+)
+
+// checkScripts names the cause where the system would only say that a script's interpreter, or its commands, are not found.
+func checkScripts(code *os.Root, line string) error {
+	for _, match := range ranScript.FindAllStringSubmatch(line, 16) {
+		name := match[1] + match[2]
+		if first := crlf.FindStringSubmatch(readText(code, name)); first != nil && match[1]+first[1] != "" {
+			return fmt.Errorf("%s, which the Procfile runs, has Windows line endings: save it with LF", name)
+		}
+	}
+	return nil
 }

@@ -59,7 +59,13 @@ func (c *client) functionGoal(namespace, name string) goal[*functions.Function] 
 	return goal[*functions.Function]{
 		noun: "function", name: name, condition: servingv1.ConditionReady,
 		status:  func(fn *functions.Function) *servingv1.Status { return &fn.Status.Status },
-		inspect: describe, diagnose: describe + " or " + c.suggest(namespace, "logs", name),
+		inspect: describe,
+		diagnose: func(fn *functions.Function) string {
+			if buildFailed(fn) {
+				return describe + " or " + c.suggest(namespace, "logs", name, "--build")
+			}
+			return describe + " or " + c.suggest(namespace, "logs", name)
+		},
 	}
 }
 

@@ -48,6 +48,8 @@ type client struct {
 	stdout io.Writer
 	piped  map[string][]byte // by path
 
+	fromEnvFiles map[string]bool // the variables that env files have set in this run
+
 	mu     sync.Mutex
 	stderr io.Writer
 	warned map[string]bool

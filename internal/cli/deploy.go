@@ -245,10 +245,8 @@ func (f deployFlags) editContainer(c *client, volumes *[]corev1.Volume, containe
 			return err
 		}
 	}
-	for _, path := range f.envFiles {
-		if err := c.setEnvFromFile(container, path); err != nil {
-			return err
-		}
+	if err := c.setEnvFromFiles(container, f.envFiles); err != nil {
+		return err
 	}
 	for _, setting := range f.env {
 		if err := setEnv(container, setting); err != nil {

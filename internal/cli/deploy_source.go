@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +46,7 @@ func nameForPath(path string) string {
 }
 
 func (c *client) deploySource(ctx context.Context, name, path string, f deployFlags, w waitFlags) error {
-	src, err := source.Open(ctx, path)
+	src, err := source.Open(ctx, path, f.envFiles...)
 	if err != nil {
 		return err
 	}
@@ -118,7 +119,7 @@ func (c *client) deploySource(ctx context.Context, name, path string, f deployFl
 	}
 	if w.enabled {
 		if fn, err = c.awaitFunction(ctx, w, c.namespace, name, "", fn == stored); err != nil {
-			return err
+			return errors.Join(err, hintAtFolder(path, src, err))
 		}
 	} else {
 		c.noteIfFunctionPinned(ctx, name)
@@ -139,6 +140,23 @@ func hintAtImage(path string) error {
 		return nil
 	}
 	return fmt.Errorf("if you mean the image and not the folder, write %s:latest", path)
+}
+
+// importedName finds the modules that the runtimes name when an import fails.
+var importedName = regexp.MustCompile(`(?:No module named|Cannot find module|cannot load such file --|Failed opening required) '?(?:\S*/)?([\w-]+)`)
+
+// hintAtFolder is for a single file that has failed for lack of its neighbour.
+func hintAtFolder(path string, src *source.Source, failure error) error {
+	missing := importedName.FindStringSubmatch(failure.Error())
+	if src.Packing != "" || missing == nil {
+		return nil
+	}
+	for _, name := range []string{missing[1] + filepath.Ext(path), missing[1]} {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), name)); err == nil && name != src.Name {
+			return fmt.Errorf("only %s was sent; to send %s with it, deploy their folder", src.Name, name)
+		}
+	}
+	return nil
 }
 
 func kubelessLabels(name string) map[string]string {

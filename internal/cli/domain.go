@@ -160,7 +160,7 @@ func (c *client) awaitDomain(ctx context.Context, w waitFlags, namespace, host s
 	domain, err := awaitGoal(ctx, c, w, following(c.domains(namespace)), goal[*servingv1beta1.DomainMapping]{
 		noun: "domain", name: host, condition: servingv1.ConditionReady,
 		status:  func(d *servingv1beta1.DomainMapping) *servingv1.Status { return &d.Status.Status },
-		inspect: list, diagnose: list,
+		inspect: list, diagnose: func(*servingv1beta1.DomainMapping) string { return list },
 	})
 	if err != nil {
 		return "", err

@@ -59,22 +59,29 @@ func setEnvFromSecret(container *corev1.Container, setting string) error {
 // unexpanded keeps a value as it is, where the server would expand $(NAME) and $$.
 var unexpanded = strings.NewReplacer("$$", "$$$$", "$(", "$$(")
 
-func (c *client) setEnvFromFile(container *corev1.Container, path string) error {
-	data, err := c.readFile(path)
-	if err != nil {
-		return fmt.Errorf("--env-file: %w; check the path", err)
-	}
-	values, err := parseEnvFile(data)
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", path, err)
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if name == "PORT" {
-			c.warn("PORT in " + path + " is left out, as it is set for the program; choose its value with --port")
-		} else if err := setEnv(container, name+"="+unexpanded.Replace(string(values[name]))); err != nil {
-			return err
+// setEnvFromFiles also removes the variables that have left the files since this command first read them.
+func (c *client) setEnvFromFiles(container *corev1.Container, paths []string) error {
+	present := map[string]bool{}
+	for _, path := range paths {
+		data, err := c.readFile(path)
+		if err != nil {
+			return fmt.Errorf("--env-file: %w; check the path", err)
+		}
+		values, err := parseEnvFile(data)
+		if err != nil {
+			return fmt.Errorf("cannot read %s: %w", path, err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if present[name] = true; name == "PORT" {
+				c.warn("PORT in " + path + " is left out, as it is set for the program; choose its value with --port")
+			} else if err := setEnv(container, name+"="+unexpanded.Replace(string(values[name]))); err != nil {
+				return err
+			}
 		}
 	}
+	container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return c.fromEnvFiles[v.Name] && !present[v.Name] })
+	maps.Copy(present, c.fromEnvFiles)
+	c.fromEnvFiles = present
 	return nil
 }
 

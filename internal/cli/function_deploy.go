@@ -204,16 +204,21 @@ func (f *functionFlags) edit(ctx context.Context, c *client, fn *functions.Funct
 	return err
 }
 
-func (f *functionFlags) setCode(ctx context.Context, c *client, spec *functions.FunctionSpec) error {
-	open := source.Open
-	if isURL(f.file) {
-		open = source.Download
+func openSource(ctx context.Context, from string) (*source.Source, error) {
+	if !isURL(from) {
+		return source.Open(ctx, from)
 	}
-	src, err := open(ctx, f.file)
-	if err != nil && isURL(f.file) {
+	src, err := source.Download(ctx, from)
+	if err != nil {
 		// Wrapped, a network error would be taken for one of the server's.
-		return errors.New("--from-file: cannot download " + f.file + ": " + err.Error())
-	} else if err != nil {
+		return nil, errors.New("--from-file: cannot download " + from + ": " + err.Error())
+	}
+	return src, nil
+}
+
+func (f *functionFlags) setCode(ctx context.Context, c *client, spec *functions.FunctionSpec) error {
+	src, err := openSource(ctx, f.file)
+	if err != nil {
 		return err
 	}
 	defer src.Close()

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
@@ -35,7 +37,9 @@ serves. Tags stay. So does the traffic, through later deploys, until "rouse traf
 					return err
 				}
 				target = args[1]
-			} else if target = previousRevision(svc, revisions); target == "" {
+			} else if unfinished, err := c.hasUnfinishedDeploy(ctx, svc); err != nil {
+				return err
+			} else if target = previousRevision(svc, revisions, unfinished); target == "" {
 				return fmt.Errorf("service %s has no earlier ready revision; %s lists its revisions", name, c.suggest(c.namespace, "describe", name))
 			}
 			return s.assign([]string{target + "=100"})
@@ -52,12 +56,28 @@ serves. Tags stay. So does the traffic, through later deploys, until "rouse traf
 	})
 }
 
+// hasUnfinishedDeploy reports whether the last change has failed or is under way. That of a function
+// may not have got as far as a revision.
+func (c *client) hasUnfinishedDeploy(ctx context.Context, svc *servingv1.Service) (bool, error) {
+	if svc.Status.LatestCreatedRevisionName != svc.Status.LatestReadyRevisionName {
+		return true, nil
+	}
+	if !belongsToFunction(svc) {
+		return false, nil
+	}
+	fn, err := c.findFunction(ctx, svc.Name)
+	if fn == nil {
+		return false, err
+	}
+	return fn.Status.ObservedGeneration != fn.Generation || fn.Status.Condition(functions.ConditionBuilt).Status != corev1.ConditionTrue, nil
+}
+
 // previousRevision returns the newest ready revision that is older than the newest one with a share,
 // or "". So a second rollback goes a step further back, and that of a canary drops the canary.
-func previousRevision(svc *servingv1.Service, newestFirst []servingv1.Revision) string {
+func previousRevision(svc *servingv1.Service, newestFirst []servingv1.Revision, unfinished bool) string {
 	// After a deploy that has failed, the revision to go back to is the one that still serves.
 	pinned := slices.ContainsFunc(svc.Spec.Traffic, func(t servingv1.TrafficTarget) bool { return share(t) > 0 && t.RevisionName != "" })
-	if !pinned && svc.Status.LatestCreatedRevisionName != svc.Status.LatestReadyRevisionName {
+	if !pinned && unfinished {
 		return svc.Status.LatestReadyRevisionName
 	}
 	passed := false

@@ -51,7 +51,8 @@ type goal[T object] struct {
 	condition  servingv1.ConditionType
 	status     func(T) *servingv1.Status
 	// Commands that tell more, for a wait that runs out and for a failure.
-	inspect, diagnose string
+	inspect  string
+	diagnose func(T) string
 }
 
 // awaitGoal returns the object once the condition is True for its current spec, and fails when it is False.
@@ -84,14 +85,14 @@ func awaitGoal[T object](ctx context.Context, c *client, w waitFlags, follow fol
 		case corev1.ConditionTrue:
 			return true, nil
 		case corev1.ConditionFalse:
-			failure = fmt.Errorf("%s %s failed: %s\nFor more, run %s", g.noun, g.name, why, g.diagnose)
+			failure = fmt.Errorf("%s %s failed: %s\nFor more, run %s", g.noun, g.name, why, g.diagnose(seen))
 			if !w.lenient || time.Now().After(graceEnds) {
 				return false, failure
 			}
 			giveUp.Reset(time.Until(graceEnds))
 			why = "waiting briefly for it to recover from: " + why
 		}
-		if why != "" && why != progress {
+		if why != "" && why != "Deploying" && why != progress { // the bare reason tells nothing
 			if progress = why; state.Status == corev1.ConditionFalse || !slices.Contains(routineReasons, state.Reason) {
 				c.say("%s: %s", g.name, why)
 			}
@@ -116,7 +117,7 @@ func (c *client) await(ctx context.Context, w waitFlags, namespace, name string,
 	return awaitGoal(ctx, c, w, following(c.services(namespace)), goal[*servingv1.Service]{
 		noun: "service", name: name, condition: condition,
 		status:  func(svc *servingv1.Service) *servingv1.Status { return &svc.Status.Status },
-		inspect: describe, diagnose: describe + " or " + c.suggest(namespace, "logs", name),
+		inspect: describe, diagnose: func(*servingv1.Service) string { return describe + " or " + c.suggest(namespace, "logs", name) },
 	})
 }
 

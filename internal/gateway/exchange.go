@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"errors"
+	"log/slog"
 	"maps"
 	"net/http"
 	"time"
@@ -109,7 +110,9 @@ func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err erro
 	expired := x.clock.callExpired()
 	switch {
 	case expired && !x.clock.clientWasLate():
-		slot.TimedOut()
+		if slot.TimedOut() {
+			slog.Warn("replacing an instance on which a call has timed out", "host", x.out.Host, "timeout", x.pool.Config().CallTimeout)
+		}
 	case !expired && errors.Is(err, upstream.ErrNotSent):
 		x.clock.call(0)
 		return

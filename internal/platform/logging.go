@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -28,12 +29,14 @@ func SetLogging(w io.Writer) {
 }
 
 // ownFaults drops the alarms that the API raises for what clients do: a value of the wrong type in
-// a manifest, whose author is told, and leaving a watch in the middle of an event.
+// a manifest, whose author is told, and leaving in the middle of a watch, a build's output or a call.
 type ownFaults struct{ slog.Handler }
+
+var clientsDoings = []string{"failed to update managedFields", "Failed to encode watch event", "Timeout or abort while handling"}
 
 func (h ownFaults) Handle(ctx context.Context, r slog.Record) error {
 	// logr does not ask whether errors are enabled.
-	if !h.Enabled(ctx, r.Level) || strings.Contains(r.Message, "failed to update managedFields") || r.Message == "Failed to encode watch event" {
+	if !h.Enabled(ctx, r.Level) || slices.ContainsFunc(clientsDoings, func(text string) bool { return strings.Contains(r.Message, text) }) {
 		return nil
 	}
 	return h.Handler.Handle(ctx, r)

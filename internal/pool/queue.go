@@ -48,19 +48,22 @@ func (s Slot) Refused() {
 }
 
 // TimedOut says that the slot's call has run out of time. Its work may go on for ever, so the instance
-// is drained and replaced. The slot must still be released.
-func (s Slot) TimedOut() {
+// is drained and replaced, unless that has begun. The slot must still be released.
+func (s Slot) TimedOut() (replaces bool) {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.member.stuck.Store(true)
-	if i := slices.Index(p.members, s.member); i >= 0 {
-		want := p.wanted()
-		p.remove(i)
-		p.resize(want)
-		p.settle()
-		p.changed()
+	i := slices.Index(p.members, s.member)
+	if i < 0 {
+		return false
 	}
+	want := p.wanted()
+	p.remove(i)
+	p.resize(want)
+	p.settle()
+	p.changed()
+	return true
 }
 
 // Release gives the slot to the next request.

@@ -21,12 +21,18 @@ import (
 )
 
 // pack gives the same bytes for the same content: it records no times and no owners.
-func pack(ctx context.Context, folder string) (*Source, error) {
+func pack(ctx context.Context, folder string, private []string) (*Source, error) {
 	root, err := realPath(folder)
 	if err != nil {
 		return nil, err
 	}
 	s := &Source{Name: filepath.Base(root), IsFolder: true, Packing: functions.ContentTar}
+	isPrivate := map[string]bool{}
+	for _, path := range private {
+		if real, err := realPath(path); err == nil { // else it is no file of the folder
+			isPrivate[real] = true
+		}
+	}
 	var headers []*tar.Header
 	var total int64
 	parts := map[string]int64{}
@@ -34,6 +40,8 @@ func pack(ctx context.Context, folder string) (*Source, error) {
 		h := &tar.Header{Mode: 0o755}
 		h.Name, _ = filepath.Rel(root, path)
 		switch mode := info.Mode(); {
+		case isPrivate[path]:
+			return nil
 		case mode.IsDir():
 			h.Typeflag = tar.TypeDir
 		case mode.IsRegular():

@@ -83,6 +83,7 @@ func TestPlan(t *testing.T) {
 		{files: files{"go.mod", "module a", "cmd/a/main.go", "package main"}, want: "^go $"},
 		{files: files{"app.rb", "TCPServer.new(ENV['PORT'])", "Gemfile", ""}, want: "^ruby $"},
 		{files: files{"public/index.php", "<?php echo 1;", "composer.json", "{}"}, want: "^php $"},
+		{files: files{"public/index.php", "<?php echo 1;", "README.md", ""}, want: "^php $"},
 		{files: files{"index.php", "<?php echo 1;"}, want: "^php $"},
 		{files: files{"lib.py", "x", "main.py", "deff"}, want: "^python main.handler$"},
 		{files: files{"a.py", "x", "b.py", "x"}, want: "--handler MODULE.FUNCTION"},

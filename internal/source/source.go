@@ -24,7 +24,7 @@ type Source struct {
 	Packing  string
 	Checksum string
 	Size     int64
-	// Warnings tell of what was left out.
+	// Warnings tell of what was left out, or is unlikely to work.
 	Warnings []string
 
 	file *os.File
@@ -45,8 +45,8 @@ func Split(name string) (stem, packing string) {
 	return strings.TrimSuffix(name, filepath.Ext(name)), packing
 }
 
-// Open reads a file or an archive, or packs a folder.
-func Open(ctx context.Context, path string) (*Source, error) {
+// Open reads a file or an archive, or packs a folder without the files at the private paths.
+func Open(ctx context.Context, path string, private ...string) (*Source, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
@@ -54,7 +54,7 @@ func Open(ctx context.Context, path string) (*Source, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return pack(ctx, path)
+		return pack(ctx, path, private)
 	case info.Size() > functions.MaxSource:
 		return nil, fmt.Errorf("%s has %s, and %s", path, mebibytes(info.Size()), limit)
 	}

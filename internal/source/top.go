@@ -27,7 +27,11 @@ type top map[string]string
 func (s *Source) top() (top, error) {
 	files, room := top{}, int64(mostText)
 	take := func(name string, content io.Reader) error {
-		if name = path.Clean(strings.ReplaceAll(name, `\`, "/")); strings.Contains(name, "/") || name[0] == '.' && s.Packing != "" {
+		name = path.Clean(strings.ReplaceAll(name, `\`, "/"))
+		if _, has := files["index.php"]; name == "public/index.php" && !has { // where PHP's frameworks keep it
+			files["index.php"] = ""
+		}
+		if strings.Contains(name, "/") || name[0] == '.' && s.Packing != "" {
 			return nil
 		}
 		if files[name] = ""; s.Packing != "" && !IsCode(name) && name != "package.json" {
@@ -36,6 +40,9 @@ func (s *Source) top() (top, error) {
 		text, err := io.ReadAll(io.LimitReader(content, room))
 		room -= int64(len(text))
 		files[name] = strings.TrimPrefix(string(text), "\ufeff")
+		if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
+			s.Warnings = append(s.Warnings, name+" is saved as UTF-16; save it as UTF-8")
+		}
 		return err
 	}
 	var err error

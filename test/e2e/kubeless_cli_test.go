@@ -97,7 +97,8 @@ func TestDeployingAFileThroughFailuresAndARollback(t *testing.T) {
 func TestWatchDeploysEachSave(t *testing.T) {
 	s := newScripter(t)
 	s.save("app/main.py", answering("'one'"))
-	cmd := s.command("rouse", "deploy", filepath.Join(s.folder, "app"), "--watch")
+	settings := s.save("app/.env", "KEPT=1\nDROPPED=2\n")
+	cmd := s.command("rouse", "deploy", filepath.Join(s.folder, "app"), "--watch", "--env-file", settings)
 	stderr, err := cmd.StderrPipe()
 	s.must(err)
 	s.must(cmd.Start())
@@ -120,6 +121,10 @@ func TestWatchDeploysEachSave(t *testing.T) {
 	s.until("the save is live", func() bool { return s.get("app", "/") == "two" })
 	s.save("app/lib/words.py", "word = 'three'\n")
 	s.until("the save in the new folder is live", func() bool { return s.get("app", "/") == "three" })
+	s.save("app/main.py", answering(`repr([os.getenv("KEPT"), os.getenv("DROPPED"), os.path.exists(os.path.dirname(__file__) + "/.env")])`))
+	s.until("the variables are set, and their file is not sent", func() bool { return s.get("app", "/") == "['1', '2', False]" })
+	s.save("app/.env", "KEPT=1\n")
+	s.until("the variable has gone with its line", func() bool { return s.get("app", "/") == "['1', None, False]" })
 	s.must(cmd.Process.Signal(syscall.SIGINT))
 	s.must(cmd.Wait())
 }
@@ -237,4 +242,36 @@ http.server.HTTPServer(("", int(os.environ["PORT"])), http.server.BaseHTTPReques
 	s.shows("rouse deploy app", `exit 0$`)
 	s.shows("rouse restart app", `exit 0$`)
 	s.until("it has said goodbye", func() bool { return strings.Contains(s.run("rouse", "logs", "app"), "goodbye") })
+}
+
+func TestARollbackAfterAFailedBuildKeepsWhatServes(t *testing.T) {
+	s := newScripter(t)
+	for _, word := range []string{"'one'", "'two'"} {
+		s.save("hello.py", answering(word))
+		s.shows("rouse deploy hello.py", `exit 0$`)
+	}
+	s.save("hello.py", unclosedDef)
+	s.shows("rouse deploy hello.py", `rouse logs hello --build`, `exit 1$`)
+	s.shows("rouse rollback hello", `100% +hello-00002`)
+	s.shows("rouse rollback hello", `100% +hello-00001`)
+}
+
+func TestDeployNamesWhatIsAmissWithTheFiles(t *testing.T) {
+	s := newScripter(t)
+	s.save("words.py", "word = 'hello'\n")
+	s.save("hello.py", "import words\n"+answering("words.word"))
+	s.shows("rouse deploy hello.py", `to send words\.py with it, deploy their folder`, `exit 1$`)
+
+	s.save("wide.py", "\xff\xfed\x00e\x00f\x00")
+	s.shows("rouse deploy wide.py", `wide\.py is saved as UTF-16`, `exit 1$`)
+
+	s.save("project/main.py", answering("'hello'"))
+	s.save("project/pyproject.toml", "[project]\ndependencies = ['flask']\n")
+	s.shows("rouse deploy project", `only requirements\.txt is installed from`, `exit 0$`)
+
+	s.save("project/run.sh", "#!/bin/sh\r\nexec python3 -m http.server $PORT\r\n")
+	for _, line := range []string{"./run.sh", "cd . && A=1 sh run.sh"} {
+		s.save("project/Procfile", "web: "+line)
+		s.shows("rouse deploy project --handler=", `run\.sh, which the Procfile runs, has Windows line endings`, `exit 1$`)
+	}
 }

@@ -108,6 +108,8 @@ func (c *Controller) chooseToolchain(ctx context.Context, fn *api.Function, p *p
 	switch p.image = p.Runtime.Image; {
 	case p.image == "":
 		return missing
+	case c.Pin == nil && !p.Runtime.Has(language.Find):
+		return fmt.Errorf("the runtime %s has only the image %s: start the server as root with runc, or give the runtime a %s in %s", p.Runtime.Name, p.image, language.Find, language.ConfigMap)
 	case c.Pin == nil:
 		return fmt.Errorf("%w; install it on the server's PATH, or start the server as root with runc, so that it can use the image %s", missing, p.image)
 	case fn.Status.Build != nil && fn.Status.Build.Image == p.image:

@@ -1,5 +1,8 @@
 #!/bin/sh
 set -e
+if [ ! -s "$KUBELESS_DEPS_FILE" ] && grep -Eqs '^(dependencies *=|\[tool\.poetry\.dependencies|\[packages)' pyproject.toml Pipfile; then
+  echo "rouse: warning: only requirements.txt is installed from, not pyproject.toml or a Pipfile; list the dependencies there"
+fi
 if [ -z "$FUNC_HANDLER" ]; then
   # Procfiles say "python", which many toolchains do not have.
   mkdir .rouse/bin
