@@ -41,6 +41,15 @@ func (s served) checkUnescapedQuery(t *testing.T) {
 	}
 }
 
+// checkLargeHead stays under the gateway's limit.
+func (s served) checkLargeHead(t *testing.T) {
+	headers := []string{"Cookie", "a=" + strings.Repeat("b", 48<<10)}
+	for n := range 150 {
+		headers = append(headers, fmt.Sprint("X-", n), "x")
+	}
+	s.ask(t, "large", headers...).want(t, 200, "text:large")
+}
+
 func (s served) checkBodyLimit(t *testing.T) {
 	w, sent := s.connect(t), make(chan struct{})
 	w.write(t, fmt.Sprintf("%sContent-Length: %d\r\n\r\n", postHead, s.BodyLimit+1))

@@ -84,6 +84,7 @@ func checkCalls(t *testing.T, d dialect) {
 	t.Run("chunks", s.checkChunks)
 	t.Run("100 Continue", s.checkContinue)
 	t.Run("unescaped query", s.checkUnescapedQuery)
+	t.Run("large head", s.checkLargeHead)
 	t.Run("body limit", s.checkBodyLimit)
 	t.Run("keep-alive", s.checkKeepAlive)
 	t.Run("not HTTP", s.checkNotHTTP)

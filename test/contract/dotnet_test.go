@@ -36,6 +36,7 @@ func TestDotnetResults(t *testing.T) {
 		}
 	}
 	i.ask(t, "null").want(t, 200, "")
+	i.send(t, "POST", "/?"+strings.Repeat("a", 20_000), "long").want(t, 200, "text:long")
 	i.ask(t, "interim").want(t, 500, "Internal Server Error")
 	i.ask(t, "field=form", "Content-Type", "application/x-www-form-urlencoded").want(t, 200, "form")
 	if got := i.ask(t, "{", "Content-Type", "application/json"); got.Status != 400 {

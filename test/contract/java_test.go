@@ -51,6 +51,15 @@ func TestJavaResults(t *testing.T) {
 	i.ask(t, "count").want(t, 200, "2")
 }
 
+func TestJavaAnswersWhenABodyFillsTheHeap(t *testing.T) {
+	f := javaFunction(map[string]string{"Main.java": javaHello})
+	f.Env = []string{"JAVA_TOOL_OPTIONS=-Xmx64m"}
+	i := deploy(t, f)
+	i.ask(t, strings.Repeat("x", 34<<20)).want(t, 500, "Error: 500 Internal Server Error")
+	i.awaitLog(t, "OutOfMemoryError", 1)
+	i.ask(t, "").want(t, 200, "hello")
+}
+
 func TestJavaNeedsNoMavenForKubelessAlone(t *testing.T) {
 	f := javaFunction(map[string]string{
 		"src/main/java/my app/Main.java": `package app;

@@ -162,10 +162,24 @@ func TestPHPRenewsTheClassMap(t *testing.T) {
 func TestPHPServesOnlyThePublicFolder(t *testing.T) {
 	i := deploy(t, function{Runtime: "php", Files: map[string]string{
 		"public/index.php": "<?php echo 'at ', $_SERVER['REQUEST_URI'];", "public/a.txt": "static", "secret.txt": "secret",
+		"public/.htaccess": "secret", "public/.well-known/a.txt": "static", "public/admin/index.php": "<?php echo 'admin';",
 	}})
-	i.send(t, "GET", "/healthz", "").want(t, 200, "at /healthz")
+	for _, route := range []string{"/", "/healthz", "/users/john.doe", "/v1.2/users", "/secret.txt", "/../secret.txt", "/.htaccess"} {
+		i.send(t, "GET", route, "").want(t, 200, "at "+route)
+	}
 	i.send(t, "GET", "/a.txt", "").want(t, 200, "static")
-	if got := i.send(t, "GET", "/secret.txt", ""); got.Body == "secret" {
-		t.Error("a file outside public is served")
+	i.send(t, "GET", "/.well-known/a.txt", "").want(t, 200, "static")
+	i.send(t, "GET", "/admin/", "").want(t, 200, "admin")
+}
+
+func TestPHPReplacesAWorkerInTime(t *testing.T) {
+	w := deploy(t, phpFunction("php", map[string]string{"main.php": phpEval})).connect(t)
+	workers := map[string]bool{}
+	for range 5001 {
+		w.request(t, "POST", "/", "return getmypid();")
+		workers[w.reply(t, "POST").Body] = true
+	}
+	if len(workers) != 2 {
+		t.Errorf("the answers came from %v", workers)
 	}
 }

@@ -102,6 +102,9 @@ func TestPythonTakesDefaultsFromTheToolchain(t *testing.T) {
 	if got.want(t, 201, `{"made": true}`); got.Header.Get("X-Made") != "yes" || got.Header.Get("Set-Cookie") != "a=1" || got.Header.Get("Content-Type") != "application/json" {
 		t.Errorf("the headers are %v", got.Header)
 	}
+	if got := i.send(t, "POST", "/evaluate?to=there", "(b := sys.modules['bottle']).redirect('/' + b.request.query.to)"); got.Header.Get("Location") != "http://function.test/there" {
+		t.Errorf("a redirect got %d, %v", got.Status, got.Header)
+	}
 	i.send(t, "GET", "/raised", "").want(t, 403, "not you")
 	i.send(t, "GET", "/counted", "").want(t, 200, "cherrypy")
 	wantParts(t, i.send(t, "GET", "/metrics", "").Body, "\nown_total 1.0\n", "\nfunction_calls_total{")

@@ -108,6 +108,15 @@ async def handler(event):
 	w.reply(t, "POST").want(t, 200, "wait")
 }
 
+func TestPythonRunsTheLoopOfItsModule(t *testing.T) {
+	deploy(t, pythonDialect.single(`import asyncio
+loop = asyncio.new_event_loop()
+asyncio.set_event_loop(loop)
+async def handler():
+    return await loop.run_in_executor(None, str, "done")
+`)).ask(t, "").want(t, 200, "done")
+}
+
 func TestPythonModuleMayHaveAnyName(t *testing.T) {
 	for _, module := range []string{"test", "time", "threading", "serve", "hello-world"} {
 		deploy(t, function{Runtime: "python", Handler: module + ".handler", Files: map[string]string{"": pythonDialect.Hello}}).ask(t, "").want(t, 200, "hello")

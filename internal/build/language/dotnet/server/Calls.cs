@@ -33,10 +33,15 @@ internal sealed class Calls(Handler handler) : IHttpApplication<HttpContext>
         return next(connection);
     };
 
-    public HttpContext CreateContext(IFeatureCollection contextFeatures) =>
-        new DefaultHttpContext(contextFeatures) { RequestAborted = contextFeatures.GetRequiredFeature<Caller>().Left };
+    // A token for each call, so that what a handler registers on it does not last as long as the connection.
+    public HttpContext CreateContext(IFeatureCollection contextFeatures)
+    {
+        var left = CancellationTokenSource.CreateLinkedTokenSource(contextFeatures.GetRequiredFeature<Caller>().Left);
+        contextFeatures.Set(left);
+        return new DefaultHttpContext(contextFeatures) { RequestAborted = left.Token };
+    }
 
-    public void DisposeContext(HttpContext context, Exception? exception) { }
+    public void DisposeContext(HttpContext context, Exception? exception) => context.Features.Get<CancellationTokenSource>()?.Dispose();
 
     public Task ProcessRequestAsync(HttpContext context) => (context.Request.Method, context.Request.Path.Value) switch
     {

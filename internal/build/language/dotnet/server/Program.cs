@@ -58,6 +58,8 @@ internal static class Program
             RequestHeaderEncodingSelector = _ => Encoding.UTF8,
         };
         options.Limits.MaxRequestBodySize = bodyLimit;
+        // The gateway has the limit on a request's head.
+        options.Limits.MaxRequestLineSize = options.Limits.MaxRequestHeadersTotalSize = options.Limits.MaxRequestHeaderCount = 1 << 17;
         // An instance may be frozen for any time, and the gateway watches slow clients. With an infinite
         // timeout, Kestrel closes idle connections within a second.
         options.Limits.KeepAliveTimeout = options.Limits.RequestHeadersTimeout = TimeSpan.FromDays(3650);

@@ -27,7 +27,7 @@ final class Pool
             \Fiber::suspend();
         }
         try {
-            $this->idle = array_values(array_filter($this->idle, fn (Worker $idle): bool => $idle->isAlive()));
+            $this->idle = array_values(array_filter($this->idle, fn (Worker $idle): bool => $idle->isFit()));
             $worker = array_pop($this->idle) ?? new Worker($this->arguments);
             $response = $worker->call($request);
             $this->idle[] = $worker;

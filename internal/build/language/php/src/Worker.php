@@ -20,7 +20,10 @@ final class Worker
     ];
     /** The lines that the server logs for every connection. */
     private const CHATTER = '/^\[[^]\n]+\] 127\.0\.0\.1:\d+ (Accepted|Closing|\[\d+\]: .*)\n/m';
+    /** PHP's server grows by some bytes with each call, so it is replaced after this many. */
+    private const MAX_CALLS = 5000;
 
+    private int $calls = 0;
     /** @var resource */
     private mixed $input = null;
     private string $address;
@@ -46,14 +49,20 @@ final class Worker
         });
     }
 
-    public function isAlive(): bool
+    private function isAlive(): bool
     {
         return is_resource($this->input);
+    }
+
+    public function isFit(): bool
+    {
+        return $this->isAlive() && $this->calls < self::MAX_CALLS;
     }
 
     /** Throws UnderflowException if the server has died. */
     public function call(string $request): Response
     {
+        $this->calls++;
         $socket = @stream_socket_client("tcp://$this->address") ?: throw new \UnderflowException();
         $stream = new Stream($socket);
         $stream->write($request);

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 VARIADIC = 0x04  # inspect.CO_VARARGS
+ASYNC = 0x80  # inspect.CO_COROUTINE
 
 
 class Function:
@@ -24,6 +25,8 @@ class Function:
         self.slots = threading.Semaphore(slots) if slots < wire.MAX_CONNECTIONS else None
         fixed = isinstance(handler, FunctionType) and not handler.__code__.co_flags & VARIADIC
         self.arguments = handler.__code__.co_argcount if fixed else 2
+        if isinstance(handler, FunctionType) and handler.__code__.co_flags & ASYNC:
+            __import__("rouse_server.loop")  # while this is the main thread
         self.metrics = metrics.Metrics()
         self.context = {
             "function-name": os.environ["FUNC_HANDLER"],
@@ -63,6 +66,8 @@ class Function:
             "event-namespace": header("event-namespace"),
             "extensions": extensions,
         }
+        if self.kubeless:
+            extensions.bind_bottle()
         try:
             result = self.handler(*(event, self.context.copy())[: self.arguments])
             if isinstance(result, CoroutineType):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from rouse_server.request import Request
 from rouse_server.results import Response
 
@@ -35,6 +37,13 @@ class Extensions(dict[str, object]):
             bottle.BaseRequest.MEMFILE_MAX = self.bottle_limit
             value = self[key] = bottle.BaseRequest({**value.environ, "PATH_INFO": value.path})  # decoded, as its own server leaves it
         return value
+
+    def bind_bottle(self) -> None:
+        """Gives this thread Bottle's global request and response, which redirect and static_file read, if Bottle is loaded."""
+        bottle = sys.modules.get("bottle")
+        if bottle and hasattr(bottle, "response"):
+            bottle.request.bind(self["request"].environ)  # type: ignore[attr-defined]
+            bottle.response.bind()
 
     def get(self, key: str, default: object = None) -> object:
         return self[key] if key in self or key == "response" else default

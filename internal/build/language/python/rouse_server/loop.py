@@ -4,9 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import threading
+import warnings
 from collections.abc import Coroutine
 
-LOOP = asyncio.new_event_loop()
+
+def choose() -> asyncio.AbstractEventLoop:
+    """On the main thread, this finds the loop to which the handler's module has tied its objects."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        try:
+            found = asyncio.get_event_loop()
+        except RuntimeError:
+            return asyncio.new_event_loop()
+    return asyncio.new_event_loop() if found.is_closed() or found.is_running() else found
+
+
+LOOP = choose()
 
 
 def run() -> None:

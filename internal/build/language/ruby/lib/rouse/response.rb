@@ -28,12 +28,13 @@ module Rouse
 
     # Takes a handler's result by Sinatra's rules. It raises if that cannot be sent.
     def finish(result)
-      result = unpack(result.is_a?(Integer) ? [result] : result)
+      no_rows = result == [] # unlike the empty body in [200, {}, []]
+      result = unpack(result)
       unless status.is_a?(Integer) && status.between?(200, 599)
         raise ArgumentError, "the status #{status.inspect} is not from 200 to 599: return a body as a string"
       end
 
-      @body, type = render(result)
+      @body, type = no_rows ? json(result) : render(result)
       @body = '' if empty?
       @lines = header_lines(type)
       self
@@ -48,25 +49,29 @@ module Rouse
 
     def empty? = [204, 304].include?(status)
 
-    # Takes the status and headers from [status, body] or [status, headers, body], and returns the body.
+    # Takes the status and headers from a number, [status, body] or [status, headers, body], and returns the body.
     def unpack(result)
-      return result unless result.is_a?(Array) && result.first.is_a?(Integer)
+      return result unless result.is_a?(Integer) || rack_like?(result)
 
       @status, *rest = result
-      raise ArgumentError, 'an array that starts with a status has at most headers and a body too' if rest.size > 2
-
       headers.merge!(rest.first) if rest.size == 2
       rest.last
     end
 
+    def rack_like?(result)
+      return false unless result.is_a?(Array) && result.size <= 3 && result.first.is_a?(Integer)
+
+      result.first.between?(100, 599) && result.drop(1).none?(Numeric)
+    end
+
     # Sinatra fails on a hash, and on an array of anything but strings. Here they are JSON.
     def render(result)
-      if result.is_a?(Hash) || (result.is_a?(Array) && !result.all?(String))
-        return [JSON.generate(result), 'application/json']
-      end
+      return json(result) if result.is_a?(Hash) || (result.is_a?(Array) && !result.all?(String))
 
       [result.is_a?(String) ? result : gather(result), 'text/html;charset=utf-8']
     end
+
+    def json(result) = [JSON.generate(result), 'application/json']
 
     def gather(parts)
       text = String.new

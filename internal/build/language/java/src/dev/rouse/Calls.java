@@ -13,6 +13,7 @@ import java.util.regex.Pattern;
 /** Turns requests into events, and results into responses. */
 final class Calls implements HttpHandler {
     private static final int PIECE = 1 << 16;
+    private static final String FAILED = "Error: 500 Internal Server Error";
     private static final Pattern NAME = Pattern.compile("[\\w!#$%&'*+.^`|~-]+");
     private static final Pattern VALUE = Pattern.compile("[\\t -~\\x80-\\xff]*");
 
@@ -27,6 +28,18 @@ final class Calls implements HttpHandler {
 
     @Override
     public void handle(HttpExchange exchange) throws IOException {
+        try {
+            route(exchange);
+        } catch (OutOfMemoryError e) {
+            // After an Error the JDK neither answers nor closes. It closes if send throws, as it does mid-answer.
+            e.printStackTrace();
+            exchange.getResponseHeaders().clear();
+            exchange.getResponseHeaders().set("Connection", "close");
+            send(exchange, 500, FAILED);
+        }
+    }
+
+    private void route(HttpExchange exchange) throws IOException {
         boolean get = "GET".equals(exchange.getRequestMethod());
         String path = exchange.getRequestURI().getPath();
         if (get && "/healthz".equals(path)) {
@@ -67,7 +80,7 @@ final class Calls implements HttpHandler {
         Thread.interrupted();
         metrics.record((System.nanoTime() - start) / 1e9, result == null);
         if (result == null) {
-            send(exchange, 500, "Error: 500 Internal Server Error");
+            send(exchange, 500, FAILED);
         } else {
             send(exchange, event.Extensions.Response.Status, result);
         }
