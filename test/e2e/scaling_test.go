@@ -95,8 +95,11 @@ func TestBudgetHoldsAndIdleInstancesMakeRoom(t *testing.T) {
 		}
 	}
 	burst.finish()
-	contains(t, u.apply(scaled("many", oneAtOnce, "min-scale=5")), "fewer instances than it asks for")
-	contains(t, u.run("rouse", "describe", "many"), "no room")
+	// The lack is not reported while the others' instances are making way.
+	u.until("apply and describe tell of the lack", func() bool {
+		return strings.Contains(u.apply(scaled("many", oneAtOnce, "min-scale=5")), "fewer instances than it asks for") &&
+			strings.Contains(u.run("rouse", "describe", "many"), "no room")
+	})
 }
 
 func TestRolloutCompletesWithRoomForOneMore(t *testing.T) {
