@@ -29,7 +29,7 @@ func Default(obj, old runtime.Object, user string, s *settings.Settings) {
 		defaultTraffic(o.route, o.kind)
 	}
 	if o.kind == kindService {
-		unnameLatest(o.route, o.template.Name)
+		mendImport(o, stored)
 	}
 	if o.mapping != nil {
 		defaultMapping(o.mapping, o.meta.Namespace)
@@ -155,16 +155,6 @@ func defaultTraffic(spec *servingv1.RouteSpec, kind string) {
 		target := &spec.Traffic[i]
 		setDefault(&target.Percent, 0)
 		setDefault(&target.LatestRevision, target.RevisionName == "")
-	}
-}
-
-// unnameLatest mends what `kn service export` writes: a target that follows the latest revision and
-// also names it. The name must be the template's, or the two would contradict each other.
-func unnameLatest(route *servingv1.RouteSpec, latest string) {
-	for i, target := range route.Traffic {
-		if target.LatestRevision != nil && *target.LatestRevision && target.RevisionName == latest {
-			route.Traffic[i].RevisionName = ""
-		}
 	}
 }
 

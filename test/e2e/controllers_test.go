@@ -150,8 +150,14 @@ func TestSupersededRevisionThatNeverStartedIsStopped(t *testing.T) {
 // These are the calls of `kn service import`, with what `kn service export` writes.
 func TestImportedRevisionsServeAndHoldNothingUp(t *testing.T) {
 	t.Parallel()
+	t.Run("named template", func(t *testing.T) { checkImport(t, "{name: moved-00009}", `{"name": null}`) })
+	t.Run("generated names", func(t *testing.T) { checkImport(t, "{}", "{}") })
+}
+
+func checkImport(t *testing.T, metadata, nextMetadata string) {
+	t.Parallel()
 	u := newUser(t)
-	u.apply(ksvc("moved", "{metadata: {name: moved-00009}, spec: {containers: [{image: APP}]}}")+
+	u.apply(ksvc("moved", "{metadata: "+metadata+", spec: {containers: [{image: APP}]}}")+
 		"  traffic: [{latestRevision: true, revisionName: moved-00009, percent: 100}, {tag: old, revisionName: moved-00002}]\n", "--wait=false")
 	var config servingv1.Configuration
 	u.until("the Configuration exists", func() bool { return u.read("moved", &config) == nil })
@@ -162,6 +168,9 @@ func TestImportedRevisionsServeAndHoldNothingUp(t *testing.T) {
 	u.untilReady("moved")
 	equal(t, "the imported revision", u.get("old-moved", "/"), "Hello Imported!\n")
 	equal(t, "the latest revision", u.get("moved", "/"), "Hello World!\n")
-	u.apply(greeting("moved", "Next"))
+	equal(t, "its name", u.service("moved").Status.LatestReadyRevisionName, "moved-00009")
+	u.run("kubectl", "patch", "ksvc", "moved", "--type=merge", "-p", `{"spec": {"template": {"metadata": `+nextMetadata+
+		`, "spec": {"containers": [{"image": "`+appImage+`", "env": [{"name": "TARGET", "value": "Next"}]}]}}}}`)
+	u.untilReady("moved")
 	equal(t, "the next revision", u.get("moved", "/"), "Hello Next!\n")
 }
