@@ -32,13 +32,16 @@ const (
 )
 
 func TestHPAScalesOnCPUAndOnMemory(t *testing.T) {
-	t.Parallel()
+	// It begins alone. A small request is a small weight, so beside the busy instances of other
+	// tests the program would not get the CPU that calls for three instances.
 	u := newUser(t)
 	u.apply(scaled("computing", "{containers: [{image: APP, resources: {requests: {cpu: 50m}, limits: {cpu: 200m}}}]}",
 		hpaClass, "target=50", "max-scale=3", "window=6s", "rouse.dev/extra-targets=memory=60"))
 	load := u.startLoad(1, u.url("computing", "/burn?ms=100"))
 	u.untilReplicas("computing-00001", 3)
 	load.finish()
+
+	t.Parallel()
 	u.untilReplicas("computing-00001", 1)
 	u.get("computing", "/hold?mb=80")
 	u.untilReplicas("computing-00001", 2)
