@@ -9,11 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/testenv"
 )
 
 // A witness tells when the processes that run `tool hold` have begun and ended.
@@ -57,6 +59,27 @@ func TestChildrenEndWithTheirProgram(t *testing.T) {
 	if left, _ := filepath.Glob(r.data + "/run/*/*"); len(left) > 0 {
 		t.Errorf("the instance has left %v", left)
 	}
+}
+
+func TestAPortIsKeptFromOthersWhileItsProgramExists(t *testing.T) {
+	r := newRig(t, openProcesses)
+	i := r.start(function(""))
+	port, err := strconv.Atoi(i.ask("expand", "$PORT"))
+	if r.must(err); port <= 60999 {
+		t.Errorf("Linux may give port %d to any socket", port)
+	}
+	claim := func() error {
+		conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+	if claim() == nil {
+		t.Error("another server can take the port")
+	}
+	i.Stop(t.Context())
+	testenv.Eventually(t, claim)
 }
 
 // platform runs an instance and a build, whose children hold on to the address, until it is killed.

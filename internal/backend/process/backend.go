@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"rouse.dev/rouse/internal/backend/machine"
 	"rouse.dev/rouse/internal/backend/supervise"
@@ -26,7 +24,6 @@ type Backend struct {
 	meter   machine.Meter
 	// Nothing is written to alive. The kernel closes it when the server ends, and lifeline then ends too.
 	lifeline, alive *os.File
-	ports           sync.Map // those of the programs that exist, which may not have bound them yet
 }
 
 // Open removes the files that an earlier run has left.
@@ -56,21 +53,6 @@ func Refuse(image string) error {
 }
 
 func (b *Backend) dir() string { return filepath.Join(b.options.RunDir, "processes") }
-
-// takePort returns a port that is free now. The caller deletes it from ports.
-func (b *Backend) takePort() (uint16, error) {
-	for {
-		listener, err := net.Listen("tcp4", loopback+":0")
-		if err != nil {
-			return 0, fmt.Errorf("finding a free port: %w", err)
-		}
-		defer func() { _ = listener.Close() }() // held until the end, so that the next try gets another
-		port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
-		if _, taken := b.ports.LoadOrStore(port, true); !taken {
-			return port, nil
-		}
-	}
-}
 
 // removeAll also removes folders that a program has made read-only, as Go does with its modules.
 func removeAll(dir string) error {

@@ -22,7 +22,7 @@ const strayGrace = 5 * time.Second
 type program struct {
 	backend *Backend
 	command command
-	port    uint16 // 0 unless it gets requests
+	port    port // the zero value unless it gets requests
 
 	group          *group
 	stdout, stderr *os.File
@@ -56,7 +56,7 @@ func (p *program) Usage() (backend.Usage, error)      { return p.backend.meter.G
 func (p *program) Throttled() (time.Duration, error)  { return 0, errors.ErrUnsupported }
 
 func (p *program) NotListening() string {
-	return fmt.Sprintf("does not listen on port %d: make it listen on $PORT, which under process isolation differs at each start", p.port)
+	return fmt.Sprintf("does not listen on port %d: make it listen on $PORT, which under process isolation differs at each start", p.port.number)
 }
 
 func (p *program) Exec(ctx context.Context, args []string) error {
@@ -70,7 +70,7 @@ func (p *program) Exec(ctx context.Context, args []string) error {
 }
 
 func (p *program) Remove() error {
-	p.backend.ports.Delete(p.port)
+	p.port.release()
 	_, _ = p.stdout.Close(), p.stderr.Close()
 	return nil
 }

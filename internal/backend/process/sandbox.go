@@ -121,12 +121,12 @@ func (s *sandbox) baseEnv(slot slot) []string {
 func (s *sandbox) Program(_ context.Context, index int) (_ supervise.Program, err error) {
 	slot, p := s.slots[index], &program{backend: s.backend}
 	if s.serves(slot.spec) {
-		if p.port, err = s.backend.takePort(); err != nil {
+		if p.port, err = takePort(firstPort, lastPort); err != nil {
 			return nil, err
 		}
-		s.port.Store(uint32(p.port))
+		s.port.Store(uint32(p.port.number))
 	}
-	if p.command, err = s.command(slot, p.port); err != nil {
+	if p.command, err = s.command(slot, p.port.number); err != nil {
 		return nil, errors.Join(backend.ConfigError(err), p.Remove())
 	}
 	return p, nil
