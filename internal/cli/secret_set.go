@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"rouse.dev/rouse/internal/certs"
 )
 
 const keyRule = "a key has only letters, digits, dashes, underscores and dots"
@@ -56,12 +58,18 @@ earlier ones.`,
 			if isNew && len(change.set) == 0 {
 				return fmt.Errorf("there is no secret %q in namespace %s; %s shows those that exist", name, c.namespace, c.suggest(c.namespace, "secret", "list"))
 			}
+			hadPair := checkPair(s) == nil
 			maps.Copy(s.Data, change.set)
 			for _, key := range change.remove {
 				if _, ok := s.Data[key]; !ok {
 					c.say("%s: there is no key %s to remove", name, key)
 				}
 				delete(s.Data, key)
+			}
+			// A domain may be served from a Secret of any type.
+			if err := checkPair(s); err != nil && hadPair && !change.removesPair() {
+				return fmt.Errorf("secret %s is left as it was, since with this change %w. To replace the pair, set %s and %s in one command",
+					name, err, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
 			}
 			return nil
 		})
@@ -72,10 +80,19 @@ earlier ones.`,
 	})
 }
 
+func checkPair(s *corev1.Secret) error {
+	_, err := certs.Parse(s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey])
+	return err
+}
+
 // secretChange is what one `secret set` does. Its errors quote nothing that could be a value.
 type secretChange struct {
 	set    map[string][]byte
 	remove []string
+}
+
+func (s *secretChange) removesPair() bool {
+	return slices.Contains(s.remove, corev1.TLSCertKey) && slices.Contains(s.remove, corev1.TLSPrivateKeyKey)
 }
 
 func (s *secretChange) addFiles(envFiles, files []string) error {

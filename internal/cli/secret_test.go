@@ -79,10 +79,24 @@ func TestSecretTLSChecksThePair(t *testing.T) {
 	dir := u.folder("cert", "\uFEFF"+string(chain), "key", string(key), "other", string(otherKey), "der", "\x30\x82\x00")
 	command := "secret tls shop --cert " + dir + "/cert"
 	u.fails(command).says(`--key is missing`)
-	u.fails(command + " --key " + dir + "/other").says(`does not match`)
+	u.fails(command + " --key " + dir + "/other").says(`belongs to another certificate`)
+	u.fails("secret tls shop --cert " + dir + "/key --key " + dir + "/cert").says(`swap them`)
 	u.fails(command + " --key " + dir + "/der").says(`not PEM`)
 	u.runs(command + " --key " + dir + "/key").prints(`created`).says(`for shop.example.com, until`)
 	u.secretIs("shop", fmt.Sprintf("kubernetes.io/tls map[tls.crt:%s tls.key:%s]", chain, key))
+
+	pair := " --from-file tls.crt=" + u.folder("cert", string(chain)) + "/cert --from-file tls.key=" + dir + "/key"
+	for name, kind := range map[string]string{"shop": "kubernetes.io/tls", "plain": "Opaque"} {
+		u.runs("secret set " + name + pair)
+		for _, damage := range []string{"tls.key=hunter2", "tls.crt=", "tls.crt-", "--from-file tls.key=" + dir + "/other"} {
+			u.fails("secret set " + name + " A=b " + damage).says(`left as it was.*in one command`).omits("hunter2")
+		}
+		u.runs("secret set " + name + " ca.crt=c")
+		u.secretIs(name, fmt.Sprintf("%s map[ca.crt:c tls.crt:%s tls.key:%s]", kind, chain, key))
+	}
+	u.fails("secret set shop tls.crt- tls.key-").says(`tls.crt`)
+	u.runs("secret set plain tls.crt- tls.key-")
+	u.secretIs("plain", "Opaque map[ca.crt:c]")
 }
 
 func TestDeployTakesVariablesFromSecrets(t *testing.T) {

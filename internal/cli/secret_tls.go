@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/kustomize/textfile"
 )
 
@@ -34,10 +34,9 @@ func newSecretTLS() *cobra.Command {
 		if err := cmp.Or(certErr, keyErr); err != nil {
 			return err
 		}
-		pair, err := tls.X509KeyPair(cert, key)
+		pair, err := certs.Parse(cert, key)
 		if err != nil {
-			return fmt.Errorf("%s and %s are not a certificate and its key (%w); give the chain with the domain's own certificate first, and that certificate's key, not encrypted",
-				certFile, keyFile, err)
+			return fmt.Errorf("cannot use %s and %s: %w", certFile, keyFile, err)
 		}
 		until := pair.Leaf.NotAfter.Format(time.DateOnly)
 		if time.Now().After(pair.Leaf.NotAfter) {
