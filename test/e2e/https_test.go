@@ -86,8 +86,14 @@ func TestHTTPSFromSecrets(t *testing.T) {
 		return err == nil
 	})
 
-	wildcard := (&user{t, u.server, "knative-serving"}).tlsSecret("wildcard", "*.default.localhost")
+	operator := &user{t, u.server, "knative-serving"}
+	wildcard := operator.tlsSecret("wildcard", "*.default.localhost")
 	u.until("the Service has an HTTPS URL", func() bool { return u.service("shop").Status.URL == "https://shop.default.localhost:8443" })
+	operator.run("kubectl", "patch", "secret", "wildcard", "-p", `{"stringData": {"tls.key": "damaged"}}`)
+	u.until("the damage is named", func() bool { return strings.Contains(operator.run("kubectl", "get", "events"), "InvalidCertificate") })
+	u.expectSecure(wildcard, "https://shop.default.localhost:8443", "Hello World!\n")
+	wildcard = operator.tlsSecret("wildcard", "*.default.localhost")
+
 	u.configure("config-network", "http-protocol", "Redirected")
 	u.until("plain requests are redirected", func() bool { return u.status("shop", "/") == http.StatusMovedPermanently })
 

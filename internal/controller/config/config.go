@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,8 +35,9 @@ type Live struct {
 
 	client    client.Client
 	followers Followers
-	mu        sync.Mutex                   // orders the readings, so that an older one never wins
-	data      map[string]map[string]string // what current was made from
+	mu        sync.Mutex                     // orders the readings, so that an older one never wins
+	data      map[string]map[string]string   // what current was made from
+	lastGood  map[types.UID]*tls.Certificate // of each TLS Secret that exists
 }
 
 // Followers are told of changes. The functions must not block.
@@ -137,17 +139,22 @@ func (l *Live) readCertificates(ctx context.Context) error {
 		return err
 	}
 	var shared []*tls.Certificate
+	good := map[types.UID]*tls.Certificate{}
 	for i := range secrets.Items {
 		secret := &secrets.Items[i]
 		if secret.Type != corev1.SecretTypeTLS {
 			continue
 		}
-		if cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]); err != nil {
+		cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+		if err != nil {
 			l.followers.Events.Eventf(secret, corev1.EventTypeWarning, "InvalidCertificate", "The gateway cannot use this Secret: %v", err)
-		} else {
-			shared = append(shared, cert)
+			cert = l.lastGood[secret.UID]
+		}
+		if cert != nil {
+			shared, good[secret.UID] = append(shared, cert), cert
 		}
 	}
+	l.lastGood = good
 	l.followers.Certificates(shared)
 	return nil
 }
