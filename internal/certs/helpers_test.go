@@ -1,10 +1,8 @@
 package certs
 
 import (
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -22,6 +20,7 @@ import (
 
 	"rouse.dev/rouse/internal/testenv"
 	"rouse.dev/rouse/internal/testenv/acme"
+	"rouse.dev/rouse/internal/testenv/selfsigned"
 )
 
 const app = "app.example.com"
@@ -167,20 +166,8 @@ func (s *site) orders(want int) {
 	}
 }
 
-// selfSignedPEM makes a certificate that is valid between two offsets from now.
-func selfSignedPEM(t *testing.T, name string, from, until time.Duration) (certPEM, keyPEM []byte) {
-	key, err := newKey()
-	must(t, err)
-	template := &x509.Certificate{DNSNames: []string{name}, NotBefore: time.Now().Add(from), NotAfter: time.Now().Add(until)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	keyPEM, err = encodeKey(key)
-	must(t, err)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), keyPEM
-}
-
 func selfSigned(t *testing.T, name string, from, until time.Duration) *tls.Certificate {
-	cert, err := Parse(selfSignedPEM(t, name, from, until))
+	cert, err := Parse(selfsigned.PEM(t, name, from, until))
 	must(t, err)
 	return cert
 }

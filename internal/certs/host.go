@@ -3,11 +3,9 @@ package certs
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 )
 
@@ -62,15 +60,15 @@ func (h *host) choose(shared []*tls.Certificate, now time.Time) {
 
 func (h *host) chooseOwn(now time.Time) {
 	h.state.Source = Own
-	switch leaf := h.Own.Leaf; {
-	case leaf == nil:
+	leaf := h.Own.Leaf
+	if leaf == nil {
 		h.state.Err = errors.New("the certificate cannot be read; replace it")
-	case leaf.VerifyHostname(h.Name) != nil:
-		h.state.Err = fmt.Errorf("the certificate is for %s; replace it with one that covers %s", covered(leaf), h.Name)
-	default:
+		return
+	}
+	h.state.Err = Check(h.Own, h.Name, now)
+	h.state.Ready = h.state.Err == nil
+	if leaf.VerifyHostname(h.Name) == nil {
 		h.serving = h.Own
-		h.state.Err = untimely(leaf, "the certificate for "+h.Name, now)
-		h.state.Ready = h.state.Err == nil
 		h.reviewAt(now, leaf.NotBefore, leaf.NotAfter)
 	}
 }
@@ -93,30 +91,6 @@ func (h *host) cancelOrder() {
 func (s State) equal(other State) bool {
 	return s.Source == other.Source && s.Ready == other.Ready && fmt.Sprint(s.Err) == fmt.Sprint(other.Err)
 }
-
-func untimely(leaf *x509.Certificate, subject string, now time.Time) error {
-	switch {
-	case !now.Before(leaf.NotAfter):
-		return fmt.Errorf("%s expired at %s; replace it with a new one", subject, stamp(leaf.NotAfter))
-	case now.Before(leaf.NotBefore):
-		return fmt.Errorf("%s is not valid until %s; wait, or check this machine's clock", subject, stamp(leaf.NotBefore))
-	}
-	return nil
-}
-
-func covered(leaf *x509.Certificate) string {
-	const shown = 3
-	switch names := leaf.DNSNames; {
-	case len(names) == 0:
-		return "no host, as it has no subject alternative name"
-	case len(names) > shown:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	default:
-		return strings.Join(names, ", ")
-	}
-}
-
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 var (
 	// Two labels or more, of which the last is no number. Such a name is also safe as a file's.

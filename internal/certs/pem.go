@@ -11,7 +11,7 @@ import (
 )
 
 // Parse reads a chain, with the host's certificate first, and that certificate's key. The result has
-// its Leaf. Parse checks neither names nor dates; State reports those.
+// its Leaf. Parse checks neither names nor dates; Check does.
 func Parse(certPEM, keyPEM []byte) (*tls.Certificate, error) {
 	first, key := findBlock(certPEM, "CERTIFICATE"), findBlock(keyPEM, "PRIVATE KEY")
 	switch {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"rouse.dev/rouse/internal/testenv/selfsigned"
 )
 
 func TestOwnWinsOverSharedAndBothCanBeReplaced(t *testing.T) {
@@ -122,8 +124,8 @@ func TestHandshake(t *testing.T) {
 }
 
 func TestParseSaysWhatIsWrong(t *testing.T) {
-	cert, key := selfSignedPEM(t, app, 0, time.Hour)
-	_, otherKey := selfSignedPEM(t, app, 0, time.Hour)
+	cert, key := selfsigned.PEM(t, app, 0, time.Hour)
+	_, otherKey := selfsigned.PEM(t, app, 0, time.Hour)
 	for want, pair := range map[string][2][]byte{
 		"swap them":              {key, cert},
 		"certificate is not in":  {nil, key},

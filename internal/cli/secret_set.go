@@ -14,8 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"rouse.dev/rouse/internal/certs"
 )
 
 const keyRule = "a key has only letters, digits, dashes, underscores and dots"
@@ -58,7 +56,7 @@ earlier ones.`,
 			if isNew && len(change.set) == 0 {
 				return fmt.Errorf("there is no secret %q in namespace %s; %s shows those that exist", name, c.namespace, c.suggest(c.namespace, "secret", "list"))
 			}
-			hadPair := checkPair(s) == nil
+			old, _ := pairOf(s)
 			maps.Copy(s.Data, change.set)
 			for _, key := range change.remove {
 				if _, ok := s.Data[key]; !ok {
@@ -66,23 +64,17 @@ earlier ones.`,
 				}
 				delete(s.Data, key)
 			}
-			// A domain may be served from a Secret of any type.
-			if err := checkPair(s); err != nil && hadPair && !change.removesPair() {
-				return fmt.Errorf("secret %s is left as it was, since with this change %w. To replace the pair, set %s and %s in one command",
-					name, err, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
+			if !slices.ContainsFunc(change.keys(), isPairKey) {
+				return nil
 			}
-			return nil
+			return c.checkChangedPair(ctx, old, s)
 		})
-		if err == nil && outcome == outcomeConfigured {
+		// A new certificate is served at once.
+		if err == nil && outcome == outcomeConfigured && len(slices.DeleteFunc(change.keys(), isPairKey)) > 0 {
 			c.say("Running instances keep their environment until %s.", c.suggest(c.namespace, "restart", "SERVICE"))
 		}
 		return err
 	})
-}
-
-func checkPair(s *corev1.Secret) error {
-	_, err := certs.Parse(s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey])
-	return err
 }
 
 // secretChange is what one `secret set` does. Its errors quote nothing that could be a value.
@@ -91,8 +83,8 @@ type secretChange struct {
 	remove []string
 }
 
-func (s *secretChange) removesPair() bool {
-	return slices.Contains(s.remove, corev1.TLSCertKey) && slices.Contains(s.remove, corev1.TLSPrivateKeyKey)
+func (s *secretChange) keys() []string {
+	return slices.AppendSeq(slices.Clone(s.remove), maps.Keys(s.set))
 }
 
 func (s *secretChange) addFiles(envFiles, files []string) error {

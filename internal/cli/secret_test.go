@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
+
+	"rouse.dev/rouse/internal/testenv/selfsigned"
 )
 
 func (u user) secretIs(name, want string) {
@@ -88,13 +91,14 @@ func TestSecretTLSChecksThePair(t *testing.T) {
 	pair := " --from-file tls.crt=" + u.folder("cert", string(chain)) + "/cert --from-file tls.key=" + dir + "/key"
 	for name, kind := range map[string]string{"shop": "kubernetes.io/tls", "plain": "Opaque"} {
 		u.runs("secret set " + name + pair)
-		for _, damage := range []string{"tls.key=hunter2", "tls.crt=", "tls.crt-", "--from-file tls.key=" + dir + "/other"} {
-			u.fails("secret set " + name + " A=b " + damage).says(`left as it was.*in one command`).omits("hunter2")
+		for _, damage := range []string{"tls.key=hunter2", "tls.crt=", "tls.crt=a tls.key=b", "--from-file tls.key=" + dir + "/other"} {
+			u.fails("secret set " + name + " A=b " + damage).says(`left as it was.*give both files`).omits("hunter2")
 		}
+		u.fails("secret set " + name + " tls.crt-").says(`needs both`)
 		u.runs("secret set " + name + " ca.crt=c")
 		u.secretIs(name, fmt.Sprintf("%s map[ca.crt:c tls.crt:%s tls.key:%s]", kind, chain, key))
 	}
-	u.fails("secret set shop tls.crt- tls.key-").says(`tls.crt`)
+	u.fails("secret set shop tls.crt- tls.key-").says("`rouse secret delete shop")
 	u.runs("secret set plain tls.crt- tls.key-")
 	u.secretIs("plain", "Opaque map[ca.crt:c]")
 }
@@ -108,4 +112,32 @@ func TestDeployTakesVariablesFromSecrets(t *testing.T) {
 		t.Errorf("envFrom is %v", from)
 	}
 	u.fails("deploy shop --env-from-secret KEY=hunter2").says(`a Secret's name`).omits("hunter2")
+}
+
+func TestSecretKeepsTheCertificateThatADomainNeeds(t *testing.T) {
+	u := newUser(t)
+	files := func(host string, from, until time.Duration) string {
+		cert, key := selfsigned.PEM(t, host, from, until)
+		return u.folder("tls.crt", string(cert), "tls.key", string(key))
+	}
+	good, other := files("a.example", -time.Hour, time.Hour), files("b.example", -time.Hour, time.Hour)
+	expired, early := files("a.example", -time.Hour, -time.Minute), files("a.example", time.Hour, 2*time.Hour)
+	u.runs("deploy shop")
+	for name, form := range map[string]string{
+		"typed": "secret tls typed --cert DIR/tls.crt --key DIR/tls.key",
+		"plain": "secret set plain --from-file DIR/tls.crt --from-file DIR/tls.key",
+	} {
+		store := func(dir string) string { return strings.ReplaceAll(form, "DIR", dir) }
+		u.runs(store(expired)).says(`Warning: the certificate expired`)
+		u.runs(store(other)).says(`for b.example, until`).omits("restart")
+		u.runs(store(good))
+		u.runs("domain add a.example shop --tls-secret " + name)
+		u.fails(store(other)).says(`left as it was, since domain a.example uses it`)
+		u.fails(store(expired)).says(`left as it was, since the certificate expired`)
+		u.fails(store(early)).says(`left as it was, since the certificate is not valid until`)
+		u.fails("secret set " + name + " tls.crt- tls.key-").says(`left as it was`)
+		u.runs(store(good)).prints(`unchanged`)
+		u.runs(store(files("*.example", -time.Hour, time.Hour))).prints(`configured`)
+	}
+	u.runs("secret set odd --from-file " + good + "/tls.crt --from-file " + other + "/tls.key").says(`Warning: no domain can use secret odd`)
 }

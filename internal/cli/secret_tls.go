@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -38,15 +36,11 @@ func newSecretTLS() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot use %s and %s: %w", certFile, keyFile, err)
 		}
-		until := pair.Leaf.NotAfter.Format(time.DateOnly)
-		if time.Now().After(pair.Leaf.NotAfter) {
-			c.say("Warning: the certificate expired on %s, so clients will refuse it; renew it", until)
-		} else {
-			c.say("The certificate is for %s, until %s", cmp.Or(strings.Join(pair.Leaf.DNSNames, ", "), "no domain"), until)
-		}
+		c.describeCertificate(pair)
 		_, err = c.storeSecret(ctx, args[0], corev1.SecretTypeTLS, func(s *corev1.Secret, _ bool) error {
+			old, _ := pairOf(s)
 			s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey] = cert, key
-			return nil
+			return c.checkSuccessor(ctx, s.Name, old, pair)
 		})
 		return err
 	})

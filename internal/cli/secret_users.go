@@ -19,11 +19,21 @@ func (c *client) warnOfUsers(ctx context.Context, namespace, secret string) {
 			}
 		}
 	}
-	if domains, err := c.domains(namespace).List(ctx, metav1.ListOptions{}); err == nil {
-		for _, domain := range domains.Items {
-			if tls := domain.Spec.TLS; tls != nil && tls.SecretName == secret {
-				c.say("Warning: domain %s has its certificate from secret %s, and loses it when the server restarts", domain.Name, secret)
-			}
+	hosts, _ := c.domainsOfSecret(ctx, namespace, secret)
+	for _, host := range hosts {
+		c.say("Warning: domain %s has its certificate from secret %s, and loses it when the server restarts", host, secret)
+	}
+}
+
+func (c *client) domainsOfSecret(ctx context.Context, namespace, secret string) (hosts []string, err error) {
+	domains, err := c.domains(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, domain := range domains.Items {
+		if tls := domain.Spec.TLS; tls != nil && tls.SecretName == secret {
+			hosts = append(hosts, domain.Name)
 		}
 	}
+	return hosts, nil
 }

@@ -3,12 +3,8 @@
 package e2e
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +19,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"rouse.dev/rouse/internal/testenv/acme"
+	"rouse.dev/rouse/internal/testenv/selfsigned"
 )
 
 // secureGet returns the answer to one request, and the certificate that came with it.
@@ -50,16 +47,14 @@ func (u *user) expectSecure(roots *x509.CertPool, url, want string) {
 // tlsSecret stores a new self-signed certificate, and returns the roots that trust it.
 func (u *user) tlsSecret(name, host string) *x509.CertPool {
 	u.t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	u.must(err)
-	template := &x509.Certificate{DNSNames: []string{host}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	u.must(err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	u.must(err)
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
+	return u.datedTLSSecret(name, host, -time.Hour, time.Hour)
+}
+
+func (u *user) datedTLSSecret(name, host string, from, until time.Duration) *x509.CertPool {
+	u.t.Helper()
+	certPEM, keyPEM := selfsigned.PEM(u.t, host, from, until)
 	u.apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {name: %s}, stringData: {tls.crt: %q, tls.key: %q}}",
-		name, certPEM, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+		name, certPEM, keyPEM))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certPEM)
 	return roots
@@ -72,15 +67,25 @@ func TestHTTPSFromSecrets(t *testing.T) {
 	u.apply(ksvc("shop", plain))
 	contains(t, u.fails(mapping("shop.example.org", "{ref: {apiVersion: v1, kind: Service, name: shop}, tls: {secretName: cert}}"), "rouse", "apply", "-f", "-"), `Secret "cert"`)
 	u.tlsSecret("cert", "other.example.org")
-	u.until("the wrong certificate is named", func() bool {
-		return strings.Contains(u.untilMapping("shop.example.org", "CertificateProvisionFailed").Status.Condition("Ready").Message, "other.example.org")
-	})
+	untilNamed := func(fault string) {
+		u.until("the status says "+fault, func() bool {
+			return strings.Contains(u.untilMapping("shop.example.org", "CertificateProvisionFailed").Status.Condition("Ready").Message, fault)
+		})
+	}
+	untilNamed("other.example.org")
 	roots := u.tlsSecret("cert", "shop.example.org")
 	equal(t, "URL", u.untilMapping("shop.example.org", "").Status.URL, url)
 	u.expectSecure(roots, url+"/header?name=X-Forwarded-Proto", "https")
 	u.expectAnswer("http://shop.example.org:8080", 200, "Hello World!\n")
 
-	roots = u.tlsSecret("cert", "shop.example.org")
+	u.tlsSecret("cert", "other.example.org")
+	untilNamed("other.example.org")
+	u.expectSecure(roots, url, "Hello World!\n")
+	u.datedTLSSecret("cert", "shop.example.org", -time.Hour, -time.Minute)
+	untilNamed("expired")
+	u.expectSecure(roots, url, "Hello World!\n")
+
+	roots = u.datedTLSSecret("cert", "shop.example.org", 3*time.Second, time.Hour) // held back at first
 	u.until("the new certificate is served", func() bool {
 		_, _, err := u.secureGet(roots, url)
 		return err == nil
@@ -91,6 +96,9 @@ func TestHTTPSFromSecrets(t *testing.T) {
 	u.until("the Service has an HTTPS URL", func() bool { return u.service("shop").Status.URL == "https://shop.default.localhost:8443" })
 	operator.run("kubectl", "patch", "secret", "wildcard", "-p", `{"stringData": {"tls.key": "damaged"}}`)
 	u.until("the damage is named", func() bool { return strings.Contains(operator.run("kubectl", "get", "events"), "InvalidCertificate") })
+	u.expectSecure(wildcard, "https://shop.default.localhost:8443", "Hello World!\n")
+	operator.datedTLSSecret("wildcard", "*.default.localhost", -time.Hour, -time.Minute)
+	u.until("the date is named", func() bool { return strings.Contains(operator.run("kubectl", "get", "events"), "expired") })
 	u.expectSecure(wildcard, "https://shop.default.localhost:8443", "Hello World!\n")
 	wildcard = operator.tlsSecret("wildcard", "*.default.localhost")
 

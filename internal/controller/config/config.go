@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -146,12 +147,17 @@ func (l *Live) readCertificates(ctx context.Context) error {
 			continue
 		}
 		cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
-		if err != nil {
-			l.followers.Events.Eventf(secret, corev1.EventTypeWarning, "InvalidCertificate", "The gateway cannot use this Secret: %v", err)
-			cert = l.lastGood[secret.UID]
-		}
-		if cert != nil {
+		if err == nil {
+			// Even one that is not valid yet, since the gateway takes it up when it is.
 			shared, good[secret.UID] = append(shared, cert), cert
+			err = certs.CheckDates(cert, time.Now())
+		}
+		if err == nil {
+			continue
+		}
+		l.followers.Events.Eventf(secret, corev1.EventTypeWarning, "InvalidCertificate", "The gateway cannot use this Secret: %v", err)
+		if last := l.lastGood[secret.UID]; last != nil && (cert == nil || certs.CheckDates(last, time.Now()) == nil) {
+			shared, good[secret.UID] = append(shared, last), last
 		}
 	}
 	l.lastGood = good

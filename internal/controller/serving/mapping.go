@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +28,7 @@ type mappingController struct {
 
 	mu sync.Mutex
 	// own has the certificate of each mapping that names a Secret. The last good one stays in use
-	// when the Secret is damaged or deleted.
+	// when the Secret is deleted, or gets one that clients would refuse.
 	own map[client.ObjectKey]ownCertificate
 }
 
@@ -111,7 +112,9 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		if err := c.publish(ctx, mapping); err != nil {
 			return result, err
 		}
-		if !isTrue(&status.Status, servingv1.ConditionIngressReady) {
+		// No event tells of a host that comes free, or of a held-back certificate that becomes valid.
+		if !isTrue(&status.Status, servingv1.ConditionIngressReady) ||
+			mapping.Spec.TLS != nil && !isTrue(&status.Status, servingv1.ConditionCertificateProvisioned) {
 			result.RequeueAfter = takenRetry
 		}
 	} else {
@@ -209,6 +212,9 @@ func (c *mappingController) certificateOf(mapping *v1beta1.DomainMapping) (*tls.
 		return last.cert, fine
 	}
 	cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	if now := time.Now(); err == nil && last.cert != nil && certs.Check(last.cert, mapping.Name, now) == nil {
+		err = certs.Check(cert, mapping.Name, now)
+	}
 	if err != nil {
 		return last.cert, failed(reason, "The Secret %q will not do: %v.", name, err)
 	}
