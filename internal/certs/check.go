@@ -4,14 +4,18 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
 
-// Check says why clients would refuse a certificate from Parse for a host, leaving aside who signed it.
+// Check says why clients would refuse a certificate from Parse for a host, leaving aside its chain.
 func Check(cert *tls.Certificate, host string, now time.Time) error {
 	if cert.Leaf.VerifyHostname(host) != nil {
 		return fmt.Errorf("the certificate is for %s; replace it with one that covers %s", covered(cert.Leaf), host)
+	}
+	if uses := cert.Leaf.ExtKeyUsage; len(uses) > 0 && !slices.Contains(uses, x509.ExtKeyUsageServerAuth) && !slices.Contains(uses, x509.ExtKeyUsageAny) {
+		return fmt.Errorf("the certificate for %s is not meant for a server; replace it with one that has the usage serverAuth", host)
 	}
 	return untimely(cert.Leaf, "the certificate for "+host, now)
 }

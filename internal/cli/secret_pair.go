@@ -27,7 +27,6 @@ func (c *client) checkChangedPair(ctx context.Context, old *tls.Certificate, s *
 	next, err := pairOf(s)
 	switch {
 	case err == nil:
-		c.describeCertificate(next)
 		return c.checkSuccessor(ctx, s.Name, old, next)
 	case old == nil && hasCert && hasKey:
 		c.say("Warning: no domain can use secret %s, since %v", s.Name, err)
@@ -35,11 +34,14 @@ func (c *client) checkChangedPair(ctx context.Context, old *tls.Certificate, s *
 	case hasCert && hasKey:
 		return fmt.Errorf("secret %s is left as it was, since with this change %w. To replace the pair, give both files: --from-file %s=FILE --from-file %s=FILE",
 			s.Name, err, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
-	case hasCert || hasKey || s.Type == corev1.SecretTypeTLS:
+	case s.Type == corev1.SecretTypeTLS:
 		return fmt.Errorf("secret %s is left as it was, since it needs both %s and %s; to be rid of them, run %s",
 			s.Name, corev1.TLSCertKey, corev1.TLSPrivateKeyKey, c.suggest(c.namespace, "secret", "delete", s.Name))
+	case hasCert || hasKey:
+		return fmt.Errorf("secret %s is left as it was, since it needs both %s and %s, or neither; remove them in one command",
+			s.Name, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
 	default:
-		if hosts, _ := c.domainsOfSecret(ctx, c.namespace, s.Name); len(hosts) > 0 {
+		if hosts := c.domainsOfSecret(ctx, c.namespace, s.Name); len(hosts) > 0 {
 			return fmt.Errorf("secret %s is left as it was, since domain %s has its certificate from it; first give the domain another --tls-secret", s.Name, hosts[0])
 		}
 	}
@@ -56,13 +58,15 @@ func (c *client) checkSuccessor(ctx context.Context, secret string, old, next *t
 	if err := certs.CheckDates(next, now); err != nil {
 		return fmt.Errorf("secret %s is left as it was, since %w", secret, err)
 	}
-	hosts, err := c.domainsOfSecret(ctx, c.namespace, secret)
-	if err != nil {
-		c.say("Warning: cannot tell which domains use secret %s: %v", secret, err)
-	}
-	for _, host := range hosts {
+	for _, host := range c.domainsOfSecret(ctx, c.namespace, secret) {
 		if err := certs.Check(next, host, now); err != nil && certs.Check(old, host, now) == nil {
 			return fmt.Errorf("secret %s is left as it was, since domain %s uses it and %w, or choose another name", secret, host, err)
+		}
+	}
+	// Nothing names an operator's Secret, and to drop a name from it may be meant.
+	for _, name := range old.Leaf.DNSNames {
+		if next.Leaf.VerifyHostname(strings.Replace(name, "*", "any", 1)) != nil {
+			c.say("Warning: the old certificate covered %s, and the new one does not", name)
 		}
 	}
 	return nil

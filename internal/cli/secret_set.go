@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,6 +53,7 @@ earlier ones.`,
 		if err != nil {
 			return err
 		}
+		var pair *tls.Certificate
 		outcome, err := c.storeSecret(ctx, name, corev1.SecretTypeOpaque, func(s *corev1.Secret, isNew bool) error {
 			if isNew && len(change.set) == 0 {
 				return fmt.Errorf("there is no secret %q in namespace %s; %s shows those that exist", name, c.namespace, c.suggest(c.namespace, "secret", "list"))
@@ -67,13 +69,22 @@ earlier ones.`,
 			if !slices.ContainsFunc(change.keys(), isPairKey) {
 				return nil
 			}
+			pair, _ = pairOf(s)
 			return c.checkChangedPair(ctx, old, s)
 		})
-		// A new certificate is served at once.
-		if err == nil && outcome == outcomeConfigured && len(slices.DeleteFunc(change.keys(), isPairKey)) > 0 {
+		if err != nil {
+			return err
+		}
+		if pair != nil {
+			c.describeCertificate(pair)
+		}
+		if outcome == outcomeConfigured {
+			if pair != nil {
+				c.say("Domains get it at once.")
+			}
 			c.say("Running instances keep their environment until %s.", c.suggest(c.namespace, "restart", "SERVICE"))
 		}
-		return err
+		return nil
 	})
 }
 

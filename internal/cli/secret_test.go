@@ -99,6 +99,7 @@ func TestSecretTLSChecksThePair(t *testing.T) {
 		u.secretIs(name, fmt.Sprintf("%s map[ca.crt:c tls.crt:%s tls.key:%s]", kind, chain, key))
 	}
 	u.fails("secret set shop tls.crt- tls.key-").says("`rouse secret delete shop")
+	u.fails("secret set plain tls.key-").omits("delete")
 	u.runs("secret set plain tls.crt- tls.key-")
 	u.secretIs("plain", "Opaque map[ca.crt:c]")
 }
@@ -129,15 +130,15 @@ func TestSecretKeepsTheCertificateThatADomainNeeds(t *testing.T) {
 	} {
 		store := func(dir string) string { return strings.ReplaceAll(form, "DIR", dir) }
 		u.runs(store(expired)).says(`Warning: the certificate expired`)
-		u.runs(store(other)).says(`for b.example, until`).omits("restart")
-		u.runs(store(good))
+		u.runs(store(other)).says(`for b.example, until`)
+		u.runs(store(good)).says(`old certificate covered b.example`)
 		u.runs("domain add a.example shop --tls-secret " + name)
 		u.fails(store(other)).says(`left as it was, since domain a.example uses it`)
 		u.fails(store(expired)).says(`left as it was, since the certificate expired`)
 		u.fails(store(early)).says(`left as it was, since the certificate is not valid until`)
 		u.fails("secret set " + name + " tls.crt- tls.key-").says(`left as it was`)
 		u.runs(store(good)).prints(`unchanged`)
-		u.runs(store(files("*.example", -time.Hour, time.Hour))).prints(`configured`)
+		u.runs(store(files("*.example", -time.Hour, time.Hour))).prints(`configured`).omits("Warning")
 	}
 	u.runs("secret set odd --from-file " + good + "/tls.crt --from-file " + other + "/tls.key").says(`Warning: no domain can use secret odd`)
 }

@@ -36,12 +36,14 @@ func newSecretTLS() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("cannot use %s and %s: %w", certFile, keyFile, err)
 		}
-		c.describeCertificate(pair)
 		_, err = c.storeSecret(ctx, args[0], corev1.SecretTypeTLS, func(s *corev1.Secret, _ bool) error {
 			old, _ := pairOf(s)
 			s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey] = cert, key
 			return c.checkSuccessor(ctx, s.Name, old, pair)
 		})
+		if err == nil {
+			c.describeCertificate(pair)
+		}
 		return err
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // warnOfUsers names what still refers to a deleted Secret, since that fails only at its next start.
-// It is advice, so a list that cannot be read is passed over.
+// It is advice, so a list that cannot be read is no error.
 func (c *client) warnOfUsers(ctx context.Context, namespace, secret string) {
 	if services, err := c.services(namespace).List(ctx, metav1.ListOptions{}); err == nil {
 		for _, svc := range services.Items {
@@ -19,21 +19,21 @@ func (c *client) warnOfUsers(ctx context.Context, namespace, secret string) {
 			}
 		}
 	}
-	hosts, _ := c.domainsOfSecret(ctx, namespace, secret)
-	for _, host := range hosts {
+	for _, host := range c.domainsOfSecret(ctx, namespace, secret) {
 		c.say("Warning: domain %s has its certificate from secret %s, and loses it when the server restarts", host, secret)
 	}
 }
 
-func (c *client) domainsOfSecret(ctx context.Context, namespace, secret string) (hosts []string, err error) {
+func (c *client) domainsOfSecret(ctx context.Context, namespace, secret string) (hosts []string) {
 	domains, err := c.domains(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, err
+		c.say("Warning: cannot tell which domains use secret %s: %v", secret, err)
+		return nil
 	}
 	for _, domain := range domains.Items {
 		if tls := domain.Spec.TLS; tls != nil && tls.SecretName == secret {
 			hosts = append(hosts, domain.Name)
 		}
 	}
-	return hosts, nil
+	return hosts
 }

@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -36,9 +34,9 @@ type Live struct {
 
 	client    client.Client
 	followers Followers
-	mu        sync.Mutex                     // orders the readings, so that an older one never wins
-	data      map[string]map[string]string   // what current was made from
-	lastGood  map[types.UID]*tls.Certificate // of each TLS Secret that exists
+	mu        sync.Mutex                       // orders the readings, so that an older one never wins
+	data      map[string]map[string]string     // what current was made from
+	offered   map[types.UID][]*tls.Certificate // for each TLS Secret that exists
 }
 
 // Followers are told of changes. The functions must not block.
@@ -131,36 +129,5 @@ func (l *Live) readSettings(ctx context.Context) error {
 	l.data = data
 	l.current.Store(next)
 	l.followers.Settings()
-	return nil
-}
-
-func (l *Live) readCertificates(ctx context.Context) error {
-	var secrets corev1.SecretList
-	if err := l.client.List(ctx, &secrets, client.InNamespace(settings.Namespace)); err != nil {
-		return err
-	}
-	var shared []*tls.Certificate
-	good := map[types.UID]*tls.Certificate{}
-	for i := range secrets.Items {
-		secret := &secrets.Items[i]
-		if secret.Type != corev1.SecretTypeTLS {
-			continue
-		}
-		cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
-		if err == nil {
-			// Even one that is not valid yet, since the gateway takes it up when it is.
-			shared, good[secret.UID] = append(shared, cert), cert
-			err = certs.CheckDates(cert, time.Now())
-		}
-		if err == nil {
-			continue
-		}
-		l.followers.Events.Eventf(secret, corev1.EventTypeWarning, "InvalidCertificate", "The gateway cannot use this Secret: %v", err)
-		if last := l.lastGood[secret.UID]; last != nil && (cert == nil || certs.CheckDates(last, time.Now()) == nil) {
-			shared, good[secret.UID] = append(shared, last), last
-		}
-	}
-	l.lastGood = good
-	l.followers.Certificates(shared)
 	return nil
 }

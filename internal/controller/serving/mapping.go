@@ -35,6 +35,7 @@ type mappingController struct {
 type ownCertificate struct {
 	secret, version string
 	cert            *tls.Certificate
+	early           bool // the Secret has a successor that is not valid yet; no event will say when it is
 }
 
 func (c *mappingController) setup(mgr manager.Manager) error {
@@ -112,9 +113,7 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		if err := c.publish(ctx, mapping); err != nil {
 			return result, err
 		}
-		// No event tells of a host that comes free, or of a held-back certificate that becomes valid.
-		if !isTrue(&status.Status, servingv1.ConditionIngressReady) ||
-			mapping.Spec.TLS != nil && !isTrue(&status.Status, servingv1.ConditionCertificateProvisioned) {
+		if !isTrue(&status.Status, servingv1.ConditionIngressReady) || c.awaitsCertificate(req.NamespacedName) {
 			result.RequeueAfter = takenRetry
 		}
 	} else {
@@ -202,6 +201,10 @@ func (c *mappingController) certificateOf(mapping *v1beta1.DomainMapping) (*tls.
 	}
 	const reason = "CertificateProvisionFailed"
 	name, last := mapping.Spec.TLS.SecretName, c.own[key]
+	if last.early {
+		last.early = false
+		c.own[key] = last
+	}
 	secret := loop.Sources{Cache: c.client}.Secret(mapping.Namespace, name)
 	switch {
 	case c.Certificates == nil:
@@ -214,12 +217,20 @@ func (c *mappingController) certificateOf(mapping *v1beta1.DomainMapping) (*tls.
 	cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if now := time.Now(); err == nil && last.cert != nil && certs.Check(last.cert, mapping.Name, now) == nil {
 		err = certs.Check(cert, mapping.Name, now)
+		last.early = now.Before(cert.Leaf.NotBefore)
+		c.own[key] = last
 	}
 	if err != nil {
 		return last.cert, failed(reason, "The Secret %q will not do: %v.", name, err)
 	}
-	c.own[key] = ownCertificate{name, secret.ResourceVersion, cert}
+	c.own[key] = ownCertificate{secret: name, version: secret.ResourceVersion, cert: cert}
 	return cert, fine
+}
+
+func (c *mappingController) awaitsCertificate(key client.ObjectKey) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.own[key].early
 }
 
 func (c *mappingController) drop(key client.ObjectKey) {
