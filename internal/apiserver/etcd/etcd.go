@@ -56,18 +56,25 @@ func Start(ctx context.Context, dir string) (*Member, error) {
 	return nil, err
 }
 
-func (m *Member) open(dir string) (err error) {
+func config(dir string) *embed.Config {
 	cfg := embed.NewConfig()
 	cfg.Dir = dir
 	cfg.ListenClientUrls, cfg.ListenPeerUrls = nil, nil
 	// A lone member still waits out an election timeout before it leads.
 	cfg.TickMs, cfg.ElectionMs = 20, 100
-	// Raft entries stay in memory until a snapshot, for followers that do not exist.
-	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = 500, 50
+	// Few raft entries need stay in memory, as there are no followers. But a start replays those since
+	// the last snapshot, and panics if an election finds one dropped. etcd drops the very first after
+	// 100, so a snapshot must come sooner; and it must keep one snapshot's worth plus the writes in flight.
+	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = 50, 250
 	cfg.MaxWalFiles = 2
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
 	cfg.BootstrapDefragThresholdMegabytes = 64
 	cfg.WatchProgressNotifyInterval = time.Minute
+	return cfg
+}
+
+func (m *Member) open(dir string) (err error) {
+	cfg := config(dir)
 	// What matters in etcd's log reaches the caller as an error, from a request or from Wait.
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithFatalHook(halt(m.fail)), zap.WithPanicHook(halt(m.fail))))
 	if m.etcd, err = embed.StartEtcd(cfg); err != nil {
