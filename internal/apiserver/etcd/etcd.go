@@ -30,7 +30,17 @@ type Member struct {
 }
 
 // Start opens or creates the database in dir, and returns once it takes writes.
-func Start(ctx context.Context, dir string) (*Member, error) {
+func Start(ctx context.Context, dir string) (m *Member, err error) {
+	if err = prepare(ctx, dir); err == nil {
+		m, err = launch(ctx, dir)
+	}
+	if err != nil && !errors.Is(err, context.Cause(ctx)) {
+		err = fmt.Errorf("cannot open the database in %s (%w); check the disk's free space, or restore the data folder from a backup", dir, err)
+	}
+	return m, err
+}
+
+func launch(ctx context.Context, dir string) (*Member, error) {
 	m := &Member{}
 	m.failed, m.fail = context.WithCancelCause(context.Background())
 	opened := make(chan error, 1)
@@ -42,7 +52,7 @@ func Start(ctx context.Context, dir string) (*Member, error) {
 		err = context.Cause(m.failed)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the database in %s (%w); check the disk's free space, or restore the data folder from a backup", dir, err)
+		return nil, err
 	}
 	select {
 	case <-m.etcd.Server.ReadyNotify():
