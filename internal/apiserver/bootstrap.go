@@ -82,28 +82,38 @@ func installCRD(ctx context.Context, client crdclient.CustomResourceDefinitionIn
 		return err
 	}
 
-	// For the sake of other replicas, the server delays by 2 s any create that comes within 2 s
-	// of the time in the Established condition. There are no others, so that time is moved back.
+	// The Established condition is written here, for two reasons. The server sets it only on seeing the
+	// names being accepted, so it overlooks a CRD that an interrupted start left between the two. And
+	// for the sake of other replicas, of which there are none, it delays by 2 s any create that comes
+	// within 2 s of the condition's time.
 	var sent string
 	return until(ctx, func() error {
 		crd, err := known.Get(want.Name)
 		if err != nil {
 			return err
 		}
-		if crd.Generation < stored.Generation || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
-			return fmt.Errorf("it is not established: %v", crd.Status.Conditions)
+		if crd.Generation < stored.Generation || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.NamesAccepted) {
+			return fmt.Errorf("its names are not accepted: %v", crd.Status.Conditions)
 		}
-		if time.Since(apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime.Time) > 2*time.Second {
+		if c := apihelpers.FindCRDCondition(crd, apiextensionsv1.Established); c != nil &&
+			c.Status == apiextensionsv1.ConditionTrue && time.Since(c.LastTransitionTime.Time) > 2*time.Second {
 			return nil
 		}
 		if sent != crd.ResourceVersion {
-			sent, crd = crd.ResourceVersion, crd.DeepCopy()
-			apihelpers.FindCRDCondition(crd, apiextensionsv1.Established).LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
+			crd = crd.DeepCopy()
+			apihelpers.RemoveCRDCondition(crd, apiextensionsv1.Established)
+			crd.Status.Conditions = append(crd.Status.Conditions, apiextensionsv1.CustomResourceDefinitionCondition{
+				Type:               apiextensionsv1.Established,
+				Status:             apiextensionsv1.ConditionTrue,
+				Reason:             "InitialNamesAccepted",
+				LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Minute)),
+			})
 			if _, err := client.UpdateStatus(ctx, crd, metav1.UpdateOptions{}); err != nil {
 				return err
 			}
+			sent = crd.ResourceVersion
 		}
-		return errors.New("it is too newly established")
+		return errors.New("it is not established")
 	})
 }
 
