@@ -1,0 +1,23 @@
+# Install with `kubectl apply --server-side -k`, from an overlay that names the image. Do not `kubectl delete -k` it:
+# that deletes the CRDs, and every Service and Function with them. `rouse install --uninstall` keeps those.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+- pairs:
+    app.kubernetes.io/name: rouse
+resources:
+- crds/kubeless.io_functions.yaml
+- crds/networking.internal.knative.dev_clusterdomainclaims.yaml
+- crds/serving.knative.dev_configurations.yaml
+- crds/serving.knative.dev_domainmappings.yaml
+- crds/serving.knative.dev_revisions.yaml
+- crds/serving.knative.dev_routes.yaml
+- crds/serving.knative.dev_services.yaml
+- platform/namespace.yaml
+- platform/controller-rbac.yaml
+- platform/user-rbac.yaml
+- platform/controller.yaml
+- platform/gateway.yaml
+- platform/store.yaml
+- platform/webhooks.yaml
+- platform/apiservice.yaml

@@ -1,0 +1,117 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rouse-controller
+  namespace: knative-serving
+  labels:
+    app.kubernetes.io/component: controller
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse-controller
+  labels:
+    app.kubernetes.io/component: controller
+rules:
+- apiGroups: [serving.knative.dev]
+  resources: [services, configurations, routes, revisions, domainmappings]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [serving.knative.dev]
+  resources: [services/status, configurations/status, routes/status, revisions/status, domainmappings/status]
+  verbs: [get, update, patch]
+# Some clusters ask for this of whoever names an object as an owner.
+- apiGroups: [serving.knative.dev]
+  resources: [services/finalizers, configurations/finalizers, routes/finalizers, revisions/finalizers, domainmappings/finalizers]
+  verbs: [update]
+- apiGroups: [networking.internal.knative.dev]
+  resources: [clusterdomainclaims]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [kubeless.io]
+  resources: [functions]
+  verbs: [get, list, watch, update, patch]
+- apiGroups: [kubeless.io]
+  resources: [functions/status]
+  verbs: [get, update, patch]
+- apiGroups: [kubeless.io]
+  resources: [functions/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods/log, serviceaccounts]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get, list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [get, list]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [rouse]
+  verbs: [get, update, patch]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.rouse.dev]
+  verbs: [get, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rouse-controller
+  labels:
+    app.kubernetes.io/component: controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rouse-controller}
+subjects:
+- {kind: ServiceAccount, namespace: knative-serving, name: rouse-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rouse-controller
+  namespace: knative-serving
+  labels:
+    app.kubernetes.io/component: controller
+rules:
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create, update, patch, delete]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [cert-manager.io]
+  resources: [certificates]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [acme.cert-manager.io]
+  resources: [challenges]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rouse-controller
+  namespace: knative-serving
+  labels:
+    app.kubernetes.io/component: controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rouse-controller}
+subjects:
+- {kind: ServiceAccount, namespace: knative-serving, name: rouse-controller}
