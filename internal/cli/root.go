@@ -51,6 +51,7 @@ func newRoot() *cobra.Command {
 		newDomain(),
 		newFunction(),
 		newImage(),
+		newInstall(),
 		newList(),
 		newLogs(),
 		newRestart(),

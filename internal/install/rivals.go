@@ -1,0 +1,141 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Deployments of Knative Serving that act on its kinds. The last two are from releases before 1.11.
+var knativeParts = []string{"activator", "autoscaler", "autoscaler-hpa", "controller", "webhook", "domain-mapping", "domainmapping-webhook"}
+
+// rivals is what still runs, or is still registered, of the platforms that Rouse replaces.
+type rivals struct {
+	operators, controllers map[string][]string // Deployments with replicas, by namespace
+	pods                   map[string][]string // Pods whose Deployment has none, or is gone
+	webhooks               []string
+}
+
+// refuseRivals fails beside another controller of the same kinds, as the two would undo each other's work.
+func (c *Cluster) refuseRivals(ctx context.Context) error {
+	r := rivals{operators: map[string][]string{}, controllers: map[string][]string{}, pods: map[string][]string{}}
+	deployments, err := list[appsv1.Deployment](ctx, c.in("Deployment", ""), metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	scaled := map[string]bool{}
+	for _, d := range deployments {
+		into := r.controllers
+		switch {
+		case isOperator(&d) && c.operatorServes(ctx):
+			into = r.operators
+		case !isKnative(&d) && !isKubeless(&d):
+			continue
+		}
+		if ptr.Deref(d.Spec.Replicas, 1) > 0 {
+			into[d.Namespace] = append(into[d.Namespace], d.Name)
+			scaled[d.Namespace+"/"+d.Name] = true
+		} else if err := c.findPods(ctx, r, d.Namespace, metav1.FormatLabelSelector(d.Spec.Selector)); err != nil {
+			return err
+		}
+	}
+	// Pods outlive a deleted Deployment by their grace period.
+	parts := slices.DeleteFunc(slices.Clone(knativeParts), func(part string) bool { return scaled[Namespace+"/"+part] })
+	if len(parts) > 0 {
+		if err := c.findPods(ctx, r, Namespace, "app in ("+strings.Join(parts, ",")+")"); err != nil {
+			return err
+		}
+	}
+	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
+		hooks, err := c.in(kind, "").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, hook := range hooks.Items {
+			if strings.HasSuffix(hook.GetName(), ".serving.knative.dev") {
+				r.webhooks = append(r.webhooks, title(kind, hook.GetName()))
+			}
+		}
+	}
+	return r.refusal()
+}
+
+func isKnative(d *appsv1.Deployment) bool {
+	return slices.Contains(knativeParts, d.Name) &&
+		(d.Namespace == Namespace || d.Labels[nameLabel] == "knative-serving" || d.Labels["serving.knative.dev/release"] != "")
+}
+
+func isKubeless(d *appsv1.Deployment) bool {
+	return d.Labels["kubeless"] == "controller" || strings.HasSuffix(d.Name, "kubeless-controller-manager")
+}
+
+func isOperator(d *appsv1.Deployment) bool { return d.Name == "knative-operator" }
+
+// operatorServes is false only for an operator that is known to have no Serving to restore, such as one kept for Eventing.
+func (c *Cluster) operatorServes(ctx context.Context) bool {
+	found, err := c.in("KnativeServing", "").List(ctx, metav1.ListOptions{Limit: 1})
+	return err != nil || len(found.Items) > 0
+}
+
+func (c *Cluster) findPods(ctx context.Context, r rivals, namespace, selector string) error {
+	pods, err := list[corev1.Pod](ctx, c.in("Pod", namespace), labelled(selector))
+	for _, pod := range pods {
+		if !ended(pod) && !slices.Contains(r.pods[namespace], pod.Name) {
+			r.pods[namespace] = append(r.pods[namespace], pod.Name)
+		}
+	}
+	return err
+}
+
+func ended(pod corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func (r rivals) refusal() error {
+	var steps []string
+	step := func(what, command string, names map[string][]string) {
+		for _, namespace := range slices.Sorted(maps.Keys(names)) {
+			what += "\n       kubectl -n " + namespace + " " + command + " " + strings.Join(slices.Sorted(slices.Values(names[namespace])), " ")
+		}
+		if len(names) > 0 {
+			steps = append(steps, what)
+		}
+	}
+	step("Stop the Knative operator, which would start the rest again:", "scale --replicas=0 deployment", r.operators)
+	step("Stop the controllers. Services that sleep, or are reached through Knative's activator, do not answer until their traffic moves to Rouse:",
+		"scale --replicas=0 deployment", r.controllers)
+	if len(r.webhooks) > 0 {
+		steps = append(steps, "Remove Knative's webhooks, which refuse every change once it has stopped:\n       kubectl delete "+strings.Join(r.webhooks, " "))
+	}
+	step("Wait for the Pods that still run:", "wait --for=delete --timeout=15m pod", r.pods)
+	if len(steps) == 0 {
+		return nil
+	}
+	text := "nothing was changed: Knative Serving or Kubeless is still active here, and would fight Rouse over the same objects. To hand over:\n"
+	for i, what := range append(steps, "Run this command again. It takes over the stored objects as they are.") {
+		text += fmt.Sprintf("  %d. %s\n", i+1, what)
+	}
+	return errors.New(text + "Do not delete their CRDs or the namespace " + Namespace + ", nor uninstall them with `kubectl delete -f`, Helm or the operator: " +
+		"your Services, Revisions, Functions and settings would go too")
+}
+
+// noteLeftovers tells of the workloads of an earlier platform. They may still have traffic, so only the operator can remove them.
+func (c *Cluster) noteLeftovers(ctx context.Context) {
+	for _, left := range []struct{ platform, selector, more string }{
+		{"Knative", "serving.knative.dev/revisionUID", "\n  kubectl delete podautoscalers.autoscaling.internal.knative.dev -A --all"},
+		{"Kubeless", "created-by=kubeless", ""},
+	} {
+		if found, err := c.in("Deployment", "").List(ctx, metav1.ListOptions{LabelSelector: left.selector, Limit: 1}); err == nil && len(found.Items) > 0 {
+			c.say("%s's Deployments of your programs are still there, and Rouse does not use them. Once traffic has moved to Rouse, remove them:\n  kubectl delete deployments -A -l %s%s",
+				left.platform, left.selector, left.more)
+		}
+	}
+}
