@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
+	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/build/language"
 	"rouse.dev/rouse/internal/build/toolchain"
@@ -20,13 +23,19 @@ import (
 // MaxTime is how long a build may take.
 const MaxTime = 15 * time.Minute
 
+// ErrStopping ends the context of a build that is still wanted, when its controller stops.
+var ErrStopping = errors.New("the server is stopping")
+
 // A Request is all that decides what a build makes. The function's variables are no part of it:
 // they may say where to fetch from, but a change to them builds nothing.
 type Request struct {
 	Namespace string
 	Runtime   *language.Runtime
-	// Toolchain is the pinned image. Version may be empty, and is then asked of the image.
+	// Toolchain is the pinned image, which on a cluster may have no digest. Version may be empty, and is
+	// then asked of the image.
 	Toolchain, Version string
+	// Architecture is as in GOARCH, and empty for this machine's.
+	Architecture string
 	// Module and Function are the halves of the handler, and empty for a whole program.
 	Module, Function string
 	Source           Source
@@ -38,14 +47,33 @@ type Request struct {
 // An Opener opens a workshop on the folders of the code and of the tools' cache.
 type Opener func(ctx context.Context, code, cache string) (backend.Workshop, error)
 
-func (r *Request) key(source string) string {
+// A Site is where a build runs.
+type Site struct {
+	Function *functions.Function
+	// Revision has the build's variables, volumes and resources.
+	Revision *servingv1.Revision
+	// Open is for builds on one machine.
+	Open Opener
+}
+
+// Name returns the name of the request's artifact. It is empty if that takes a download to learn, or
+// if the source's checksum is wrong.
+func (r *Request) Name() string {
+	if checksum := r.Source.checksum(); checksum != "" {
+		return r.NameFor(checksum)
+	}
+	return ""
+}
+
+// NameFor returns the name of the request's artifact, given the checksum of its source.
+func (r *Request) NameFor(source string) string {
 	return r.digest(r.Runtime.Digest(), source, r.Source.Archive, r.Module, r.Function, Checksum([]byte(r.Deps)), r.OwnDeps)
 }
 
 // digest names what is made from some inputs by the request's toolchain.
 func (r *Request) digest(inputs ...any) string {
 	_, pinned, _ := strings.Cut(r.Toolchain, "@")
-	text, _ := json.Marshal([]any{pinned, runtime.GOARCH, inputs})
+	text, _ := json.Marshal([]any{cmp.Or(pinned, r.Toolchain), cmp.Or(r.Architecture, runtime.GOARCH), inputs})
 	return Checksum(text)
 }
 
@@ -57,6 +85,7 @@ type job struct {
 	open     Opener
 	opened   backend.Workshop
 	code     string
+	inPlace  bool     // code is the caller's, and the store will not outlive it
 	installs bool     // there is a dependency file to install from
 	linked   []string // the paths in code that installs have made
 	artifact Artifact
@@ -65,6 +94,12 @@ type job struct {
 // Build returns the artifact of a request, and makes it if need be. The tools' output goes to
 // output, and the error quotes the part that matters.
 func (s *Store) Build(ctx context.Context, r *Request, open Opener, output io.Writer) (*Artifact, error) {
+	return s.BuildAt(ctx, "", r, open, output)
+}
+
+// BuildAt is Build for a store that is thrown away afterwards, as a Pod's is. It makes the code in an
+// empty folder, which may be a mount of its own, and leaves it there. With no folder it is Build.
+func (s *Store) BuildAt(ctx context.Context, code string, r *Request, open Opener, output io.Writer) (*Artifact, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, MaxTime, fmt.Errorf("the build was stopped after %v: check its output, or deploy an image", MaxTime))
 	defer cancel()
 	defer s.hold(r.Namespace)()
@@ -72,7 +107,7 @@ func (s *Store) Build(ctx context.Context, r *Request, open Opener, output io.Wr
 	if err != nil {
 		return nil, err
 	}
-	j := &job{Request: r, store: s, output: output, open: open, code: filepath.Join(work, "root", codeDir)}
+	j := &job{Request: r, store: s, output: output, open: open, code: cmp.Or(code, filepath.Join(work, "root", codeDir)), inPlace: code != ""}
 	defer func() {
 		if j.opened != nil {
 			j.opened.Close()
@@ -101,18 +136,22 @@ func (s *Store) hold(namespace string) (release func()) {
 }
 
 func (j *job) run(ctx context.Context, work string) (_ *Artifact, err error) {
-	if err := errors.Join(makeDir(filepath.Dir(j.code)), makeDir(j.code)); err != nil {
-		return nil, err
+	if !j.inPlace {
+		if err := errors.Join(makeDir(filepath.Dir(j.code)), makeDir(j.code)); err != nil {
+			return nil, err
+		}
 	}
 	if j.artifact.Source, err = j.obtain(ctx); err != nil {
 		return nil, err
 	}
-	j.artifact.Name, j.artifact.Version = j.key(j.artifact.Source), j.Version
+	j.artifact.Name, j.artifact.Version = j.NameFor(j.artifact.Source), j.Version
 	if built := j.store.Artifact(j.Namespace, j.artifact.Name); built != nil {
 		return built, nil
 	}
 	if err := j.make(ctx); err != nil {
 		return nil, err
+	} else if j.inPlace {
+		return &j.artifact, nil
 	}
 	text, err := json.Marshal(&j.artifact)
 	record := filepath.Join(work, artifactFile)

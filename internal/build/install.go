@@ -184,7 +184,10 @@ func (j *job) keep(step installStep, record installRecord, kept string) error {
 	for _, name := range step.results {
 		err = errors.Join(err, linkTree(j.code, filepath.Join(made, codeDir), name))
 	}
-	if err := errors.Join(err, syncTree(made, nil)); err != nil {
+	if !j.inPlace {
+		err = errors.Join(err, syncTree(made, nil))
+	}
+	if err != nil {
 		return fmt.Errorf("keeping the %s: %w", step.what, err)
 	}
 	return j.store.publish(made, kept)

@@ -9,8 +9,12 @@ import (
 	"path/filepath"
 )
 
-// maxOutput bounds what is kept of one build's output. The status still quotes the end of a longer one.
-const maxOutput = 4 << 20
+const (
+	// MaxOutput bounds what is kept of one build's output. The status still quotes the end of a longer one.
+	MaxOutput = 4 << 20
+	// OutputCut ends an output that was longer.
+	OutputCut = "\n[The rest of the output is left out.]\n"
+)
 
 // An Output is the text of a function's last build. One goroutine at a time writes it.
 type Output struct {
@@ -39,12 +43,12 @@ func (s *Store) NewOutput(namespace, function string) (*Output, error) {
 
 // Write never fails: a build is worth more than its output.
 func (o *Output) Write(p []byte) (int, error) {
-	if o.size > maxOutput {
+	if o.size > MaxOutput {
 		return len(p), nil
 	}
 	_, _ = o.file.Write(p)
-	if o.size += len(p); o.size > maxOutput {
-		_, _ = o.file.WriteString("\n[The rest of the output is left out.]\n")
+	if o.size += len(p); o.size > MaxOutput {
+		_, _ = o.file.WriteString(OutputCut)
 	}
 	o.store.mu.Lock()
 	defer o.store.mu.Unlock()

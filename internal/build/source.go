@@ -48,6 +48,14 @@ func (e ChecksumError) Error() string {
 // Checksum returns the checksum of some bytes.
 func Checksum(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
+// IsChecksum reports whether a text has the form of one.
+func IsChecksum(text string) bool { return validDigest.MatchString(text) }
+
+// NoUpload is the error for an upload that the store does not have.
+func NoUpload(checksum string) error {
+	return PlaceError{fmt.Errorf("the upload %s is not on this server: deploy the source again with `rouse deploy` or `rouse function update --from-file`", checksum)}
+}
+
 // checksum is empty if it takes a download to learn it, or if it is wrong.
 func (s *Source) checksum() string {
 	if s.Inline == nil {
@@ -98,7 +106,7 @@ func (j *job) obtain(ctx context.Context) (string, error) {
 	case source.Inline != nil, j.store.HasSource(j.Namespace, source.Checksum):
 		return source.checksum(), nil
 	case source.URL == "":
-		return "", PlaceError{fmt.Errorf("the upload %s is not on this server: deploy the source again with `rouse deploy` or `rouse function update --from-file`", source.Checksum)}
+		return "", NoUpload(source.Checksum)
 	}
 	address, err := url.Parse(j.Source.URL)
 	if err != nil {

@@ -59,6 +59,8 @@ type Artifact struct {
 // A Store is the sources and built code of one server.
 type Store struct {
 	dir string
+	// imported are the installs that ImportInstalls has brought.
+	imported map[string]bool
 
 	// mu keeps a collection from taking what has just been found or is being built.
 	mu       sync.Mutex
@@ -103,10 +105,7 @@ func (s *Store) publish(made, path string) error {
 
 // Find returns the artifact that Build would, if it needs no work, and otherwise nil.
 func (s *Store) Find(r *Request) *Artifact {
-	if r.Source.checksum() == "" {
-		return nil
-	}
-	return s.Artifact(r.Namespace, r.key(r.Source.checksum()))
+	return s.Artifact(r.Namespace, r.Name())
 }
 
 // Artifact returns nil for a name that the store does not have.

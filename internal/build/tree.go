@@ -3,6 +3,7 @@ package build
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -56,16 +57,38 @@ func linkTree(fromDir, toDir, name string) error {
 			link, err := os.Readlink(path)
 			return errors.Join(err, os.Symlink(link, target))
 		case entry.Type().IsRegular():
-			return os.Link(path, target)
+			return linkFile(path, target)
 		}
 		return nil
 	})
 }
 
-// openTree lets every user read a tree, whatever the umask was.
+// linkFile makes a copy where the two are on different mounts, as in a Pod.
+func linkFile(from, to string) error {
+	if err := os.Link(from, to); !errors.Is(err, syscall.EXDEV) {
+		return err
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Chmod(info.Mode().Perm()), target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// openTree lets every user read what a folder holds, whatever the umask was.
 func openTree(dir string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Type() == fs.ModeSymlink {
+		if err != nil || path == dir || entry.Type() == fs.ModeSymlink {
 			return err
 		}
 		if info, err := entry.Info(); err != nil || info.Mode()&0o100 == 0 {

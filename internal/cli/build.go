@@ -22,7 +22,7 @@ const mostRemembered = 4 << 20
 
 // eachBuildLine follows the output of a function's last build until that ends.
 func (c *client) eachBuildLine(ctx context.Context, namespace, name string, take func(line string)) error {
-	stream, err := c.functionRoute(namespace, name, "build").Stream(ctx)
+	stream, err := c.api.Get().AbsPath(ownRoutes).Namespace(namespace).Resource("builds").Name(name).SubResource("log").Stream(ctx)
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ func (c *client) checkLogSource(ctx context.Context, name, revision string) erro
 }
 
 func (c *client) copyLogs(ctx context.Context, name string, f logsFlags) (printed bool, err error) {
-	request := c.api.Get().AbsPath(ownRoutes).Namespace(c.namespace).Resource("logs").Name(name).
+	request := c.api.Get().AbsPath(ownRoutes).Namespace(c.namespace).Resource("services").Name(name).SubResource("log").
 		Param("follow", strconv.FormatBool(f.follow)).Param("revision", f.revision).Param("container", f.container)
 	if f.tail != -1 {
 		request.Param("tail", strconv.Itoa(f.tail))

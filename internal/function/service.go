@@ -22,6 +22,8 @@ import (
 type Code struct {
 	Image, Artifact string
 	Command         []string
+	// Architecture is empty on one machine.
+	Architecture string
 }
 
 // Service returns the metadata and the template that a function gives its Service, and a sentence
@@ -41,9 +43,15 @@ func Service(fn *functions.Function, code Code, defaults *settings.Defaults) (*s
 
 	m.adaptPod()
 	m.setPort(network)
+	if ports := network.Ports; len(ports) > 0 && !slices.Contains([]int32{0, 80, 8080}, ports[0].Port) {
+		service.Annotations[functions.ServicePortAnnotation] = strconv.Itoa(int(ports[0].Port))
+	}
 	main := &m.pod.Containers[0]
 	if main.Image == "" {
 		template.Annotations[functions.ArtifactAnnotation] = code.Artifact
+		if code.Architecture != "" {
+			template.Annotations[functions.ArchitectureAnnotation] = code.Architecture
+		}
 		m.setCode(code)
 	} else if fn.Spec.Function != "" || fn.Spec.Deps != "" {
 		m.warn("spec.function and spec.deps have no effect: a function with an image is not built")
@@ -64,8 +72,8 @@ func Service(fn *functions.Function, code Code, defaults *settings.Defaults) (*s
 	return service, m.warnings, err
 }
 
-// Workshop returns a revision that describes where a function is built: its variables and volumes,
-// and the resources of its first init container.
+// Workshop returns a revision that describes where a function is built: its variables, volumes
+// and nodes, and the resources of its first init container.
 func Workshop(fn *functions.Function, image string) (*servingv1.Revision, error) {
 	deployment, err := Deployment(&fn.Spec)
 	if err != nil {
@@ -78,10 +86,14 @@ func Workshop(fn *functions.Function, image string) (*servingv1.Revision, error)
 	revision.Spec.PodSpec = corev1.PodSpec{
 		ImagePullSecrets: m.pod.ImagePullSecrets, Volumes: m.pod.Volumes, ServiceAccountName: m.pod.ServiceAccountName,
 		HostAliases: m.pod.HostAliases, DNSPolicy: m.pod.DNSPolicy, DNSConfig: m.pod.DNSConfig,
+		NodeSelector: m.pod.NodeSelector, Tolerations: m.pod.Tolerations, RuntimeClassName: m.pod.RuntimeClassName,
 		Containers: []corev1.Container{{
 			Name: "build", Image: image, ImagePullPolicy: main.ImagePullPolicy,
 			Env: main.Env, EnvFrom: main.EnvFrom, VolumeMounts: main.VolumeMounts, Resources: m.buildResources,
 		}},
+	}
+	if affinity := m.pod.Affinity; affinity != nil && affinity.NodeAffinity != nil { // the rest is about its instances
+		revision.Spec.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
 	}
 	return revision, nil
 }

@@ -13,16 +13,16 @@ import (
 	"rouse.dev/rouse/internal/apistatus"
 )
 
-var route = regexp.MustCompile(`^/apis/rouse\.dev/v1/namespaces/([^/]+)/logs/([^/]+)$`)
+var route = regexp.MustCompile(`^/apis/rouse\.dev/v1/namespaces/([^/]+)/services/([^/]+)/log$`)
 
-// Handler serves GET /apis/rouse.dev/v1/namespaces/NAMESPACE/logs/SERVICE as JSON lines, and leaves
-// authentication to its caller. The parameters are revision, instance, container, since (a duration
-// such as 10m), tail and follow.
+// Handler serves GET /apis/rouse.dev/v1/namespaces/NAMESPACE/services/SERVICE/log as JSON lines, and
+// leaves authentication to its caller. The parameters are revision, instance, container, since (a
+// duration such as 10m), tail and follow.
 func Handler(s *Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		names := route.FindStringSubmatch(r.URL.Path)
 		if names == nil {
-			apistatus.Write(w, http.StatusNotFound, "logs are served at /apis/rouse.dev/v1/namespaces/NAMESPACE/logs/SERVICE")
+			apistatus.Write(w, http.StatusNotFound, "logs are served at /apis/rouse.dev/v1/namespaces/NAMESPACE/services/SERVICE/log")
 			return
 		}
 		if r.Method != http.MethodGet {

@@ -15,7 +15,8 @@ func request(t *testing.T, s *Store, method, serviceAndQuery string) *http.Respo
 	t.Helper()
 	server := httptest.NewServer(Handler(s))
 	t.Cleanup(server.Close)
-	req, err := http.NewRequestWithContext(t.Context(), method, server.URL+"/apis/rouse.dev/v1/namespaces/default/logs/"+serviceAndQuery, nil)
+	service, query, _ := strings.Cut(serviceAndQuery, "?")
+	req, err := http.NewRequestWithContext(t.Context(), method, server.URL+"/apis/rouse.dev/v1/namespaces/default/services/"+service+"/log?"+query, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

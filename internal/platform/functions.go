@@ -10,7 +10,7 @@ import (
 )
 
 func (p *Platform) functionOptions() functions.Options {
-	options := functions.Options{Settings: p.settings.Current, Store: p.artifacts, Workshop: p.backend.Workshop}
+	options := functions.Options{Settings: p.settings.Current, Store: functions.Local(p.artifacts), Workshop: p.backend.Workshop}
 	if !p.options.RuntimeImages {
 		options.Toolchains = p.toolchains
 	}
@@ -28,7 +28,7 @@ func (p *Platform) ownRoutes() http.Handler {
 		Runtimes: func() language.Table { return p.settings.Current().Runtimes },
 		Store:    p.artifacts,
 		Pools:    p.pools,
-		Gateway:  p.gateway.Internal(),
+		Gateway:  func(namespace string) http.Handler { return p.gateway.Internal().Server(namespace).Handler },
 	}.Register(mux)
 	return mux
 }

@@ -4,9 +4,11 @@ package v1beta1
 //
 //	GET /apis/rouse.dev/v1/runtimes                                  []Runtime
 //	PUT /apis/rouse.dev/v1/namespaces/NS/sources/sha256:HEX          stores an upload; HEAD asks for it
-//	GET /apis/rouse.dev/v1/namespaces/NS/functions/NAME/build        the last build's output, until that ends
+//	GET /apis/rouse.dev/v1/namespaces/NS/builds/NAME/log             the last build's output, until that ends
 //	GET /apis/rouse.dev/v1/namespaces/NS/functions/NAME/calls        []Calls
 //	ANY /apis/rouse.dev/v1/namespaces/NS/functions/NAME/proxy/PATH   calls the function
+//
+// What streams is named log or proxy: a cluster's API server cuts any other request off after 60 seconds.
 
 // MaxSource is the most bytes of an upload or a download.
 const MaxSource = 256 << 20

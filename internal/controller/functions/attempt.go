@@ -80,19 +80,20 @@ func (c *Controller) attempt(fn *api.Function, p *plan) *attempt {
 		next.tries += last.tries
 	}
 	// The output exists before the status says so.
-	output, err := c.Store.NewOutput(fn.Namespace, fn.Name)
+	ctx, cancel := context.WithCancel(c.stopping)
+	output, err := c.Store.NewOutput(ctx, fn.Namespace, fn.Name)
 	if err != nil {
+		cancel()
 		a.last.Store(next.end(nil, err))
 		return a
 	}
-	ctx, cancel := context.WithCancel(c.stopping)
 	a.cancel, fn = cancel, fn.DeepCopy()
 	a.running.Store(true)
 	c.tasks.Go(func() {
 		defer cancel()
 		artifact, err := c.try(ctx, fn, next.plan, output)
 		next.plan.Source, next.plan.Deps = build.Source{}, "" // or they stay in memory
-		if output.Close(); ctx.Err() == nil {
+		if _ = output.Close(); ctx.Err() == nil {
 			a.last.Store(next.end(artifact, err))
 			a.running.Store(false)
 			c.trigger.LookAgain(key, 0)
@@ -134,17 +135,27 @@ func (c *Controller) try(ctx context.Context, fn *api.Function, p *plan, output 
 	}
 	if p.Toolchain == "" {
 		fmt.Fprintln(output, "Using the image", p.image)
-		access := image.Access{DockerConfigs: workload.PullSecrets(place, sources), Never: place.Spec.Containers[0].ImagePullPolicy == corev1.PullNever}
 		pinning, cancel := context.WithTimeout(ctx, c.Settings().Deployment.DigestResolutionTimeout)
 		defer cancel()
+		access := image.Access{Never: place.Spec.Containers[0].ImagePullPolicy == corev1.PullNever}
+		if c.PullSecrets != nil {
+			access.DockerConfigs = c.PullSecrets(pinning, place)
+		} else {
+			access.DockerConfigs = workload.PullSecrets(place, sources)
+		}
 		if p.Toolchain, err = c.Pin(pinning, p.image, access); err != nil {
-			return nil, build.PlaceError{Err: fmt.Errorf("the image of %s cannot be fetched: %w; install its toolchain on the server, or name another image in config-runtimes", p.Runtime.Name, err)}
+			advice := "install its toolchain on the server"
+			if c.Toolchains == nil {
+				advice = "give the function a pull secret if the image is private"
+			}
+			return nil, build.PlaceError{Err: fmt.Errorf("the image of %s cannot be fetched: %w; %s, or name another image in config-runtimes", p.Runtime.Name, err, advice)}
 		}
 	}
 	place.Status.ContainerStatuses = []servingv1.ContainerStatus{{Name: place.Spec.Containers[0].Name, ImageDigest: p.Toolchain}}
-	return c.Store.Build(ctx, &p.Request, func(ctx context.Context, code, cache string) (backend.Workshop, error) {
+	site := build.Site{Function: fn, Revision: place, Open: func(ctx context.Context, code, cache string) (backend.Workshop, error) {
 		return c.Workshop(ctx, place, sources, code, cache)
-	}, output)
+	}}
+	return c.Store.Build(ctx, site, &p.Request, output)
 }
 
 // forget ends a function's attempt.

@@ -43,6 +43,7 @@ func (c *Controller) build(ctx context.Context, fn *api.Function) outcome {
 	if function.Image(&fn.Spec) != "" {
 		c.forget(key)
 		fn.Status.Build = nil
+		delete(fn.Status.Annotations, memoAnnotation)
 		return outcome{condition: fine}
 	}
 	p, err := c.plan(fn)
@@ -54,7 +55,11 @@ func (c *Controller) build(ctx context.Context, fn *api.Function) outcome {
 		c.forget(key)
 		return outcome{condition: failed("NoToolchain", "The function cannot be built: %v.", err), retry: toolchainRetry}
 	}
-	if artifact := c.Store.Find(&p.Request); artifact != nil {
+	artifact, err := c.Store.Find(ctx, &p.Request)
+	if err != nil {
+		artifact = remembered(fn, &p.Request)
+	}
+	if artifact != nil {
 		c.forget(key)
 		return success(fn, p, artifact)
 	}
@@ -79,6 +84,9 @@ func (c *Controller) plan(fn *api.Function) (*plan, error) {
 	if p.Runtime == nil {
 		return nil, fmt.Errorf("the runtime table no longer has %s: restore it in %s, or choose another", fn.Spec.Runtime, language.ConfigMap)
 	}
+	if c.Workshop == nil {
+		p.Architecture = architecture(fn)
+	}
 	var handlerErr, sourceErr error
 	p.Module, p.Function, handlerErr = function.Handler(&fn.Spec)
 	p.Source, sourceErr = function.Source(&fn.Spec)
@@ -92,7 +100,7 @@ func (c *Controller) plan(fn *api.Function) (*plan, error) {
 // chooseToolchain prefers the host's. An image keeps its pin until the table names another, so that
 // a redeploy asks no registry.
 func (c *Controller) chooseToolchain(ctx context.Context, fn *api.Function, p *plan) error {
-	missing := errors.New("the server uses only images, and the runtime has none")
+	missing := fmt.Errorf("the server uses only images, and the runtime %s has none: give it one in %s", p.Runtime.Name, language.ConfigMap)
 	if c.Toolchains != nil {
 		p.image = toolchain.Registry + p.Runtime.Name
 		since := time.Unix(0, c.lastRound.Load())
@@ -105,7 +113,10 @@ func (c *Controller) chooseToolchain(ctx context.Context, fn *api.Function, p *p
 			return nil
 		}
 	}
-	switch p.image = p.Runtime.Image; {
+	if p.image = p.Runtime.Image; p.image != "" && c.RuntimeImage != nil {
+		p.image = c.RuntimeImage(p.image)
+	}
+	switch {
 	case p.image == "":
 		return missing
 	case c.Pin == nil && !p.Runtime.Has(language.Find):
@@ -123,7 +134,11 @@ func success(fn *api.Function, p *plan, artifact *build.Artifact) outcome {
 		Generation: fn.Generation, Artifact: artifact.Name, Source: artifact.Source,
 		Toolchain: api.ToolchainHost, Image: p.image, ImageDigest: p.Toolchain, Version: artifact.Version,
 	}
-	o := outcome{condition: fine, code: function.Code{Image: p.image, Artifact: artifact.Name, Command: artifact.Command}, hint: retiredHint(p.Runtime, artifact.Version)}
+	if p.Architecture != "" {
+		writeMemo(fn, p.Architecture, artifact)
+	}
+	code := function.Code{Image: p.image, Artifact: artifact.Name, Command: artifact.Command, Architecture: p.Architecture}
+	o := outcome{condition: fine, code: code, hint: retiredHint(p.Runtime, artifact.Version)}
 	if _, onHost := toolchain.Runtime(p.image); !onHost {
 		fn.Status.Build.Toolchain, o.code.Image = api.ToolchainImage, p.Toolchain
 	}

@@ -43,7 +43,7 @@ func (c *Controller) collect(ctx context.Context) {
 			used.Artifacts = append(used.Artifacts, artifact)
 		}
 	}
-	if err := c.Store.Collect(inUse, time.Now()); err != nil {
+	if err := c.Store.Collect(ctx, inUse, time.Now()); err != nil && ctx.Err() == nil {
 		slog.Warn("cannot remove the unused files of functions", "error", err)
 	}
 }

@@ -33,12 +33,17 @@ const maxBuilds = 4
 // Options connect the controller to the rest of the platform.
 type Options struct {
 	Settings func() *settings.Settings
-	Store    *build.Store
+	Store    Store
 	// Toolchains is nil if functions are never to use the host's.
 	Toolchains *toolchain.Finder
 	// Pin resolves an image's tag. It is nil where instances are processes, and no image can run.
-	Pin      func(ctx context.Context, ref string, access image.Access) (string, error)
+	Pin func(ctx context.Context, ref string, access image.Access) (string, error)
+	// Workshop is nil on a cluster, where the store builds in Pods.
 	Workshop func(ctx context.Context, revision *servingv1.Revision, sources workload.Sources, code, cache string) (backend.Workshop, error)
+	// PullSecrets returns the Docker configs for a build's image. If nil, they are those of the Secrets that it names.
+	PullSecrets func(ctx context.Context, revision *servingv1.Revision) [][]byte
+	// RuntimeImage, if not nil, returns the image to use for one that the runtime table names.
+	RuntimeImage func(image string) string
 }
 
 // A Controller is that of one manager.
@@ -53,7 +58,7 @@ type Controller struct {
 
 	slots    chan struct{}
 	stopping context.Context
-	stop     context.CancelFunc
+	stop     context.CancelCauseFunc
 	tasks    sync.WaitGroup
 
 	mu       sync.Mutex
@@ -69,7 +74,7 @@ func Setup(mgr manager.Manager, options Options) (*Controller, error) {
 		Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), open: make(chan struct{}),
 		slots: make(chan struct{}, maxBuilds), attempts: map[client.ObjectKey]*attempt{},
 	}
-	c.stopping, c.stop = context.WithCancel(context.Background())
+	c.stopping, c.stop = context.WithCancelCause(context.Background())
 	if err := mgr.Add(manager.RunnableFunc(c.run)); err != nil {
 		return nil, err
 	}
@@ -98,7 +103,7 @@ func (c *Controller) run(ctx context.Context) error {
 			c.SettingsChanged()
 		case <-ctx.Done():
 			c.mu.Lock()
-			c.stop()
+			c.stop(build.ErrStopping)
 			c.mu.Unlock()
 			c.tasks.Wait()
 			return nil

@@ -3,9 +3,11 @@
 package routes
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -30,12 +32,26 @@ const (
 	function  = namespace + "/functions/{name}"
 )
 
+// A Store keeps sources and build output, as build.Store does. A build.PlaceError says that it is away.
+type Store interface {
+	HasSource(namespace, checksum string) bool
+	PutSource(namespace, want string, content io.Reader) (checksum string, err error)
+	Follow(ctx context.Context, namespace, function string, w io.Writer, flush func()) error
+}
+
+// Pools count the calls of functions, as pool.Set does.
+type Pools interface {
+	Calls(namespace, function string) map[string]pool.Calls
+}
+
 // Routes are those of one server.
 type Routes struct {
 	Runtimes func() language.Table
-	Store    *build.Store
-	Pools    *pool.Set
-	Gateway  gateway.Internal
+	Store    Store
+	Pools    Pools
+	// Gateway returns what serves the callers of a namespace. Its requests have the function's
+	// cluster-local name as their Host, and the function's own path.
+	Gateway func(namespace string) http.Handler
 }
 
 // Register adds the routes to mux.
@@ -43,7 +59,7 @@ func (s Routes) Register(mux *http.ServeMux) {
 	mux.HandleFunc("GET "+Runtimes, s.runtimes)
 	mux.HandleFunc("HEAD "+source, s.hasSource)
 	mux.HandleFunc("PUT "+source, s.putSource)
-	mux.HandleFunc("GET "+function+"/build", s.output)
+	mux.HandleFunc("GET "+namespace+"/builds/{name}/log", s.output)
 	mux.HandleFunc("GET "+function+"/calls", s.calls)
 	mux.HandleFunc(function+"/proxy/", s.proxy)
 	mux.HandleFunc(function+"/proxy", s.proxy)
@@ -79,6 +95,8 @@ func (s Routes) putSource(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusCreated)
 	case errors.Is(err, build.ErrTooLarge):
 		apistatus.Write(w, http.StatusRequestEntityTooLarge, err.Error())
+	case errors.As(err, new(build.PlaceError)):
+		apistatus.Write(w, http.StatusServiceUnavailable, "cannot store the source: "+err.Error())
 	case onDisk:
 		apistatus.Write(w, http.StatusInternalServerError, "cannot store the source: "+err.Error())
 	default:
@@ -93,6 +111,8 @@ func (s Routes) output(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		apistatus.Write(w, http.StatusNotFound, fmt.Sprintf("no build has run for a function %q in namespace %q", r.PathValue("name"), r.PathValue("namespace")))
+	case errors.As(err, new(build.PlaceError)):
+		apistatus.Write(w, http.StatusServiceUnavailable, "cannot read the build's output: "+err.Error())
 	case err != nil:
 		panic(http.ErrAbortHandler) // a clean end would pass for the end of the build
 	}
@@ -123,5 +143,5 @@ func (s Routes) proxy(w http.ResponseWriter, r *http.Request) {
 	}
 	out.Header.Del("Authorization") // it is for the API
 	clear(w.Header())
-	s.Gateway.Server(r.PathValue("namespace")).Handler.ServeHTTP(w, out)
+	s.Gateway(r.PathValue("namespace")).ServeHTTP(w, out)
 }
