@@ -18,6 +18,24 @@ type Launcher interface {
 	KeepWarm(on bool)
 }
 
+// An Adopter is a Launcher whose instances outlive the process.
+type Adopter interface {
+	// Left counts those that an earlier process has left. The next calls of Start return them.
+	Left() int
+}
+
+// Adopted is an Instance that may have a state from its start, of which it makes no report.
+type Adopted interface {
+	Found() State
+}
+
+// An Endpoint is where a gateway in another process reaches an instance.
+type Endpoint struct {
+	Name, Address string
+	// Key is what the instance's sidecar asks of a gateway. It is empty if there is no sidecar.
+	Key string
+}
+
 // An Instance is one running copy of a revision.
 type Instance interface {
 	// Dial connects to the program's port.
@@ -49,6 +67,10 @@ type State struct {
 	Reason string
 	// Message tells the user the cause and the remedy.
 	Message string
+	// NoRoom says that a Creating instance waits for the cluster to have room for it.
+	NoRoom bool
+	// Endpoint is zero on one machine, and until the instance has an address.
+	Endpoint Endpoint
 }
 
 // Usage is what an instance's containers use together.

@@ -17,6 +17,8 @@ var redialPauses = [...]time.Duration{
 	2 * time.Millisecond, 20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond, time.Second,
 }
 
+const longestClusterPause = 100 * time.Millisecond
+
 var errDropped = errors.New("the program refused or dropped the connection")
 
 // An exchange is one request on its way through the gateway.
@@ -27,6 +29,10 @@ type exchange struct {
 	upload *upload // nil if the request has no body
 	out    *http.Request
 	hints  bool // the client may be sent 1xx responses
+
+	// These are for a sidecar.
+	guards    bool
+	connected func()
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
@@ -46,9 +52,14 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 }
 
 // deliver tries again for as long as no program has seen the request, within the bound of redialPauses.
+// On a cluster the news of an instance's end may be long in coming, so there only the timeout bounds it.
 func (g *Gateway) deliver(x *exchange) error {
 	err := x.try()
-	for _, pause := range redialPauses {
+	for tries := 0; tries < len(redialPauses) || x.pool.Follows() && errors.Is(err, upstream.ErrNotSent); tries++ {
+		pause := redialPauses[min(tries, len(redialPauses)-1)]
+		if x.pool.Follows() {
+			pause = min(pause, longestClusterPause)
+		}
 		switch {
 		case errors.Is(err, pool.ErrClosed):
 			// The revision went while the request waited, but its host may lead to another by now.
@@ -69,7 +80,7 @@ func (g *Gateway) deliver(x *exchange) error {
 }
 
 // try returns an error only while nothing has been sent to the client.
-func (x *exchange) try() (err error) {
+func (x *exchange) try() error {
 	if err := x.clock.wanted.Err(); err != nil {
 		return err
 	}
@@ -77,8 +88,13 @@ func (x *exchange) try() (err error) {
 	if err != nil {
 		return err
 	}
+	return x.use(slot)
+}
+
+// use releases the slot.
+func (x *exchange) use(slot pool.Slot) (err error) {
 	defer slot.Release()
-	config, call := x.pool.Config(), upstream.Call{Request: x.out}
+	config, call := x.pool.Config(), upstream.Call{Request: x.out, Connected: x.connected}
 	var status int // stays 0 if the program gives no answer
 	if config.Function != "" || config.CallTimeout > 0 {
 		x.clock.call(config.CallTimeout)
@@ -93,11 +109,14 @@ func (x *exchange) try() (err error) {
 	res, err := slot.Upstream().Do(call)
 	if err != nil {
 		if errors.Is(err, upstream.ErrNotSent) && x.clock.wanted.Err() == nil {
-			slot.Refused()
+			slot.Refused(err)
 		}
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
+	if x.guards { // or the program could have a request repeated
+		delete(res.Header, upstream.RefusalHeader)
+	}
 	if status = res.StatusCode; status == http.StatusSwitchingProtocols {
 		return x.tunnel(res)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +19,7 @@ func (g *Gateway) peerOf(r *http.Request) (peer string, trusted bool) {
 		return "unknown", false // RFC 7239's word for a caller with no address
 	}
 	ip := address.Addr().Unmap().WithZone("")
-	return ip.String(), slices.ContainsFunc(g.proxies, func(p netip.Prefix) bool { return p.Contains(ip) })
+	return ip.String(), g.trusts != nil && g.trusts(ip)
 }
 
 // setForwarded says who the client is. What the request says of that is believed only of a trusted proxy.

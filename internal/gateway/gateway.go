@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,24 +34,34 @@ var (
 type Gateway struct {
 	table   *Table
 	pools   *pool.Set
-	proxies []netip.Prefix
-	callers string // the namespace of the instances that call; empty for the world
+	trusts  func(netip.Addr) bool // nil for nobody
+	callers string                // the namespace of the instances that call; empty for the world
 }
 
 // New returns a gateway that routes by table to pools. It believes the forwarded headers of
 // requests that come from proxies.
 func New(table *Table, pools *pool.Set, proxies ...netip.Prefix) *Gateway {
-	return &Gateway{table: table, pools: pools, proxies: proxies}
+	return NewTrusting(table, pools, func(peer netip.Addr) bool {
+		return slices.ContainsFunc(proxies, func(p netip.Prefix) bool { return p.Contains(peer) })
+	})
+}
+
+// NewTrusting is New for proxies whose addresses change.
+func NewTrusting(table *Table, pools *pool.Set, isProxy func(netip.Addr) bool) *Gateway {
+	return &Gateway{table: table, pools: pools, trusts: isProxy}
 }
 
 // Server returns a server for the gateway that speaks HTTP/1.1 and HTTP/2, with TLS or without.
-func (g *Gateway) Server() *http.Server {
+func (g *Gateway) Server() *http.Server { return NewServer(g) }
+
+// NewServer is Server for a handler that stands before a gateway.
+func NewServer(handler http.Handler) *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           g,
+		Handler:           handler,
 		Protocols:         protocols,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       keepAlive,

@@ -23,9 +23,15 @@ func (g *Gateway) Internal() Internal { return Internal{g} }
 func (i Internal) Has(host string) bool { return i.gateway.table.HasInternal(host) }
 
 // Server returns a server for the callers of one namespace.
-func (i Internal) Server(namespace string) *http.Server {
-	return (&Gateway{table: i.gateway.table, pools: i.gateway.pools, callers: namespace}).Server()
+func (i Internal) Server(namespace string) *http.Server { return NewServer(i.Handler(namespace)) }
+
+// Handler returns the handler of such a server.
+func (i Internal) Handler(namespace string) http.Handler {
+	return &Gateway{table: i.gateway.table, pools: i.gateway.pools, callers: namespace}
 }
+
+// NeedsCaller reports whether a Host header means something only in the caller's namespace.
+func NeedsCaller(host string) bool { return !strings.Contains(canonical(host), ".") }
 
 // hostName returns the table's name for a Host header. Callers inside may use the short forms that
 // their DNS search list allows.

@@ -29,6 +29,10 @@ func (p *Pool) Count(method string, took time.Duration, failed bool) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.addCalls(method, call)
+}
+
+func (p *Pool) addCalls(method string, call Calls) {
 	if p.calls == nil {
 		p.calls = map[string]Calls{}
 	}

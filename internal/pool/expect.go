@@ -16,7 +16,7 @@ func (p *Pool) Demand() scale.Demand {
 	defer p.mu.Unlock()
 	demand := p.demand
 	if demand.Concurrency == 0 { // too young to have a sample
-		demand.Concurrency = float64(p.running + p.queue.Len())
+		demand.Concurrency = float64(p.running + p.reported.Running + p.queued())
 	}
 	demand.Instances = float64(len(p.members))
 	return demand
@@ -52,5 +52,6 @@ func (p *Pool) Expect(demand scale.Demand) bool {
 		p.resize(want)
 	}
 	ready := p.count(backend.Ready)
-	return ready+p.count(backend.Failed) >= want || p.noRoom && ready == len(p.members)
+	return ready+p.count(backend.Failed) >= want || ready > 0 && ready+p.unplaced() == len(p.members) && ready < len(p.members) ||
+		p.noRoom && ready == len(p.members)
 }

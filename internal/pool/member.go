@@ -29,6 +29,11 @@ type member struct {
 	old      bool          // a restart is to replace it
 	stuck    atomic.Bool   // a call has timed out on it
 	reading  reading
+	reported int // the requests that gateways have on it
+
+	// These are for a following pool.
+	endpoint  backend.Endpoint
+	dismissed bool
 }
 
 // startMember uses room that has been taken from the budget.
@@ -36,6 +41,9 @@ func (p *Pool) startMember() *member {
 	p.alive.Add(1)
 	m := &member{}
 	m.instance = p.launcher.Start(func(state backend.State) { p.observe(m, state) })
+	if adopted, ok := m.instance.(backend.Adopted); ok {
+		m.state = adopted.Found()
+	}
 	m.upstream = upstream.New(m.instance.Dial, p.Config().H2C)
 	return m
 }
@@ -44,6 +52,15 @@ func (p *Pool) startMember() *member {
 func (p *Pool) remove(i int) {
 	p.retire(p.members[i])
 	p.members = slices.Delete(p.members, i, i+1)
+}
+
+// replace starts another instance in a member's stead.
+func (p *Pool) replace(i int) {
+	want := p.wanted()
+	p.remove(i)
+	p.resize(want)
+	p.settle()
+	p.changed()
 }
 
 // retire lets a member that leaves routing finish its requests, and only then signals it.

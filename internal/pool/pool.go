@@ -50,14 +50,17 @@ type Status struct {
 	// Waiting says what a starting instance waits for, if it has said so.
 	Waiting string
 	// NoRoom says that fewer instances run than are desired, and that none can make way for them.
-	NoRoom  bool
-	Restart Restart
+	NoRoom bool
+	// Unplaced is the state of an instance for which the cluster has no room, if there is one.
+	Unplaced *backend.State
+	Restart  Restart
 }
 
 // A Pool is the queue and the instances of one revision.
 type Pool struct {
 	set      *Set
-	launcher backend.Launcher
+	launcher backend.Launcher // nil if the pool follows another
+	follower *follower        // nil otherwise
 	changed  func()
 	config   atomic.Pointer[Config] // written under mu
 
@@ -74,6 +77,9 @@ type Pool struct {
 	closed  bool
 	demand  scale.Demand
 	calls   map[string]Calls // by method, of a fixed list
+
+	reports  map[string]Report // of the gateways that have any load
+	reported Report            // their sum
 
 	short   int // instances that are wanted and wait for room
 	noRoom  bool
@@ -102,7 +108,7 @@ func (p *Pool) Configure(config Config) {
 	}
 	if config.Reachable {
 		p.resize(config.Scale.Cap(max(p.wanted(), p.floor())))
-	} else if p.queue.Len() == 0 {
+	} else if p.queued() == 0 {
 		p.resize(0)
 	}
 	p.settle()
@@ -112,7 +118,7 @@ func (p *Pool) Configure(config Config) {
 // new revision could never take over from an old one that fills the machine.
 func (p *Pool) prove() {
 	config, ready := p.Config(), p.count(backend.Ready)
-	if !p.proven && (config.Proven || ready >= config.Scale.Floor(false) || p.noRoom && ready > 0) {
+	if !p.proven && (config.Proven || ready >= config.Scale.Floor(false) || (p.noRoom || p.unplaced() > 0) && ready > 0) {
 		if p.proven = true; ready > 0 {
 			p.failure = nil
 		}
@@ -129,6 +135,9 @@ func (p *Pool) Status() Status {
 	defer p.mu.Unlock()
 	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Started: len(p.members), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
 	for _, m := range p.members {
+		if m.state.NoRoom {
+			status.Unplaced = new(m.state)
+		}
 		if m.state.Phase != backend.Failed && m.state.Message != "" {
 			status.Waiting = m.state.Message
 		}
@@ -148,8 +157,13 @@ func (p *Pool) close() {
 	defer p.mu.Unlock()
 	p.closed = true
 	p.refuseQueue(ErrClosed)
-	p.resize(0)
-	p.advanceRestart()
+	for p.Follows() && len(p.members) > 0 {
+		p.remove(0)
+	}
+	if !p.Follows() {
+		p.resize(0)
+		p.advanceRestart()
+	}
 	p.set.setActive(p, false)
 }
 
@@ -194,6 +208,18 @@ func (p *Pool) count(phase backend.Phase) int {
 	return n
 }
 
+func (p *Pool) unplaced() (n int) {
+	for _, m := range p.members {
+		if m.state.NoRoom {
+			n++
+		}
+	}
+	return n
+}
+
 func (p *Pool) allFailed() bool {
+	if p.Follows() {
+		return p.follower.failed
+	}
 	return len(p.members) > 0 && p.count(backend.Failed) == len(p.members)
 }

@@ -32,6 +32,7 @@ var (
 type Slot struct {
 	pool   *Pool
 	member *member
+	loan   *Loan // nil unless the slot is another gateway's
 }
 
 // Upstream returns the connection to the slot's instance.
@@ -39,11 +40,17 @@ func (s Slot) Upstream() *upstream.Client { return s.member.upstream }
 
 // Refused says that the slot's instance took no connection. For up to a second, requests then go to
 // the other ready instances, if there are any: one that is dead has every slot free, and would
-// draw them all until the backend notices. The slot must still be released.
-func (s Slot) Refused() {
+// draw them all until the backend notices. One whose sidecar is draining gets no more at all. The slot
+// must still be released.
+func (s Slot) Refused(cause error) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	s.member.refused = true
+	if s.member.refused = true; s.loan != nil {
+		s.loan.refused = true
+	}
+	if errors.Is(cause, upstream.Draining) {
+		s.member.dismiss()
+	}
 	s.pool.dispatch()
 }
 
@@ -53,16 +60,16 @@ func (s Slot) TimedOut() (replaces bool) {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.member.stuck.Store(true)
-	i := slices.Index(p.members, s.member)
-	if i < 0 {
+	again, i := s.member.stuck.Swap(true), slices.Index(p.members, s.member)
+	switch {
+	case again || i < 0:
 		return false
+	case p.Follows():
+		s.member.dismiss()
+		p.set.reportSoon(p)
+	default:
+		p.replace(i)
 	}
-	want := p.wanted()
-	p.remove(i)
-	p.resize(want)
-	p.settle()
-	p.changed()
 	return true
 }
 
@@ -71,6 +78,11 @@ func (s Slot) Release() {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	s.pool.measure()
+	if s.loan != nil {
+		s.loan.Return(s.loan.refused)
+	} else {
+		s.pool.running--
+	}
 	s.pool.release(s.member)
 }
 
@@ -81,17 +93,16 @@ type waiter struct {
 	err    error
 }
 
-// Acquire waits for a slot, in order of arrival, and starts an instance if that is what it takes.
-// When ctx ends first it returns the cause.
-func (p *Pool) Acquire(ctx context.Context) (Slot, error) {
+// AcquireOwn is Acquire from this pool's own queue.
+func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) {
 	m, place, err := p.arrive()
 	if place == nil {
-		return Slot{p, m}, err
+		return Slot{pool: p, member: m}, err
 	}
 	w := place.Value.(*waiter)
 	select {
 	case <-w.done:
-		return Slot{p, w.member}, w.err
+		return Slot{pool: p, member: w.member}, w.err
 	case <-ctx.Done():
 	}
 	p.mu.Lock()
@@ -99,6 +110,7 @@ func (p *Pool) Acquire(ctx context.Context) (Slot, error) {
 	p.measure()
 	p.queue.Remove(place)
 	if w.member != nil {
+		p.running--
 		p.release(w.member)
 	}
 	return Slot{}, context.Cause(ctx)
@@ -160,7 +172,6 @@ func (p *Pool) take() *member {
 
 func (p *Pool) release(m *member) {
 	m.running--
-	p.running--
 	if m.drained != nil && m.running == 0 {
 		close(m.drained)
 	}

@@ -99,7 +99,7 @@ func TestAnInstanceThatRefusesIsPassedOver(t *testing.T) {
 	withPool(t, config, func(r *rig) {
 		r.report(backend.Ready, 0, 1)
 		refuse := func(slot Slot) {
-			slot.Refused()
+			slot.Refused(nil)
 			slot.Release()
 		}
 		refuse(r.request().runsOn(0))

@@ -13,17 +13,25 @@ const maxCreating = 4
 
 // wake puts a revision that was at zero on the clock.
 func (p *Pool) wake() {
-	if p.scaler != nil {
+	if p.scaler != nil || p.Follows() && p.follower.awake {
 		return
 	}
 	now := time.Now()
-	p.scaler = scale.New(p.Config().Scale, now)
+	if p.Follows() {
+		p.follower.awake, p.follower.quiet = true, 0
+	} else {
+		p.scaler = scale.New(p.Config().Scale, now)
+	}
 	p.meter = meter{since: now, last: now}
 	p.set.setActive(p, true)
 }
 
 // tick takes a sample, and a decision when one is due. It comes once a second.
 func (p *Pool) tick() {
+	if p.Follows() {
+		p.tickFollower()
+		return
+	}
 	usage, measured := p.readUsage()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -32,6 +40,7 @@ func (p *Pool) tick() {
 	}
 	p.measure()
 	usage.Concurrency, usage.RPS = p.meter.sample()
+	usage.Concurrency, usage.RPS = usage.Concurrency+p.reported.Concurrency, usage.RPS+p.reported.RPS
 	p.scaler.Record(usage.Concurrency, usage.RPS)
 	p.noteDemand(usage.Concurrency, usage.RPS)
 	if p.Config().Scale.HPA.On() {
@@ -54,21 +63,21 @@ func (p *Pool) tick() {
 }
 
 func (p *Pool) sleepIfEmpty() {
-	if p.wanted() == 0 {
+	if p.wanted() == 0 && len(p.reports) == 0 {
 		p.scaler, p.demand = nil, scale.Demand{}
 		p.set.setActive(p, false)
 	}
 }
 
 func (p *Pool) decide() int {
-	queued := p.queue.Len() > 0
+	queued := p.queued() > 0
 	if !p.Config().Reachable {
 		if queued { // demand has started what they need; no floor applies
 			return p.wanted()
 		}
 		return 0
 	}
-	seen := scale.Observed{Ready: p.count(backend.Ready), Instances: len(p.members), Busy: queued || p.running > 0, Proven: p.proven}
+	seen := scale.Observed{Ready: p.count(backend.Ready), Instances: len(p.members), Busy: queued || p.running+p.reported.Running > 0, Proven: p.proven}
 	want := max(p.scaler.Decide(seen, time.Now()).Count, p.floor())
 	switch {
 	case p.allFailed(): // more copies would fail alike
@@ -90,15 +99,19 @@ func (p *Pool) floor() int {
 
 // startOnDemand starts instances for the requests that no present or coming slot will take.
 func (p *Pool) startOnDemand() {
-	if p.queue.Len() == 0 {
+	if p.queued() == 0 {
+		return
+	}
+	if p.Follows() {
+		p.set.reportSoon(p)
 		return
 	}
 	config, have := p.Config(), len(p.members)
 	want := 1
 	if config.Limit > 0 && p.failure == nil && !config.Scale.HPA.On() {
-		load := p.queue.Len()
+		load := p.queued()
 		for _, m := range p.members {
-			load += m.running
+			load += m.running + m.reported
 		}
 		want = min((load+config.Limit-1)/config.Limit, have+maxCreating-p.count(backend.Creating))
 	}
@@ -145,7 +158,7 @@ func (m *member) worth() int {
 	case backend.Failed:
 		return -2
 	case backend.Ready:
-		return m.running
+		return m.running + m.reported
 	default:
 		return -1
 	}

@@ -22,16 +22,20 @@ type Set struct {
 	tasks            sync.WaitGroup // the clock, every drain, and the calls that may begin one
 
 	budget budget
+	lender Lender
+	news   chan struct{}
 
 	mu     sync.RWMutex // taken after a pool's lock, never before
 	pools  map[Key]*Pool
 	active map[*Pool]struct{} // the pools with instances or requests; the others cost no time
 	closed bool
+	// unreported holds keys of pools.
+	unreported map[Key]struct{}
 }
 
 // NewSet returns an empty set, whose instances together stay within a budget. The caller must close it.
 func NewSet(limit Room) *Set {
-	s := &Set{pools: map[Key]*Pool{}, active: map[*Pool]struct{}{}}
+	s := &Set{pools: map[Key]*Pool{}, active: map[*Pool]struct{}{}, unreported: map[Key]struct{}{}, news: make(chan struct{}, 1)}
 	s.budget.limit, s.budget.changed = limit, make(chan struct{}, 1)
 	s.closing, s.startClosing = context.WithCancel(context.Background())
 	s.killing, s.startKilling = context.WithCancel(context.Background())
@@ -49,6 +53,22 @@ func (s *Set) Get(key Key) *Pool {
 	return s.pools[key]
 }
 
+// Keys names the revisions that have a pool.
+func (s *Set) Keys() []Key {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.pools))
+}
+
+// Busy reports whether any instance in routing has a request, or any request waits.
+func (s *Set) Busy() bool {
+	return slices.ContainsFunc(s.activePools(), func(p *Pool) bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.running+p.queue.Len() > 0 || slices.ContainsFunc(p.members, func(m *member) bool { return m.running > 0 })
+	})
+}
+
 // Add makes a revision's pool, in place of any earlier one. The pool calls changed, under its
 // lock, when its Status may differ. After Close the pool is closed from the start.
 func (s *Set) Add(key Key, launcher backend.Launcher, config Config, changed func()) *Pool {
@@ -58,7 +78,13 @@ func (s *Set) Add(key Key, launcher backend.Launcher, config Config, changed fun
 		return p
 	}
 	defer s.tasks.Done()
+	p.adopt(config)
 	p.Configure(config)
+	s.put(key, p)
+	return p
+}
+
+func (s *Set) put(key Key, p *Pool) {
 	s.mu.Lock()
 	unwanted := p
 	if !s.closed {
@@ -68,7 +94,6 @@ func (s *Set) Add(key Key, launcher backend.Launcher, config Config, changed fun
 	if unwanted != nil {
 		unwanted.close()
 	}
-	return p
 }
 
 // Remove refuses a revision's queued requests, and drains its instances in the background.
@@ -80,6 +105,7 @@ func (s *Set) Remove(key Key) {
 	s.mu.Lock()
 	p := s.pools[key]
 	delete(s.pools, key)
+	delete(s.unreported, key)
 	s.mu.Unlock()
 	if p != nil {
 		p.close()

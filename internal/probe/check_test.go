@@ -13,8 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // targetOf serves on 8080, and has the given listeners behind its ports.
@@ -27,11 +25,12 @@ func targetOf(ports map[uint16]net.Listener) *Target {
 	}}
 }
 
-func wantCheck(t *testing.T, target *Target, handler corev1.ProbeHandler, want string) {
+func wantCheck(t *testing.T, target *Target, probe Probe, want string) {
 	t.Helper()
-	err := target.check(t.Context(), &corev1.Probe{ProbeHandler: handler, TimeoutSeconds: 60})
+	probe.TimeoutSeconds = 60
+	err := target.check(t.Context(), &probe)
 	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
-		t.Errorf("%v: got %v, want %q", &handler, err, want)
+		t.Errorf("%+v: got %v, want %q", probe, err, want)
 	}
 }
 
@@ -49,22 +48,14 @@ func TestHTTPAndTCP(t *testing.T) {
 	defer secure.Close()
 	target := targetOf(map[uint16]net.Listener{8080: plain.Listener, 8443: secure.Listener})
 
-	for _, tt := range []struct {
-		get  corev1.HTTPGetAction
-		want string
-	}{
-		{corev1.HTTPGetAction{Path: "ok"}, ""},
-		{corev1.HTTPGetAction{Path: "/ok", Port: intstr.FromString("http1"), Host: "127.0.0.2"}, ""},
-		{corev1.HTTPGetAction{Path: "/ok", Port: intstr.FromInt32(8443), Scheme: corev1.URISchemeHTTPS}, ""},
-		{corev1.HTTPGetAction{Path: "/moved"}, ""},
-		{corev1.HTTPGetAction{Path: "/picky?deep=1", HTTPHeaders: []corev1.HTTPHeader{{Name: "host", Value: "shop.test"}, {Name: "X-Key", Value: "k"}}}, ""},
-		{corev1.HTTPGetAction{Path: "/absent"}, "GET /absent answers 404"},
-		{corev1.HTTPGetAction{Path: "/ok", Port: intstr.FromInt32(81)}, "refused"},
-	} {
-		wantCheck(t, target, corev1.ProbeHandler{HTTPGet: &tt.get}, tt.want)
-	}
-	wantCheck(t, target, corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}}, "")
-	wantCheck(t, target, corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(81)}}, "refused")
+	wantCheck(t, target, Probe{HTTP: &HTTP{Path: "ok"}}, "")
+	wantCheck(t, target, Probe{HTTP: &HTTP{Path: "/ok", TLS: true}, Port: 8443}, "")
+	wantCheck(t, target, Probe{HTTP: &HTTP{Path: "/moved"}}, "")
+	wantCheck(t, target, Probe{HTTP: &HTTP{Path: "/picky?deep=1", Header: http.Header{"Host": {"shop.test"}, "X-Key": {"k"}}}}, "")
+	wantCheck(t, target, Probe{HTTP: &HTTP{Path: "/absent"}}, "GET /absent answers 404")
+	wantCheck(t, target, Probe{HTTP: &HTTP{Path: "/ok"}, Port: 81}, "refused")
+	wantCheck(t, target, Probe{}, "")
+	wantCheck(t, target, Probe{Port: 81}, "refused")
 }
 
 func TestGRPC(t *testing.T) {
@@ -79,7 +70,8 @@ func TestGRPC(t *testing.T) {
 	defer server.Stop()
 
 	target := targetOf(map[uint16]net.Listener{8080: listener})
-	wantCheck(t, target, corev1.ProbeHandler{GRPC: &corev1.GRPCAction{}}, "")
-	wantCheck(t, target, corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Service: new("cart")}}, "NOT_SERVING")
-	wantCheck(t, target, corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: 81}}, "refused")
+	wantCheck(t, target, Probe{GRPC: new("")}, "")
+	wantCheck(t, target, Probe{GRPC: new("cart")}, "NOT_SERVING")
+	wantCheck(t, target, Probe{GRPC: new("absent")}, "unknown service")
+	wantCheck(t, target, Probe{GRPC: new(""), Port: 81}, "refused")
 }

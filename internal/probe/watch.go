@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -38,7 +36,7 @@ func (t *Target) Watch(ctx context.Context, report func(error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var liveness sync.WaitGroup
 	var verdict error
-	if t.Container.LivenessProbe != nil {
+	if t.Liveness != nil {
 		liveness.Go(func() {
 			defer cancel()
 			verdict = t.watchLiveness(ctx, began)
@@ -51,7 +49,7 @@ func (t *Target) Watch(ctx context.Context, report func(error)) error {
 }
 
 func (t *Target) awaitStartup(ctx context.Context, began time.Time, report func(error)) error {
-	probe := t.Container.StartupProbe
+	probe := t.Startup
 	if probe == nil || !sleep(ctx, seconds(probe.InitialDelaySeconds, 0)) {
 		return nil
 	}
@@ -71,7 +69,7 @@ func (t *Target) awaitStartup(ctx context.Context, began time.Time, report func(
 }
 
 func (t *Target) watchLiveness(ctx context.Context, began time.Time) error {
-	probe := t.Container.LivenessProbe
+	probe := t.Liveness
 	period := seconds(probe.PeriodSeconds, defaultPeriod)
 	// The first check waits a period, as a program that has had no time to listen is not dead.
 	if !sleep(ctx, max(time.Until(began.Add(seconds(probe.InitialDelaySeconds, 0))), period)) {
@@ -84,13 +82,13 @@ func (t *Target) watchLiveness(ctx context.Context, began time.Time) error {
 }
 
 func (t *Target) watchReadiness(ctx context.Context, began time.Time, report func(error)) {
-	probe := t.Container.ReadinessProbe
+	probe := t.Readiness
 	if probe == nil && t.Port == 0 {
 		report(nil)
 		<-ctx.Done()
 		return
 	}
-	probe = cmp.Or(probe, &corev1.Probe{})
+	probe = cmp.Or(probe, &Probe{})
 	period := seconds(probe.PeriodSeconds, readyPeriod)
 	sleep(ctx, time.Until(began.Add(seconds(probe.InitialDelaySeconds, 0))))
 	for t.awaitReady(ctx, probe, began, period, report) {
@@ -104,7 +102,7 @@ func (t *Target) watchReadiness(ctx context.Context, began time.Time, report fun
 	}
 }
 
-func (t *Target) awaitReady(ctx context.Context, probe *corev1.Probe, began time.Time, period time.Duration, report func(error)) bool {
+func (t *Target) awaitReady(ctx context.Context, probe *Probe, began time.Time, period time.Duration, report func(error)) bool {
 	for passes := int32(0); ; {
 		err := t.checkReady(ctx, probe)
 		if ctx.Err() != nil {
@@ -123,12 +121,12 @@ func (t *Target) awaitReady(ctx context.Context, probe *corev1.Probe, began time
 }
 
 // checkReady also wants the port open, since a probe of something else may pass before it is.
-func (t *Target) checkReady(ctx context.Context, probe *corev1.Probe) error {
+func (t *Target) checkReady(ctx context.Context, probe *Probe) error {
 	if t.Port != 0 {
-		if t.check(ctx, &corev1.Probe{}) != nil {
+		if t.check(ctx, &Probe{}) != nil {
 			return ErrNotListening
 		}
-		if probe.Exec == nil && probe.HTTPGet == nil && probe.GRPC == nil && (probe.TCPSocket == nil || t.port(probe.TCPSocket.Port) == t.Port) {
+		if probe.Exec == nil && probe.HTTP == nil && probe.GRPC == nil && cmp.Or(probe.Port, t.Port) == t.Port {
 			return nil
 		}
 	}
@@ -139,7 +137,7 @@ func (t *Target) checkReady(ctx context.Context, probe *corev1.Probe) error {
 }
 
 // awaitFailure returns the last error once a probe has failed enough times in a row, or nil when ctx ends.
-func (t *Target) awaitFailure(ctx context.Context, probe *corev1.Probe, period time.Duration) error {
+func (t *Target) awaitFailure(ctx context.Context, probe *Probe, period time.Duration) error {
 	for failures := int32(0); ; sleep(ctx, period) {
 		err := t.check(ctx, probe)
 		if ctx.Err() != nil {
@@ -153,7 +151,7 @@ func (t *Target) awaitFailure(ctx context.Context, probe *corev1.Probe, period t
 	}
 }
 
-func eagerPause(probe *corev1.Probe, began time.Time) time.Duration {
+func eagerPause(probe *Probe, began time.Time) time.Duration {
 	longest := maxPause
 	if probe.Exec != nil { // each try starts processes
 		longest = time.Second

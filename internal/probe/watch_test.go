@@ -9,8 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const never = time.Hour
@@ -20,11 +18,11 @@ type program struct{ listens, healthy, sick time.Duration }
 
 // watch follows p for a minute of a fake clock. It returns each change of what is reported, and the
 // verdict if there is one, with the time in whole seconds.
-func (p program) watch(t *testing.T, port uint16, container corev1.Container) (changes []string) {
+func (p program) watch(t *testing.T, port uint16, container Probes) (changes []string) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		target := &Target{
-			Container: &container, Port: port,
+			Probes: container, Port: port,
 			Dial: func(context.Context, uint16) (net.Conn, error) {
 				if time.Since(began) < p.listens {
 					return nil, errors.New("refused")
@@ -65,8 +63,8 @@ func (p program) watch(t *testing.T, port uint16, container corev1.Container) (c
 	return changes
 }
 
-func exec(probe corev1.Probe) *corev1.Probe {
-	probe.Exec = &corev1.ExecAction{Command: []string{"check"}}
+func exec(probe Probe) *Probe {
+	probe.Exec = []string{"check"}
 	return &probe
 }
 
@@ -76,25 +74,25 @@ func TestWatch(t *testing.T) {
 		name      string
 		program   program
 		port      uint16
-		container corev1.Container
+		container Probes
 		want      []string
 	}{
-		{"a sidecar without probes is ready", program{listens: never}, 0, corev1.Container{},
+		{"a sidecar without probes is ready", program{listens: never}, 0, Probes{},
 			[]string{"0s ready"}},
-		{"an open port is noticed within 50 ms", program{listens: 20*s + 940*time.Millisecond}, 80, corev1.Container{},
+		{"an open port is noticed within 50 ms", program{listens: 20*s + 940*time.Millisecond}, 80, Probes{},
 			[]string{"0s nothing listens on the port", "20s ready"}},
-		{"a passing probe still waits for the port", program{listens: 2 * s, sick: never}, 80, corev1.Container{ReadinessProbe: exec(corev1.Probe{})},
+		{"a passing probe still waits for the port", program{listens: 2 * s, sick: never}, 80, Probes{Readiness: exec(Probe{})},
 			[]string{"0s nothing listens on the port", "2s ready"}},
-		{"delay and successThreshold", program{sick: never}, 80, corev1.Container{ReadinessProbe: exec(corev1.Probe{InitialDelaySeconds: 3, PeriodSeconds: 5, SuccessThreshold: 2})},
+		{"delay and successThreshold", program{sick: never}, 80, Probes{Readiness: exec(Probe{InitialDelaySeconds: 3, PeriodSeconds: 5, SuccessThreshold: 2})},
 			[]string{"8s ready"}},
-		{"readiness is lost without a restart", program{sick: 7 * s}, 80, corev1.Container{ReadinessProbe: exec(corev1.Probe{PeriodSeconds: 5, FailureThreshold: 2})},
+		{"readiness is lost without a restart", program{sick: 7 * s}, 80, Probes{Readiness: exec(Probe{PeriodSeconds: 5, FailureThreshold: 2})},
 			[]string{"0s ready", "17s its readiness probe fails (hung)"}},
-		{"liveness restarts", program{sick: 15 * s}, 80, corev1.Container{LivenessProbe: exec(corev1.Probe{})},
+		{"liveness restarts", program{sick: 15 * s}, 80, Probes{Liveness: exec(Probe{})},
 			[]string{"0s ready", "43s restart: its liveness probe fails (hung)"}},
-		{"startup holds off liveness", program{healthy: 9 * s, sick: never}, 80, corev1.Container{
-			StartupProbe: exec(corev1.Probe{}), LivenessProbe: exec(corev1.Probe{PeriodSeconds: 1, FailureThreshold: 1})},
+		{"startup holds off liveness", program{healthy: 9 * s, sick: never}, 80, Probes{
+			Startup: exec(Probe{}), Liveness: exec(Probe{PeriodSeconds: 1, FailureThreshold: 1})},
 			[]string{"0s its startup probe fails (early)", "9s ready"}},
-		{"startup runs out", program{healthy: never}, 80, corev1.Container{StartupProbe: exec(corev1.Probe{PeriodSeconds: 2, FailureThreshold: 4})},
+		{"startup runs out", program{healthy: never}, 80, Probes{Startup: exec(Probe{PeriodSeconds: 2, FailureThreshold: 4})},
 			[]string{"0s its startup probe fails (early)", "8s restart: its startup probe fails (early)"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -42,12 +42,17 @@ type Call struct {
 	Unheard bool
 	// Informational receives 1xx responses other than 100 and 101. It may be nil.
 	Informational func(code int, header http.Header)
+	// Connected, if set, is called on Do's goroutine when there is a connection, before anything is sent.
+	Connected func()
+
+	proceed func() // called at a 100
 }
 
 // A Client holds the connections to one instance.
 type Client struct {
 	dial func(context.Context) (net.Conn, error)
 	h2c  *http.Transport // nil for a program that speaks HTTP/1.1
+	key  []string        // nil unless the instance has a sidecar
 
 	mu        sync.Mutex
 	idle      []*conn              // oldest first
@@ -76,6 +81,13 @@ func New(dial func(context.Context) (net.Conn, error), h2c bool) *Client {
 // body is a Tunnel. The request's body may be read until the response's body is closed, and one read
 // may still be under way after that.
 func (c *Client) Do(call Call) (*http.Response, error) {
+	if c.key != nil {
+		return c.doThroughSidecar(call)
+	}
+	return c.send(call)
+}
+
+func (c *Client) send(call Call) (*http.Response, error) {
 	// HTTP/2 has no Upgrade header, and servers that speak it without TLS speak HTTP/1.1 as well.
 	if c.h2c != nil && call.Request.Header["Upgrade"] == nil {
 		return c.doH2C(call)

@@ -43,11 +43,16 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 			_, ended := peek(info.Conn)
 			if stale.Store(ended); ended {
 				_ = info.Conn.Close()
+			} else if call.Connected != nil {
+				call.Connected()
 			}
 		},
 		Got1xxResponse: func(code int, header textproto.MIMEHeader) error {
 			mu.Lock()
 			defer mu.Unlock()
+			if code == http.StatusContinue && call.proceed != nil {
+				call.proceed()
+			}
 			if informational != nil && code > http.StatusSwitchingProtocols {
 				informational(code, http.Header(header))
 			}

@@ -60,7 +60,9 @@ type trip struct {
 
 func (c *Client) roundTrip(cn *conn, call Call) (*http.Response, error) {
 	t := &trip{client: c, conn: cn, call: call}
-	t.watch()
+	if t.watch(); call.Connected != nil {
+		call.Connected()
+	}
 	if call.Request.Body == nil {
 		t.send()
 	} else {
@@ -138,6 +140,8 @@ func (t *trip) readHeader() (*http.Response, error) {
 			return nil, err
 		case res.StatusCode >= http.StatusOK || res.StatusCode == http.StatusSwitchingProtocols:
 			return res, nil
+		case res.StatusCode == http.StatusContinue && t.call.proceed != nil:
+			t.call.proceed()
 		case res.StatusCode != http.StatusContinue && t.call.Informational != nil:
 			t.call.Informational(res.StatusCode, res.Header)
 		}

@@ -10,6 +10,7 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/probe"
+	"rouse.dev/rouse/internal/workload"
 )
 
 const (
@@ -148,7 +149,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 
 // watch keeps the container's state in step with its probes.
 func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, doubtful bool) (wasReady bool, unhealthy error) {
-	target := probe.Target{Container: v.slot.spec, Dial: v.sandbox.Dial, Exec: c.Exec}
+	target := probe.Target{Probes: workload.Probes(v.slot.spec), Dial: v.sandbox.Dial, Exec: c.Exec}
 	if v.slot.spec.Name == v.instance.launcher.revision.Spec.ServingContainer().Name {
 		target.Port = v.instance.port
 	} else if doubtful && v.slot.spec.ReadinessProbe == nil {

@@ -1,0 +1,54 @@
+// Rouse-gateway is one of the gateways on Kubernetes. `rouse install` runs it.
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"rouse.dev/rouse/internal/link"
+	"rouse.dev/rouse/internal/replica"
+)
+
+func main() {
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	if err := run(); err != nil {
+		slog.Error("the gateway has failed", "error", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	options := replica.Options{
+		Address:     os.Getenv("POD_IP"),
+		Controller:  net.JoinHostPort("rouse-controller", strconv.Itoa(link.LinkPort)),
+		Propagation: 5 * time.Second,
+	}
+	if options.Address == "" {
+		return errors.New("POD_IP is not set: this program runs in the Pod that `rouse install` makes")
+	}
+	secret, err := os.ReadFile("/etc/rouse/link")
+	if err != nil {
+		return err
+	}
+	if options.Identity, err = link.TLS(secret); err != nil {
+		return err
+	}
+	for port, listener := range map[int]*net.Listener{
+		link.HTTPPort: &options.HTTP, link.HTTPSPort: &options.HTTPS, link.LocalPort: &options.Local,
+		link.LinkPort: &options.Peers, link.AdminPort: &options.Admin,
+	} {
+		if *listener, err = net.Listen("tcp", ":"+strconv.Itoa(port)); err != nil {
+			return err
+		}
+	}
+	return replica.Run(ctx, options)
+}

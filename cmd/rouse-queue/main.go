@@ -1,0 +1,40 @@
+// Rouse-queue is the sidecar of every instance on Kubernetes. The controller adds it to their Pods.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"rouse.dev/rouse/internal/sidecar"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "rouse-queue:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var spec sidecar.Spec
+	if err := json.Unmarshal([]byte(os.Getenv(sidecar.SpecVariable)), &spec); err != nil {
+		return fmt.Errorf("cannot read %s (%w): this program runs in the Pods that Rouse's controller makes", sidecar.SpecVariable, err)
+	}
+	traffic, err := net.Listen("tcp", ":"+strconv.Itoa(sidecar.Port))
+	if err != nil {
+		return err
+	}
+	admin, err := net.Listen("tcp", ":"+strconv.Itoa(sidecar.AdminPort))
+	if err != nil {
+		return err
+	}
+	return sidecar.Run(ctx, spec, os.Getenv(sidecar.AddressVariable), traffic, admin)
+}

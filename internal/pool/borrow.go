@@ -1,0 +1,66 @@
+package pool
+
+import (
+	"context"
+	"slices"
+
+	"rouse.dev/rouse/internal/backend"
+)
+
+// A Lender gets slots from the gateway that owns a revision's queue. Only the right to send is
+// borrowed: the request goes straight to the instance, and outlives the owner.
+type Lender interface {
+	// Borrow waits as Acquire does. It returns neither a loan nor an error if the queue is this gateway's own.
+	Borrow(ctx context.Context, revision Key) (*Loan, error)
+}
+
+// A Loan is a slot of another gateway's pool.
+type Loan struct {
+	Instance backend.Endpoint
+	// Return must be called once, and does not block.
+	Return func(refused bool)
+
+	refused bool
+}
+
+// BorrowFrom has following pools with a hard limit ask a lender first. It must come before any request.
+func (s *Set) BorrowFrom(lender Lender) { s.lender = lender }
+
+// Acquire waits for a slot, in order of arrival, and starts an instance if that is what it takes.
+// When ctx ends first it returns the cause.
+func (p *Pool) Acquire(ctx context.Context) (Slot, error) {
+	if p.set.lender == nil || p.Config().Limit == 0 {
+		return p.AcquireOwn(ctx)
+	}
+	switch loan, err := p.set.lender.Borrow(ctx, p.follower.key); {
+	case err != nil:
+		return Slot{}, err
+	case loan != nil:
+		return p.borrowed(loan)
+	}
+	return p.AcquireOwn(ctx)
+}
+
+// borrowed counts a loan against its instance, in case the queue passes to this gateway. The owner
+// counts it as load.
+func (p *Pool) borrowed(loan *Loan) (Slot, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		loan.Return(false)
+		return Slot{}, ErrClosed
+	}
+	p.wake()
+	if i := slices.IndexFunc(p.members, func(m *member) bool { return m.endpoint == loan.Instance }); i >= 0 {
+		p.members[i].running++
+		return Slot{p, p.members[i], loan}, nil
+	}
+	// The owner has heard of the instance first.
+	guest := p.join(loan.Instance)
+	guest.running++
+	p.retire(guest)
+	return Slot{p, guest, loan}, nil
+}
+
+// Instance returns where the slot of a following pool leads.
+func (s Slot) Instance() backend.Endpoint { return s.member.endpoint }

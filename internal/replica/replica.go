@@ -1,0 +1,187 @@
+// Package replica is one of a cluster's gateways: the same gateway as on one machine, with a table and
+// pools that follow the controller's.
+package replica
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rouse.dev/rouse/internal/gateway"
+)
+
+const (
+	// callerPatience is how long a call by a bare name waits for the news of its Pod.
+	callerPatience = 5 * time.Second
+	// unlistPatience bounds the wait for a controller that may be away.
+	unlistPatience = time.Minute
+	// lastRequests is how long requests may take at a stop. It is the longest timeout that the default settings allow.
+	lastRequests = 10 * time.Minute
+	// lastTunnels is how long WebSockets get after them.
+	lastTunnels = time.Minute
+)
+
+// Options describe a gateway. Its listeners are closed when it stops.
+type Options struct {
+	// Address is that of its Pod, by which the controller and the other gateways know it.
+	Address string
+	// Controller is HOST:PORT of any of the controller's replicas.
+	Controller string
+	// Identity is the link's.
+	Identity *tls.Config
+	// Local takes the calls from inside the cluster. Peers has the same port at every gateway.
+	HTTP, HTTPS, Local, Peers, Admin net.Listener
+	// Propagation is how long proxies and load balancers may still send to a gateway that is no longer listed.
+	Propagation time.Duration
+}
+
+type replica struct {
+	Options
+	state    *state
+	gateway  *gateway.Gateway
+	stopping atomic.Bool
+}
+
+// Run serves until ctx ends, and then for as long as requests may still come or be under way.
+func Run(ctx context.Context, options Options) error {
+	state, err := newState()
+	if err != nil {
+		return err
+	}
+	defer state.certs.Close()
+	r := &replica{Options: options, state: state, gateway: gateway.NewTrusting(&state.table, state.pools, state.isProxy)}
+	peers := newPeers(r.Address, r.Peers.Addr().(*net.TCPAddr).Port, r.Identity, state)
+	defer peers.close()
+	state.pools.BorrowFrom(peers)
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	defer unlink()
+	tasks.Go(func() { r.keepLink(linked) })
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	serve := func(server *http.Server, listener net.Listener) {
+		tasks.Go(func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				fail(listenError{err})
+			}
+		})
+	}
+	public, local := gateway.NewServer(r.clients(r.servePublic)), gateway.NewServer(r.clients(r.serveLocal))
+	public.TLSConfig = state.certs.TLSConfig()
+	admin, lending := &http.Server{Handler: r.admin(), ReadHeaderTimeout: 10 * time.Second}, peers.server()
+	defer func() { _, _ = admin.Close(), lending.Close() }()
+	serve(admin, r.Admin)
+	// Until the first update every host would be unknown, so early clients wait in the listeners' queues.
+	if state.await(ctx, func() bool { return state.whole }) {
+		serve(lending, tls.NewListener(r.Peers, lending.TLSConfig))
+		serve(public, r.HTTP)
+		serve(public, tls.NewListener(r.HTTPS, state.certs.TLSConfig()))
+		serve(local, r.Local)
+		<-ctx.Done()
+		r.leave()
+	}
+	r.finish(public, local)
+	failure, _ := errors.AsType[listenError](context.Cause(ctx))
+	return failure.error
+}
+
+type listenError struct{ error }
+
+// leave returns when nothing sends new connections here any more.
+func (r *replica) leave() {
+	r.stopping.Store(true)
+	ctx, cancel := context.WithTimeout(context.Background(), unlistPatience)
+	defer cancel()
+	r.state.await(ctx, func() bool {
+		return !slices.Contains(r.state.cluster.Gateways, r.Address) && !slices.Contains(r.state.cluster.Listed, r.Address)
+	})
+	time.Sleep(r.Propagation)
+}
+
+func (r *replica) finish(servers ...*http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), lastRequests)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, server := range servers {
+		closing.Go(func() {
+			if server.Shutdown(ctx) != nil {
+				_ = server.Close()
+			}
+		})
+	}
+	closing.Wait()
+	// A server does not wait for upgraded connections, nor for the slots that have been lent.
+	ctx, cancel = context.WithTimeout(ctx, lastTunnels)
+	defer cancel()
+	for r.state.pools.Busy() && ctx.Err() == nil {
+		time.Sleep(50 * time.Millisecond)
+	}
+	r.state.pools.Close(ctx)
+}
+
+// clients has a stopping gateway end each connection with a response. To close one that is idle could
+// meet the client's next request.
+func (r *replica) clients(serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		if r.stopping.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		serve(w, req)
+	}
+}
+
+func (r *replica) servePublic(w http.ResponseWriter, req *http.Request) {
+	if token, ok := strings.CutPrefix(req.URL.Path, "/.well-known/acme-challenge/"); ok {
+		host, _, _ := strings.Cut(strings.ToLower(req.Host), ":")
+		if answer := r.state.challenge(host + "/" + token); answer != "" {
+			w.Header().Set("Content-Type", "text/plain")
+			_, _ = io.WriteString(w, answer)
+			return
+		}
+	}
+	r.gateway.ServeHTTP(w, req)
+}
+
+func (r *replica) serveLocal(w http.ResponseWriter, req *http.Request) {
+	var namespace string
+	if from, err := netip.ParseAddrPort(req.RemoteAddr); err == nil && gateway.NeedsCaller(req.Host) {
+		ctx, cancel := context.WithTimeout(req.Context(), callerPatience)
+		defer cancel()
+		r.state.await(ctx, func() bool {
+			namespace = r.state.callers[from.Addr().Unmap().String()].Namespace
+			return namespace != ""
+		})
+	}
+	// No namespace has this name, so a stranger finds only what it names in full.
+	r.gateway.Internal().Handler(cmp.Or(namespace, "-")).ServeHTTP(w, req)
+}
+
+func (r *replica) admin() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		switch {
+		case r.stopping.Load():
+			http.Error(w, "stopping", http.StatusServiceUnavailable)
+		case !r.state.isWhole():
+			http.Error(w, "the controller has not answered yet", http.StatusServiceUnavailable)
+		default:
+			_, _ = io.WriteString(w, "ok\n")
+		}
+	})
+	return mux
+}
+

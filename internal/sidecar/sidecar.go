@@ -1,0 +1,158 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/upstream"
+)
+
+const (
+	// quiet is how long a drained sidecar must get no request before it ends. It is longer than a gateway
+	// keeps an idle connection, so none is written to as it closes.
+	quiet = 1200 * time.Millisecond
+	// signalPatience is how long a preStop hook waits for the sidecar's own SIGTERM. None comes if the
+	// kubelet is only restarting that container.
+	signalPatience = 5 * time.Second
+)
+
+type sidecar struct {
+	pool    *pool.Pool
+	digest  string
+	program *program
+
+	stopping    <-chan struct{}
+	drained     chan struct{}
+	lastRequest atomic.Pointer[time.Time]
+
+	mu       sync.RWMutex // held to read while a request is admitted
+	draining bool
+	requests sync.WaitGroup
+}
+
+// Run serves until ctx ends, and then until the requests have. It closes the listeners.
+func Run(ctx context.Context, spec Spec, address string, traffic, admin net.Listener) error {
+	pools, key := pool.NewSet(pool.Unlimited), pool.Key{}
+	defer pools.Close(context.Background())
+	roster := pool.Roster{Config: pool.Config{Limit: spec.Limit, H2C: spec.H2C, Timeout: spec.Timeout}}
+	roster.Instances = []pool.Listed{{Endpoint: backend.Endpoint{Address: loopback(spec.Port)}, Ready: true}}
+	pools.Follow(key, roster)
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &sidecar{pool: pools.Get(key), digest: spec.KeyDigest, program: newProgram(spec, address), stopping: ctx.Done(), drained: make(chan struct{})}
+	s.lastRequest.Store(&time.Time{})
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	alive, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	tasks.Go(func() { s.program.watch(ctx) })
+	tasks.Go(func() { s.program.notify(alive) })
+	servers := map[net.Listener]*http.Server{traffic: gateway.NewServer(s), admin: gateway.NewServer(s.admin())}
+	servers[traffic].MaxHeaderBytes *= 2 // the gateway has added to what it let in
+	for listener, server := range servers {
+		defer func() { _ = server.Close() }()
+		tasks.Go(func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				fail(err)
+			}
+		})
+	}
+
+	<-ctx.Done()
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
+	s.program.update(func(n *Notice) { n.Ready = false })
+	roster.Instances = nil
+	pools.Follow(key, roster) // which cuts WebSockets after their time
+	s.requests.Wait()
+	close(s.drained)
+	s.program.update(func(n *Notice) { n.Drained = true })
+	for left := quiet; left > 0; left = quiet - time.Since(*s.lastRequest.Load()) {
+		time.Sleep(left)
+	}
+	if err := context.Cause(ctx); errors.As(err, new(*net.OpError)) {
+		return err
+	}
+	return nil
+}
+
+func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
+
+func (s *sidecar) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	refusal := s.pass(w, r)
+	if refusal == "" {
+		return
+	}
+	if w.Header().Set(upstream.RefusalHeader, string(refusal)); r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close") // or the server would wait for a body that is held back
+	}
+	if refusal == upstream.Stranger {
+		http.Error(w, "only Rouse's gateways may call an instance: use the service's URL", http.StatusForbidden)
+		return
+	}
+	s.lastRequest.Store(new(time.Now()))
+	http.Error(w, refusal.Error(), http.StatusServiceUnavailable)
+}
+
+func (s *sidecar) pass(w http.ResponseWriter, r *http.Request) upstream.Refusal {
+	// The digest is no secret, so the time that the comparison takes gives nothing away.
+	if Digest(r.Header.Get(upstream.KeyHeader)) != s.digest {
+		return upstream.Stranger
+	}
+	delete(r.Header, upstream.KeyHeader)
+	if !s.admit() {
+		return upstream.Draining
+	}
+	defer s.requests.Done()
+	if !s.program.ready.Load() {
+		return upstream.NotReady
+	}
+	refusal := gateway.Guard(w, r, s.pool)
+	if refusal == upstream.NotReady {
+		s.program.lost()
+	}
+	return refusal
+}
+
+func (s *sidecar) admit() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if !s.draining {
+		s.requests.Add(1)
+	}
+	return !s.draining
+}
+
+// admin changes nothing, as anyone in the cluster can reach it.
+func (s *sidecar) admin() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+ReadyPath, func(w http.ResponseWriter, _ *http.Request) {
+		if !s.program.ready.Load() {
+			http.Error(w, "the program is not ready", http.StatusServiceUnavailable)
+		}
+	})
+	mux.HandleFunc("GET "+DrainedPath, func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-s.stopping:
+		case <-time.After(signalPatience):
+			return
+		}
+		select {
+		case <-s.drained:
+		case <-r.Context().Done():
+		}
+	})
+	return mux
+}

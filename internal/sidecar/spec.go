@@ -1,0 +1,60 @@
+// Package sidecar stands between the gateways and the program of one Pod. It keeps the hard limit when
+// gateways disagree or die, probes the program, and holds back SIGTERM until the requests have drained.
+package sidecar
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"rouse.dev/rouse/internal/probe"
+)
+
+const (
+	// Port takes the gateways' requests, and AdminPort the kubelet's.
+	Port, AdminPort = 8012, 8022
+	// ReadyPath is the sidecar's readiness probe. DrainedPath is the other containers' preStop hook.
+	ReadyPath, DrainedPath = "/ready", "/drained"
+	// SpecVariable holds a Spec as JSON, and AddressVariable the Pod's address.
+	SpecVariable, AddressVariable = "ROUSE_QUEUE", "POD_IP"
+	// NoticePath is where the controller takes a Notice.
+	NoticePath = "/notices"
+)
+
+// A Spec is what a sidecar is told. Whoever may read the Pod can read it.
+type Spec struct {
+	// Port is the program's.
+	Port  uint16
+	H2C   bool `json:",omitempty"`
+	Limit int  `json:",omitempty"`
+	// Timeout is the longest that a request may have the program. The gateway's own ends first.
+	Timeout time.Duration
+	// Probes have no Exec and no liveness: those are the kubelet's.
+	Probes probe.Probes
+	// KeyDigest is the Digest of the key that gateways send.
+	KeyDigest string
+	// Notify is the controller's URL. Each notice begins as a copy of Sender.
+	Notify string
+	Sender Sender
+}
+
+// A Sender is a Pod, and its proof of that.
+type Sender struct{ Namespace, Pod, Token string }
+
+// A Notice tells the controller of a change in the program, ahead of the kubelet's status. Pods outlive
+// an upgrade, so add fields and change none.
+type Notice struct {
+	Sender
+	Address string
+	Ready   bool
+	// Cause says why a program that has had some time is not ready.
+	Cause string `json:",omitempty"`
+	// Drained says that the Pod is stopping and has no request left.
+	Drained bool `json:",omitempty"`
+}
+
+// Digest lets a sidecar know a key that its Pod does not show.
+func Digest(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,90 @@
+package upstream
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// A sidecar stands between a gateway and a program. It may refuse a request, which the program then
+// has not seen. So that any request can go elsewhere, a body is held back until the sidecar has
+// answered 100, which it does once it has a slot and a connection to the program.
+const (
+	// KeyHeader proves to a sidecar that a request is a gateway's.
+	KeyHeader = "Rouse-Key"
+	// RefusalHeader marks a response as the sidecar's refusal. Its value is a Refusal.
+	RefusalHeader = "Rouse-Refusal"
+)
+
+// A Refusal is a sidecar's reason. As an error it is an ErrNotSent.
+type Refusal string
+
+// The reasons. Only Draining is for good.
+const (
+	Busy     Refusal = "busy"
+	NotReady Refusal = "not ready"
+	Draining Refusal = "draining"
+	// Stranger is for a wrong key, as when an address has passed to another instance.
+	Stranger Refusal = "unknown gateway"
+)
+
+func (r Refusal) Error() string { return "the sidecar refused the request: " + string(r) }
+
+func (Refusal) Unwrap() error { return ErrNotSent }
+
+// NewForSidecar is New for an instance whose sidecar knows the key.
+func NewForSidecar(dial func(context.Context) (net.Conn, error), h2c bool, key string) *Client {
+	c := New(dial, h2c)
+	c.key = []string{key}
+	return c
+}
+
+func (c *Client) doThroughSidecar(call Call) (*http.Response, error) {
+	call.Request.Header[KeyHeader] = c.key
+	var body *heldBody
+	if call.Request.Body != nil {
+		body = &heldBody{ReadCloser: call.Request.Body, decided: make(chan struct{})}
+		call.Request = call.Request.WithContext(call.Request.Context())
+		call.Request.Body, call.proceed = body, func() { body.decide(true) }
+	}
+	res, err := c.send(call)
+	var refusal Refusal
+	if err == nil {
+		refusal = Refusal(res.Header.Get(RefusalHeader))
+	}
+	released := body != nil && body.decide(err == nil && refusal == "")
+	if refusal == "" {
+		return res, err
+	}
+	_ = res.Body.Close()
+	if released { // some of the body may be gone
+		return nil, errSilent
+	}
+	return nil, refusal
+}
+
+// A heldBody leaves its source alone until it is released.
+type heldBody struct {
+	io.ReadCloser
+	once     sync.Once
+	decided  chan struct{}
+	released bool
+}
+
+// decide reports whether the body is released. Only the first call has a say.
+func (b *heldBody) decide(release bool) bool {
+	b.once.Do(func() {
+		b.released = release
+		close(b.decided)
+	})
+	return b.released
+}
+
+func (b *heldBody) Read(p []byte) (int, error) {
+	if <-b.decided; !b.released {
+		return 0, ErrNotSent
+	}
+	return b.ReadCloser.Read(p)
+}
