@@ -84,3 +84,11 @@ func TestAnAmountOfCPUCountsSidecarsAndDefaults(t *testing.T) {
 		t.Errorf("500m is %s%% of 250m", percent)
 	}
 }
+
+func TestAnUnusualPortIsAskedOfTheCoreService(t *testing.T) {
+	for port, want := range map[string]string{"port: 9000, targetPort: 8080": "9000", "port: 8080, targetPort: 9000": "", "port: 80": "", "targetPort: 9000": ""} {
+		if got := serviceOf(t, "spec: {service: {ports: [{"+port+"}]}}").Annotations[functions.ServicePortAnnotation]; got != want {
+			t.Errorf("%s: got %q, want %q", port, got, want)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -87,9 +88,10 @@ func Unpack(r io.Reader, dir string) error {
 	folders := map[string]fs.FileMode{}
 	buffer := make([]byte, 128<<10)
 	var total tally
-	for entries := tar.NewReader(plain); ; {
+	counted := &io.LimitedReader{R: plain, N: math.MaxInt64} // no bytes at all would pass for an empty archive
+	for entries := tar.NewReader(counted); ; {
 		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) && counted.N < math.MaxInt64 {
 			break
 		} else if err != nil {
 			return err

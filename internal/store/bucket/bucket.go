@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"strings"
 
@@ -104,15 +103,14 @@ func (b *Bucket) Put(ctx context.Context, blob store.Blob, content io.Reader) er
 	return b.explain(err)
 }
 
-// Copy leaves the work to the bucket's server.
+// Copy reads and writes the blob, as CopyObject is not dependable on every server that speaks S3.
 func (b *Bucket) Copy(ctx context.Context, from, to store.Blob) error {
-	// Servers differ in what they answer to a copy of nothing.
-	if err := b.Has(ctx, from); err != nil {
+	content, _, err := b.Get(ctx, from)
+	if err != nil {
 		return err
 	}
-	source := (&url.URL{Path: b.name + "/" + *b.key(from)}).EscapedPath()
-	_, err := b.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &b.name, Key: b.key(to), CopySource: &source})
-	return b.explain(err)
+	defer func() { _ = content.Close() }()
+	return b.Put(ctx, to, content)
 }
 
 // Delete removes a blob.
