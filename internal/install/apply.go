@@ -114,7 +114,7 @@ func (p *Plan) apply(ctx context.Context, obj *object, dryRun []string) (err err
 		}
 	}()
 	api := p.cluster.in(obj.GetKind(), obj.GetNamespace())
-	switch {
+	switch retraction := p.retraction(obj); {
 	case obj.GetKind() == "ConfigMap":
 		if err = p.patchSettings(ctx, obj.GetName(), dryRun); apierrors.IsNotFound(err) {
 			_, err = api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager})
@@ -122,6 +122,14 @@ func (p *Plan) apply(ctx context.Context, obj *object, dryRun []string) (err err
 		return err
 	case p.foreign[obj]:
 		if err := p.cluster.takeOver(ctx, obj, dryRun); err != nil || dryRun != nil {
+			return err
+		}
+	case retraction != nil:
+		patch, err := json.Marshal(retraction)
+		if err == nil {
+			_, err = api.Patch(ctx, obj.GetName(), types.StrategicMergePatchType, patch, metav1.PatchOptions{DryRun: dryRun, FieldManager: fieldManager})
+		}
+		if err := ignoreNotFound(err); err != nil || dryRun != nil {
 			return err
 		}
 	}

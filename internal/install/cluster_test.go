@@ -5,10 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/dynamic/fake"
 	"sigs.k8s.io/yaml"
 )
@@ -63,6 +66,24 @@ func TestAnUpgradeLeavesTheLoadBalancerAndTheClaim(t *testing.T) {
 	must(t, err)
 	equal(t, "the Service's type", all[corev1.Service](t, objects)[gateway].Spec.Type, corev1.ServiceTypeLoadBalancer)
 	equal(t, "the number of claims", len(all[corev1.PersistentVolumeClaim](t, objects)), 0)
+}
+
+func TestARetractionAloneReachesTheNewChoice(t *testing.T) {
+	volume, bucket := choices{image: image}, choices{image: image, s3: "s3://code", pullSecrets: []string{"login"}}
+	for _, p := range []Plan{{earlier: volume, chosen: bucket}, {earlier: bucket, chosen: volume}} {
+		storeOf := func(c choices) *object {
+			objects, err := c.render()
+			must(t, err)
+			return objects[slices.IndexFunc(objects, func(obj *object) bool { return obj.GetKind() == "Deployment" && obj.GetName() == store })]
+		}
+		live, wanted := storeOf(p.earlier), storeOf(p.chosen)
+		patched, err := strategicpatch.StrategicMergeMapPatch(live.Object, p.retraction(wanted), appsv1.Deployment{})
+		must(t, err)
+		got, want := all[appsv1.Deployment](t, []*object{{Object: patched}}), all[appsv1.Deployment](t, []*object{wanted})
+		if !equality.Semantic.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
 }
 
 func TestSettingsKeepTheirOtherKeys(t *testing.T) {

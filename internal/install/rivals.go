@@ -20,7 +20,7 @@ var knativeParts = []string{"activator", "autoscaler", "autoscaler-hpa", "contro
 // rivals is what still runs, or is still registered, of the platforms that Rouse replaces.
 type rivals struct {
 	operators, controllers map[string][]string // Deployments with replicas, by namespace
-	pods                   map[string][]string // Pods whose Deployment has none, or is gone
+	pods                   map[string][]string // by namespace
 	webhooks               []string
 }
 
@@ -31,7 +31,6 @@ func (c *Cluster) refuseRivals(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scaled := map[string]bool{}
 	for _, d := range deployments {
 		into := r.controllers
 		switch {
@@ -42,17 +41,14 @@ func (c *Cluster) refuseRivals(ctx context.Context) error {
 		}
 		if ptr.Deref(d.Spec.Replicas, 1) > 0 {
 			into[d.Namespace] = append(into[d.Namespace], d.Name)
-			scaled[d.Namespace+"/"+d.Name] = true
-		} else if err := c.findPods(ctx, r, d.Namespace, metav1.FormatLabelSelector(d.Spec.Selector)); err != nil {
+		}
+		if err := c.findPods(ctx, r, d.Namespace, metav1.FormatLabelSelector(d.Spec.Selector)); err != nil {
 			return err
 		}
 	}
 	// Pods outlive a deleted Deployment by their grace period.
-	parts := slices.DeleteFunc(slices.Clone(knativeParts), func(part string) bool { return scaled[Namespace+"/"+part] })
-	if len(parts) > 0 {
-		if err := c.findPods(ctx, r, Namespace, "app in ("+strings.Join(parts, ",")+")"); err != nil {
-			return err
-		}
+	if err := c.findPods(ctx, r, Namespace, "app in ("+strings.Join(knativeParts, ",")+")"); err != nil {
+		return err
 	}
 	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
 		hooks, err := c.in(kind, "").List(ctx, metav1.ListOptions{})
@@ -115,7 +111,7 @@ func (r rivals) refusal() error {
 	if len(r.webhooks) > 0 {
 		steps = append(steps, "Remove Knative's webhooks, which refuse every change once it has stopped:\n       kubectl delete "+strings.Join(r.webhooks, " "))
 	}
-	step("Wait for the Pods that still run:", "wait --for=delete --timeout=15m pod", r.pods)
+	step("Wait for their Pods to end:", "wait --for=delete --timeout=15m pod", r.pods)
 	if len(steps) == 0 {
 		return nil
 	}
