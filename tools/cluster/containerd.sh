@@ -7,11 +7,16 @@ inside || die "$0 runs only within the cluster"
 
 node=$1
 config=$state/config/$node
-plain=${address[node1]}:5000 secure=${address[node1]}:5443
-mkdir -p "$config/cni" "$config/registries/$plain" "$config/registries/$secure"
+mkdir -p "$config/cni"
 
-echo "server = \"http://$plain\"" >"$config/registries/$plain/hosts.toml"
-printf 'server = "https://%s"\nca = "%s"\n' "$secure" "$pki/ca.crt" >"$config/registries/$secure/hosts.toml"
+# containerd 1.6 ignores a file with no host table.
+for url in "http://${address[node1]}:5000" "https://${address[node1]}:5443"; do
+  install -D -m 644 /dev/stdin "$config/registries/${url#*//}/hosts.toml" <<END
+server = "$url"
+ca = "$pki/ca.crt"
+[host]
+END
+done
 
 cat >"$config/cni/pods.conflist" <<END
 {

@@ -7,9 +7,10 @@ source "$(dirname "$0")/common.sh"
 source "$parts/cgroups.sh"
 
 fetch_tools() {
-  local needed=(kubectl kubelet etcd coredns cnitool containerd runc catatonit iptables ip) tool
+  local needed tool
+  mapfile -t needed <"$parts/tools.txt"
   "$repo/tools/fetch.sh" "${needed[@]}"
-  for tool in "${needed[@]}" openssl nsenter unshare; do
+  for tool in "${needed[@]}" go openssl nsenter unshare; do
     command -v "$tool" >/dev/null || die "$tool is missing"
   done
   [[ -d $cni_plugins ]] || die "the CNI plugins are missing: install micromamba"
@@ -66,6 +67,7 @@ cd /
 fetch_tools
 claim_folder
 trap '"$parts/down.sh"' EXIT
+CGO_ENABLED=0 go build -C "$repo" -buildvcs=false -o "$state/data/metrics" ./test/metrics
 "$parts/pki.sh"
 make_places
 for node in "${nodes[@]}"; do on "$node" "$parts/containerd.sh" "$node"; done
@@ -74,6 +76,7 @@ on control "$parts/control-plane.sh"
 for node in "${nodes[@]}"; do on "$node" "$parts/kubelet.sh" "$node"; done
 on control "$parts/dns.sh"
 on control "$parts/storage.sh"
+on control "$parts/metrics.sh"
 wait_until_usable
 trap - EXIT
 echo "cluster: up in $SECONDS s, in $state" >&2
