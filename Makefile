@@ -4,11 +4,21 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
 
 # Only the steps that run containers are raised to root, so the build's files stay the user's.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$(PATH)")
+IN_CLUSTER = $(AS_ROOT) $(foreach name,$(filter CI ROUSE_%,$(.VARIABLES)),$(if $(AS_ROOT),"$(name)=$($(name))")) "$(CURDIR)/tools/cluster.sh" run
 
-.PHONY: build example run toolchains test bench lint generate
+IMAGE ?= dev.local/rouse:latest
+IMAGE_PROGRAMS := $(wildcard ./cmd/rouse-*)
+
+.PHONY: build image example run toolchains test bench cluster-inputs test-cluster bench-cluster lint generate
 
 build:
 	go build -o bin/rouse ./cmd/rouse
+
+# GOARCH is the image's; the tool that packs it must run here. PUSH=1 also pushes it.
+image:
+	GOOS=linux go build -ldflags '-s -w' -o bin/image/ $(IMAGE_PROGRAMS)
+	GOOS= GOARCH= go run ./tools/image -o bin/rouse-image.tar -arch $(shell go env GOARCH) $(if $(filter 1,$(PUSH)),-push) \
+		$(IMAGE) $(IMAGE_PROGRAMS:./cmd/%=bin/image/%)
 
 example:
 	go build -o bin/hello ./examples/hello
@@ -36,11 +46,27 @@ bench: build example
 	go build -o bin/bench ./bench
 	@$(AS_ROOT) bin/bench $(FLAGS)
 
+# The cluster has no link to the outside, so all that runs in it is fetched and built first.
+cluster-inputs: build image
+	@tools/fetch.sh $(shell cat tools/cluster/tools.txt)
+
+test-cluster: cluster-inputs
+	@tools/fetch.sh traefik docker-registry weed
+	@tools/cluster/runtimes.sh
+	go build -o bin/app ./test/app
+	go test -c -tags cluster -o bin/e2e-cluster.test ./test/e2e
+	@cd test/e2e && $(IN_CLUSTER) ../../bin/e2e-cluster.test -test.v -test.timeout 40m $(FLAGS)
+
+bench-cluster: cluster-inputs example
+	@tools/fetch.sh wrk
+	go build -o bin/bench ./bench
+	@$(IN_CLUSTER) bin/bench -cluster $(FLAGS)
+
 lint:
 	@tools/fetch.sh golangci-lint shellcheck
 	go vet ./...
 	golangci-lint run ./...
-	shellcheck tools/*.sh tools/languages/*.sh .ci/run
+	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh .ci/run
 	shellcheck --shell=sh --exclude=SC1091 internal/build/language/*/*.sh
 	for language in tools/languages/*.sh; do $$language lint || exit; done
 

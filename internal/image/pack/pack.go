@@ -1,4 +1,4 @@
-// Package pack makes an image of one static program, with no need for Docker.
+// Package pack makes an image of static programs, with no need for Docker.
 package pack
 
 import (
@@ -20,12 +20,14 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// Options change the image that Binary writes. The zero value is usable.
+// Options change the image that is written. The zero value is usable.
 type Options struct {
-	// Path is where the program lies in the image, and its entrypoint. The default is /app.
+	// Path is where Binary puts the program, and the image's entrypoint. The default is /app.
 	Path string
 	// User runs the program. The default is 65532.
 	User string
+	// Arch is the image's GOARCH. The default is this machine's.
+	Arch string
 	// Env holds NAME=VALUE pairs.
 	Env []string
 	// Files are further files by their path in the image. All may read and run them.
@@ -33,8 +35,37 @@ type Options struct {
 }
 
 // Binary writes an archive in the format of `docker save`, holding the program at binaryPath as the
-// image ref, for Linux on this machine's architecture. Equal input gives equal bytes.
+// image ref, for Linux. Equal input gives equal bytes.
 func Binary(w io.Writer, ref, binaryPath string, opts Options) error {
+	program, err := os.ReadFile(binaryPath)
+	if err != nil {
+		return err
+	}
+	entrypoint := path.Join("/", cmp.Or(opts.Path, "app"))
+	files := layout(opts.Files)
+	maps.Copy(files, layout(map[string][]byte{entrypoint: program}))
+	return writeImage(w, ref, files, []string{entrypoint}, opts)
+}
+
+// Files is like Binary for an image of opts.Files alone. It has no entrypoint.
+func Files(w io.Writer, ref string, opts Options) error {
+	return writeImage(w, ref, layout(opts.Files), nil, opts)
+}
+
+// layout gives files the names that writeTar takes, and adds their folders and /tmp.
+func layout(files map[string][]byte) map[string][]byte {
+	entries := map[string][]byte{"tmp/": nil}
+	for file, content := range files {
+		file = path.Join("/", file)
+		entries[file[1:]] = content
+		for dir := path.Dir(file); dir != "/"; dir = path.Dir(dir) {
+			entries[dir[1:]+"/"] = nil
+		}
+	}
+	return entries
+}
+
+func writeImage(w io.Writer, ref string, files map[string][]byte, entrypoint []string, opts Options) error {
 	tag, err := name.NewTag(ref)
 	if err != nil {
 		return fmt.Errorf("%q is not an image name; write it in lower case as [REGISTRY/]NAME[:TAG]", ref)
@@ -42,23 +73,6 @@ func Binary(w io.Writer, ref, binaryPath string, opts Options) error {
 	if !strings.HasSuffix(ref, ":"+tag.TagStr()) {
 		ref += ":" + tag.TagStr() // Docker loads no name without a tag
 	}
-	program, err := os.ReadFile(binaryPath)
-	if err != nil {
-		return err
-	}
-	entrypoint := path.Join("/", cmp.Or(opts.Path, "app"))
-	files := map[string][]byte{"tmp/": nil}
-	add := func(file string, content []byte) {
-		file = path.Join("/", file)
-		files[file[1:]] = content
-		for dir := path.Dir(file); dir != "/"; dir = path.Dir(dir) {
-			files[dir[1:]+"/"] = nil
-		}
-	}
-	for file, content := range opts.Files {
-		add(file, content)
-	}
-	add(entrypoint, program)
 	var layer bytes.Buffer
 	if err := writeTar(&layer, files); err != nil {
 		return err
@@ -67,9 +81,9 @@ func Binary(w io.Writer, ref, binaryPath string, opts Options) error {
 	diffID := v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sha256.Sum256(layer.Bytes()))}
 	config, err := json.Marshal(v1.ConfigFile{
 		OS:           "linux",
-		Architecture: runtime.GOARCH,
+		Architecture: cmp.Or(opts.Arch, runtime.GOARCH),
 		RootFS:       v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{diffID}},
-		Config:       v1.Config{Entrypoint: []string{entrypoint}, User: cmp.Or(opts.User, "65532"), Env: opts.Env},
+		Config:       v1.Config{Entrypoint: entrypoint, User: cmp.Or(opts.User, "65532"), Env: opts.Env},
 	})
 	if err != nil {
 		return err
