@@ -25,7 +25,7 @@ func (p *Plan) Warn(ctx context.Context) {
 			cmp.Or(p.earlier.s3, "the claim "+store), cmp.Or(p.chosen.s3, "the claim "+store))
 	}
 	if p.chosen.proxied() && p.chosen.cluster[keyProxyPods] == "" {
-		say("Warning: no proxy's forwarded headers are believed, so programs see the proxy as their client; name its Pods with --proxy-pods")
+		say("Warning: programs see the proxy as their client until you name its Pods with --proxy-pods, or its addresses in proxy-addresses of %s", configCluster)
 	}
 	if p.options.ServiceType == nil && p.earlier.serviceType != "" && p.earlier.proxied() != p.chosen.proxied() {
 		switch internal := p.chosen.serviceType == string(corev1.ServiceTypeClusterIP); {
