@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/workload"
 )
 
 // Default fills in what obj leaves out, and records user as its creator or last modifier.
@@ -121,29 +121,8 @@ func applyPolicy(spec, old *servingv1.RevisionSpec, s *settings.Settings) {
 	}
 	if level := s.Features.SecurePodDefaults; level != settings.HardeningOff {
 		for _, c := range allContainers(spec) {
-			harden(c, spec.SecurityContext, level)
+			workload.Harden(c, spec.SecurityContext, level == settings.HardeningNonRoot)
 		}
-	}
-}
-
-const bindLowPorts corev1.Capability = "NET_BIND_SERVICE"
-
-func harden(c *corev1.Container, pod *corev1.PodSecurityContext, level settings.Hardening) {
-	setDefault(&pod, corev1.PodSecurityContext{})
-	setDefault(&c.SecurityContext, corev1.SecurityContext{})
-	sc := c.SecurityContext
-	setDefault(&sc.AllowPrivilegeEscalation, false)
-	if pod.SeccompProfile == nil {
-		setDefault(&sc.SeccompProfile, corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
-	}
-	if sc.Capabilities == nil {
-		sc.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
-		if slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort > 0 && p.ContainerPort < 1024 }) {
-			sc.Capabilities.Add = []corev1.Capability{bindLowPorts}
-		}
-	}
-	if level == settings.HardeningNonRoot && pod.RunAsNonRoot == nil {
-		setDefault(&sc.RunAsNonRoot, true)
 	}
 }
 

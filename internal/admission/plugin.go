@@ -69,7 +69,7 @@ func (p *plugin) Admit(_ context.Context, a admission.Attributes, _ admission.Ob
 // Validate applies Validate, and passes on the Warnings of an object that it accepts.
 func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	if configMap, ok := a.GetObject().(*corev1.ConfigMap); ok {
-		warnings, err := ValidateSettings(configMap)
+		warnings, err := ValidateSettings(configMap, p.current())
 		warn(ctx, warnings)
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/workload"
 )
 
 const podFields = "containers volumes serviceAccountName imagePullSecrets enableServiceLinks automountServiceAccountToken"
@@ -90,7 +91,7 @@ func (c *checker) containerSecurity(path *field.Path, sc *corev1.SecurityContext
 	}
 	if caps := sc.Capabilities; caps != nil && len(caps.Add) > 0 {
 		hardened := c.settings.Features.SecurePodDefaults != settings.HardeningOff
-		if !hardened || !slices.Equal(caps.Add, []corev1.Capability{bindLowPorts}) {
+		if !hardened || !slices.Equal(caps.Add, []corev1.Capability{workload.BindLowPorts}) {
 			c.gate(path.Child("capabilities", "add"), settings.AddCapabilities)
 		}
 	}

@@ -11,13 +11,13 @@ import (
 
 // ValidateSettings refuses a wrong value in one of the settings' ConfigMaps, and returns a warning
 // for each key without effect. Other ConfigMaps pass.
-func ValidateSettings(configMap *corev1.ConfigMap) (warnings []string, err error) {
+func ValidateSettings(configMap *corev1.ConfigMap, current *settings.Settings) (warnings []string, err error) {
 	elsewhere := configMap.Namespace != settings.Namespace
 	if elsewhere && !slices.Contains(settings.ConfigMaps, configMap.Name) || !elsewhere && configMap.DeletionTimestamp != nil {
 		return nil, nil
 	}
-	// No rule spans two ConfigMaps, or depends on the default domain.
-	_, warnings, err = settings.Parse("localhost", map[string]map[string]string{configMap.Name: configMap.Data})
+	// No rule spans two ConfigMaps.
+	_, warnings, err = current.Parse(map[string]map[string]string{configMap.Name: configMap.Data})
 	switch {
 	// The name alone may be an application's own, but with Knative's keys it is a mistake.
 	case elsewhere && err == nil && len(warnings) < len(configMap.Data):

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/settings"
 )
@@ -16,7 +17,6 @@ import (
 const (
 	noScheduler  = "there are no nodes to choose between"
 	ownNamespace = "every instance has namespaces of its own"
-	oneGateway   = "Rouse has one gateway, with its own certificates"
 	noSeccomp    = "the profile cannot be chosen"
 	noVolume     = "only secret, configMap, emptyDir, projected, downwardAPI and persistentVolumeClaim volumes are provided"
 )
@@ -49,17 +49,17 @@ var unhonoured = map[string]string{
 	"volume.csi":       noVolume,
 	"volume.image":     noVolume,
 	"volume.ephemeral": noVolume,
+}
 
-	"annotation." + networkingPrefix + "ingress-class":     oneGateway,
-	"annotation." + networkingPrefix + "ingress.class":     oneGateway,
-	"annotation." + networkingPrefix + "certificate-class": oneGateway,
-	"annotation." + networkingPrefix + "certificate.class": oneGateway,
+// classAnnotations choose among Knative's plug-ins.
+var classAnnotations = []string{
+	networkingPrefix + "ingress-class", networkingPrefix + "ingress.class", networkingPrefix + "certificate-class", networkingPrefix + "certificate.class",
 }
 
 var routingAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation, servingv1.StickyAnnotation}
 
-// Warnings returns a sentence for each field of a valid object that one machine accepts but
-// does not honour. Controllers, and updates that leave the template alone, are told nothing
+// Warnings returns a sentence for each field of a valid object that is accepted but
+// not honoured. Controllers, and updates that leave the template alone, are told nothing
 // that was already said of the parent or of the stored object.
 func Warnings(obj, old runtime.Object, s *settings.Settings) []string {
 	o, stored := partsOf(obj), partsOf(old)
@@ -113,8 +113,10 @@ func (w *warnings) volume(path *field.Path, v corev1.VolumeSource) {
 func warningsOf(o object, s *settings.Settings) []string {
 	var w warnings
 	for _, key := range sortedKeys(o.meta.Annotations) {
-		w.note("annotation."+key, annotationsPath.Child(key))
-		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && key != servingv1.StickyAnnotation {
+		if slices.Contains(classAnnotations, key) {
+			w = append(w, annotationsPath.Child(key).String()+" has no effect: Rouse has its own gateway and certificates")
+		}
+		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && key != servingv1.StickyAnnotation && key != functions.ServicePortAnnotation {
 			w = append(w, annotationsPath.Child(key).String()+" is not an annotation that Rouse knows there, and is ignored")
 		}
 	}
@@ -137,6 +139,20 @@ func warningsOf(o object, s *settings.Settings) []string {
 		}
 	}
 	path, spec := o.revisionPath("spec"), o.revision
+	if s.Cluster == nil {
+		w.oneMachine(path, spec)
+	}
+	negative := func(name string, seconds *int64) {
+		if seconds != nil && *seconds < 0 {
+			w = append(w, path.Child(name).String()+" is negative, and so has no effect")
+		}
+	}
+	negative("responseStartTimeoutSeconds", spec.ResponseStartTimeoutSeconds)
+	negative("idleTimeoutSeconds", spec.IdleTimeoutSeconds)
+	return append(w, s.ScalingWarnings(o.revisionMeta.Annotations)...)
+}
+
+func (w *warnings) oneMachine(path *field.Path, spec *servingv1.RevisionSpec) {
 	w.fields("pod", path, spec)
 	w.fields("securityContext", path.Child("securityContext"), spec.SecurityContext)
 	eachContainer(path, spec, func(path *field.Path, ctr *corev1.Container) {
@@ -153,12 +169,4 @@ func warningsOf(o object, s *settings.Settings) []string {
 	for i, volume := range spec.Volumes {
 		w.volume(path.Child("volumes").Index(i), volume.VolumeSource)
 	}
-	negative := func(name string, seconds *int64) {
-		if seconds != nil && *seconds < 0 {
-			w = append(w, path.Child(name).String()+" is negative, and so has no effect")
-		}
-	}
-	negative("responseStartTimeoutSeconds", spec.ResponseStartTimeoutSeconds)
-	negative("idleTimeoutSeconds", spec.IdleTimeoutSeconds)
-	return append(w, s.ScalingWarnings(o.revisionMeta.Annotations)...)
 }

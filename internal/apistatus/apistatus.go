@@ -9,10 +9,12 @@ import (
 
 var reasons = map[int]string{
 	http.StatusBadRequest:            "BadRequest",
+	http.StatusUnauthorized:          "Unauthorized",
 	http.StatusNotFound:              "NotFound",
 	http.StatusMethodNotAllowed:      "MethodNotAllowed",
 	http.StatusRequestEntityTooLarge: "RequestEntityTooLarge",
 	http.StatusInternalServerError:   "InternalError",
+	http.StatusServiceUnavailable:    "ServiceUnavailable",
 }
 
 // Write sends a failure with the given HTTP status code.

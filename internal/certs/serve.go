@@ -39,12 +39,7 @@ func (s *Store) certificate(hello *tls.ClientHelloInfo) *tls.Certificate {
 	if slices.Equal(hello.SupportedProtos, []string{acmez.ACMETLS1Protocol}) {
 		return s.challenges.find(name).cert
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if h := s.hosts[name]; h != nil {
-		return h.serving
-	}
-	return nil
+	return s.Serving(name)
 }
 
 // Challenges answers the HTTP-01 challenges of the Store's own orders. Every other request goes to

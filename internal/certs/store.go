@@ -155,6 +155,16 @@ func (s *Store) State(host string) State {
 	return State{}
 }
 
+// Serving returns the certificate that handshakes for a host get, or nil.
+func (s *Store) Serving(host string) *tls.Certificate {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if h := s.hosts[canonical(host)]; h != nil {
+		return h.serving
+	}
+	return nil
+}
+
 // settleLocked brings a host's certificate, state and order in line with what it has now.
 func (s *Store) settleLocked(h *host) {
 	now, before := time.Now(), h.state

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rouse.dev/rouse/internal/platform"
+	"rouse.dev/rouse/internal/platform/logging"
 )
 
 func up(cmd *cobra.Command, f upFlags) error {
@@ -27,7 +28,7 @@ func up(cmd *cobra.Command, f upFlags) error {
 	defer unwatch()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	platform.SetLogging(cmd.ErrOrStderr())
+	logging.To(cmd.ErrOrStderr())
 	p, err := platform.Start(stopping, options)
 	if err != nil {
 		if stopping.Err() != nil {

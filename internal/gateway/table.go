@@ -77,6 +77,14 @@ func (t *Table) HasInternal(name string) bool {
 	return host != nil
 }
 
+// Targets returns where a public host's requests go.
+func (t *Table) Targets(name string) []Target {
+	if _, host := t.find(name, false); host != nil {
+		return host.Targets
+	}
+	return nil
+}
+
 // find returns the host of a canonical name, and the one that decides for it. Either may be nil.
 func (t *Table) find(name string, internal bool) (named, deciding *Host) {
 	t.mu.RLock()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,17 +26,13 @@ func TestMain(m *testing.M) {
 	for _, key := range []string{"HOME", "DOCKER_CONFIG", "REGISTRY_AUTH_FILE", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
 		must(0, os.Setenv(key, filepath.Join(os.DevNull, "absent")))
 	}
-	registryTransport = loopbackOnly{registryTransport}
-	m.Run()
-}
-
-type loopbackOnly struct{ next http.RoundTripper }
-
-func (l loopbackOnly) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Hostname() != "127.0.0.1" {
-		return nil, errors.New("tests stay on loopback")
+	registryTransport.Proxy = func(r *http.Request) (*url.URL, error) { // it is asked before each connection
+		if r.URL.Hostname() != "127.0.0.1" {
+			return nil, errors.New("tests stay on loopback")
+		}
+		return nil, nil
 	}
-	return l.next.RoundTrip(r)
+	m.Run()
 }
 
 // must is for steps that prepare a test.

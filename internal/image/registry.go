@@ -2,11 +2,14 @@ package image
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +21,26 @@ import (
 
 // stallTimeout is how long a registry may send nothing.
 const stallTimeout = time.Minute
+
+// ResolveForNodes pins an image that the nodes of a cluster will pull. It returns the name as it is
+// where no registry is to be asked: for a digest, for Never, and for the unresolved registries.
+func ResolveForNodes(ctx context.Context, ref string, a Access, unresolved []string) (string, error) {
+	parsed, err := parseRef(ref)
+	if err != nil {
+		return "", err
+	}
+	if _, pinned := parsed.(name.Digest); pinned || a.Never || slices.Contains(unresolved, parsed.Context().RegistryStr()) {
+		return ref, nil
+	}
+	pinned, err := resolveRemote(ctx, parsed, a)
+	if err != nil {
+		return "", errors.New(loadAdvice.ReplaceAllString(err.Error(), ""))
+	}
+	return pinned, nil
+}
+
+// loadAdvice is the remedy that a cluster does not have.
+var loadAdvice = regexp.MustCompile(",? or use `rouse image load FILE`")
 
 func resolveRemote(ctx context.Context, ref name.Reference, a Access) (pinned string, err error) {
 	err = askRegistry(ctx, ref, a, func(puller *remote.Puller) error {
@@ -41,9 +64,15 @@ func resolveRemote(ctx context.Context, ref name.Reference, a Access) (pinned st
 // askRegistry calls ask with each login of the pull secrets, and last with Docker's, until one is
 // let in. It explains a failure.
 func askRegistry(ctx context.Context, ref name.Reference, a Access, ask func(*remote.Puller) error) error {
+	via := registryTransport
+	if a.Roots != nil {
+		via = via.Clone()
+		via.TLSClientConfig = &tls.Config{RootCAs: a.Roots}
+		defer via.CloseIdleConnections()
+	}
 	askAs := func(login authn.Keychain) error {
 		puller, err := remote.NewPuller(remote.WithAuthFromKeychain(login),
-			remote.WithTransport(registryTransport), remote.WithUserAgent("rouse"))
+			remote.WithTransport(via), remote.WithUserAgent("rouse"))
 		if err != nil {
 			return err
 		}
@@ -118,7 +147,7 @@ func explain(err error, ref name.Reference) error {
 
 // registryTransport gives up on a connection that has gone silent, which would otherwise hold up
 // every image that shares the layer on it.
-var registryTransport = func() http.RoundTripper {
+var registryTransport = func() *http.Transport {
 	t := remote.DefaultTransport.(*http.Transport).Clone()
 	dial := t.DialContext
 	t.IdleConnTimeout = stallTimeout / 2

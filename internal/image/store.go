@@ -8,6 +8,7 @@ package image
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,6 +37,8 @@ type Access struct {
 	DockerConfigs [][]byte
 	// Never keeps to what is on disk, as imagePullPolicy Never asks.
 	Never bool
+	// Roots, if not nil, are the authorities that vouch for registries.
+	Roots *x509.CertPool
 }
 
 // Store is a folder of images. It is safe for concurrent use within one process.

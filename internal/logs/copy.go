@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxLine is the most text in one Line, in bytes.
-	maxLine = 16 << 10
+	// MaxLine is the most text in one Line, in bytes.
+	MaxLine = 16 << 10
 	// batchSize is how much is gathered for one write while more output is at hand.
 	batchSize = 32 << 10
 )
@@ -61,7 +61,7 @@ func (s *Store) Copy(src Source, stream string, r io.Reader) {
 		}
 	}
 
-	buf := make([]byte, maxLine+len("\r\n"))
+	buf := make([]byte, MaxLine+len("\r\n"))
 	for filled, ended := 0, false; !ended; {
 		n, err := r.Read(buf[filled:])
 		ended = err != nil
@@ -84,15 +84,23 @@ func (s *Store) Copy(src Source, stream string, r io.Reader) {
 	}
 }
 
+// Append stores one line that was written at an earlier time, to a stream that is not known.
+func (s *Store) Append(src Source, written time.Time, text string) {
+	line, err := json.Marshal(Line{Time: written.UTC(), Revision: src.Revision, Instance: src.Instance, Container: src.Container, Restart: src.Restart, Stream: "stdout", Text: text})
+	if err == nil && validName.MatchString(src.Namespace) && validName.MatchString(src.Service) {
+		s.append(key{src.Namespace, src.Service}, append(line, '\n'))
+	}
+}
+
 // cutLine takes the first line off data, unless more must be read to know where it ends.
 func cutLine(data []byte, ended bool) (text, rest []byte, ok bool) {
 	text, rest, whole := bytes.Cut(data, []byte("\n"))
 	text = bytes.TrimSuffix(text, []byte("\r"))
-	if len(text) <= maxLine {
+	if len(text) <= MaxLine {
 		return text, rest, whole || ended && len(data) > 0
 	}
-	cut := maxLine
-	for cut > maxLine-utf8.UTFMax && !utf8.RuneStart(data[cut]) {
+	cut := MaxLine
+	for cut > MaxLine-utf8.UTFMax && !utf8.RuneStart(data[cut]) {
 		cut--
 	}
 	return data[:cut], data[cut:], true

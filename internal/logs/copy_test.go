@@ -10,7 +10,7 @@ import (
 )
 
 func TestCopyCutsOutputIntoLines(t *testing.T) {
-	full := strings.Repeat("x", maxLine)
+	full := strings.Repeat("x", MaxLine)
 	for name, c := range map[string]struct {
 		output string
 		want   []string

@@ -23,6 +23,7 @@ import (
 	"rouse.dev/rouse/internal/controller/core"
 	"rouse.dev/rouse/internal/controller/functions"
 	"rouse.dev/rouse/internal/controller/serving"
+	"rouse.dev/rouse/internal/platform/logging"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -54,8 +55,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		Pools:        p.pools,
 		Table:        &p.table,
 		Certificates: p.certs,
-		HTTPPort:     int(p.ports[0]),
-		HTTPSPort:    int(p.ports[len(p.ports)-1]),
+		Ports:        func() (int, int) { return int(p.ports[0]), int(p.ports[len(p.ports)-1]) },
 	})
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		}
 	}()
 	p.onStop(func(context.Context) error {
-		muteLibraries()
+		logging.MuteLibraries()
 		stop()
 		<-done
 		return nil

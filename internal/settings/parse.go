@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,13 +23,22 @@ import (
 var ConfigMaps = strings.Fields("config-autoscaler config-defaults config-deployment config-domain config-features config-gc config-network config-runtimes")
 
 // idleConfigMaps are Knative's others, none of whose keys has an effect.
-var idleConfigMaps = strings.Fields("config-certmanager config-leader-election config-logging config-observability config-tracing")
+var idleConfigMaps = strings.Fields("config-leader-election config-logging config-observability config-tracing")
 
 // Parse returns Default(domain) changed by configMaps, which maps the name of each ConfigMap
 // to its data. Those that are not Knative's are ignored. The warnings name the
 // keys that have no effect. The error names every wrong value, and comes with nil settings.
-func Parse(domain string, configMaps map[string]map[string]string) (s *Settings, warnings []string, err error) {
-	s = Default(domain)
+func Parse(domain string, configMaps map[string]map[string]string) (*Settings, []string, error) {
+	return Default(domain).Parse(configMaps)
+}
+
+// Parse is the function of that name for the defaults that s was made from, which it leaves as it is.
+func (s *Settings) Parse(configMaps map[string]map[string]string) (_ *Settings, warnings []string, err error) {
+	if s.Cluster != nil {
+		s = ForCluster()
+	} else {
+		s = Default(s.Domains[len(s.Domains)-1].Name)
+	}
 	// A key with a nil setter is one of Knative's that means nothing here.
 	sections := map[string]map[string]setter{
 		"config-defaults":   s.Defaults.keys(),
@@ -42,6 +52,12 @@ func Parse(domain string, configMaps map[string]map[string]string) (s *Settings,
 	for _, name := range idleConfigMaps {
 		sections[name] = nil
 	}
+	onlyOnCluster := cmp.Or(s.Cluster, &Cluster{}).keys()
+	for name, keys := range onlyOnCluster {
+		all := maps.Clone(keys)
+		maps.Copy(all, sections[name])
+		sections[name] = all
+	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
 		data := configMaps[name]
@@ -49,6 +65,8 @@ func Parse(domain string, configMaps map[string]map[string]string) (s *Settings,
 			set, known := sections[name][key]
 			switch {
 			case key == "_example":
+			case s.Cluster == nil && onlyOnCluster[name][key] != nil:
+				warnings = append(warnings, fmt.Sprintf("%s: %s has no effect on one machine", name, key))
 			case set != nil:
 				value := strings.TrimSpace(strings.TrimPrefix(data[key], "\ufeff"))
 				if err := set(value); err != nil {
@@ -94,6 +112,12 @@ func (s *Settings) conflicts() (errs []error) {
 	check(d.ContainerConcurrency > d.MaxContainerConcurrency,
 		"config-defaults: container-concurrency is %d, but must be at most container-concurrency-max-limit (%d)", d.ContainerConcurrency, d.MaxContainerConcurrency)
 	for _, name := range defaultedResources {
+		if s.Cluster != nil {
+			request := s.Cluster.Sidecar.Requests[name]
+			limit, limited := s.Cluster.Sidecar.Limits[name]
+			check(limited && request.Cmp(limit) > 0,
+				"config-deployment: queue-sidecar-%[1]s-request is %[2]s, but must be at most queue-sidecar-%[1]s-limit (%[3]s)", name, &request, &limit)
+		}
 		request := d.Requests[name]
 		limit, limited := d.Limits[name]
 		check(limited && request.Cmp(limit) > 0,
@@ -162,12 +186,11 @@ func (a *Autoscaler) keys() map[string]setter {
 
 func (d *Deployment) keys() map[string]setter {
 	return map[string]setter{
-		"progress-deadline":                 wholeSeconds(&d.ProgressDeadline, time.Second, forever),
-		"digest-resolution-timeout":         duration(&d.DigestResolutionTimeout, time.Millisecond, forever),
-		"registries-skipping-tag-resolving": nil, // an image on disk is found by its digest
-		"runtime-class-name":                nil,
-		"default-affinity-type":             nil,
-		"pod-is-always-schedulable":         nil,
+		"progress-deadline":         wholeSeconds(&d.ProgressDeadline, time.Second, forever),
+		"digest-resolution-timeout": duration(&d.DigestResolutionTimeout, time.Millisecond, forever),
+		"runtime-class-name":        nil,
+		"default-affinity-type":     nil,
+		"pod-is-always-schedulable": nil,
 	}
 }
 

@@ -31,6 +31,8 @@ type Settings struct {
 	GC      GC
 	// Runtimes is the built-in table, extended by config-runtimes.
 	Runtimes language.Table
+	// Cluster is nil on one machine.
+	Cluster *Cluster
 }
 
 // Defaults is config-defaults: what a revision gets where its template says nothing.

@@ -61,7 +61,7 @@ func (p *Pod) Env(container *corev1.Container) (Env, error) {
 	}
 	// These come first so that $(PORT) expands. Admission refuses them in env.
 	if !p.Building {
-		maps.Copy(env, p.contract(container))
+		maps.Copy(env, p.Contract(container))
 	}
 	for _, variable := range container.Env {
 		value, found, err := p.value(container, variable, env)
@@ -75,7 +75,8 @@ func (p *Pod) Env(container *corev1.Container) (Env, error) {
 	return env, nil
 }
 
-func (p *Pod) contract(container *corev1.Container) Env {
+// Contract returns the variables of the runtime contract alone.
+func (p *Pod) Contract(container *corev1.Container) Env {
 	env := Env{
 		"K_SERVICE":       p.Revision.Labels[servingv1.ServiceLabel],
 		"K_CONFIGURATION": p.Revision.Labels[servingv1.ConfigurationLabel],

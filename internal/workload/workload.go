@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/names"
 )
 
 // Sources finds what a revision refers to. Both methods return nil for an object that is absent,
@@ -34,6 +36,11 @@ type Pod struct {
 	Port int32
 	// Building says that the pod is a build's, which gets none of the runtime contract's variables.
 	Building bool
+}
+
+// NewName returns a name for an instance, of the form that a Deployment would give it.
+func NewName(revision *servingv1.Revision) string {
+	return names.Child(revision.Name, "-deployment") + "-" + rand.String(10)
 }
 
 // Labels are the revision's, without those that follow its routing.
@@ -116,6 +123,43 @@ func PullSecrets(revision *servingv1.Revision, sources Sources) (configs [][]byt
 		}
 	}
 	return configs
+}
+
+// CheckSources names the first Secret, ConfigMap or key that the spec needs and that is absent.
+func (p *Pod) CheckSources() error {
+	need := func(ref Reference, optional bool, keys ...string) error {
+		if optional || ref.Name == "" {
+			return nil
+		}
+		data, err := p.data(ref, false)
+		for _, key := range keys {
+			if _, found := data[key]; !found && err == nil {
+				err = missingKey(ref, key)
+			}
+		}
+		return err
+	}
+	var first error
+	for _, container := range Containers(&p.Revision.Spec) {
+		for _, from := range container.EnvFrom {
+			first = cmp.Or(first, need(envSource(from)))
+		}
+		for _, variable := range container.Env {
+			ref, key, optional := keySource(variable.ValueFrom)
+			first = cmp.Or(first, need(ref, optional, key))
+		}
+	}
+	for i := range p.Revision.Spec.Volumes {
+		projections, _ := projectionsOf(&p.Revision.Spec.Volumes[i])
+		for _, projection := range projections {
+			ref, items, optional := projectedSource(projection)
+			first = cmp.Or(first, need(ref, optional))
+			for _, item := range items {
+				first = cmp.Or(first, need(ref, optional, item.Key))
+			}
+		}
+	}
+	return first
 }
 
 // data returns the keys and values of a source.

@@ -6,12 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/names"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -78,7 +76,7 @@ func (f *Fleet) NewPod(revision *servingv1.Revision, sources workload.Sources) w
 	return workload.Pod{
 		Revision: revision,
 		Sources:  sources,
-		Name:     names.Child(revision.Name, "-deployment") + "-" + rand.String(10),
+		Name:     workload.NewName(revision),
 		UID:      string(uuid.NewUUID()),
 		NodeName: f.nodeName,
 		HostIP:   f.hostIP,

@@ -13,6 +13,9 @@ import (
 	"rouse.dev/rouse/internal/settings"
 )
 
+// CopyLabel marks a TLS Secret that repeats a host's certificate for a proxy, and is not for all to use.
+const CopyLabel = "rouse.dev/copy"
+
 func (l *Live) readCertificates(ctx context.Context) error {
 	var secrets corev1.SecretList
 	if err := l.client.List(ctx, &secrets, client.InNamespace(settings.Namespace)); err != nil {
@@ -22,7 +25,7 @@ func (l *Live) readCertificates(ctx context.Context) error {
 	offered, now := map[types.UID][]*tls.Certificate{}, time.Now()
 	for i := range secrets.Items {
 		secret := &secrets.Items[i]
-		if secret.Type != corev1.SecretTypeTLS {
+		if secret.Type != corev1.SecretTypeTLS || secret.Labels[CopyLabel] != "" {
 			continue
 		}
 		cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])

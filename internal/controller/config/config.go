@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -27,7 +28,6 @@ import (
 
 // Live holds the settings in force.
 type Live struct {
-	domain  string
 	current atomic.Pointer[settings.Settings]
 	loaded  chan struct{}
 	release func()
@@ -46,11 +46,11 @@ type Followers struct {
 	Events       record.EventRecorder
 }
 
-// New returns the settings of a platform whose hosts end in domain unless config-domain says otherwise.
-func New(domain string) *Live {
-	l := &Live{domain: domain, loaded: make(chan struct{})}
+// New returns the settings of a platform that has the given defaults.
+func New(defaults *settings.Settings) *Live {
+	l := &Live{loaded: make(chan struct{})}
 	l.release = sync.OnceFunc(func() { close(l.loaded) })
-	l.current.Store(settings.Default(domain))
+	l.current.Store(defaults)
 	return l
 }
 
@@ -72,7 +72,7 @@ func (l *Live) Setup(mgr manager.Manager, followers Followers) error {
 		}
 		return []reconcile.Request{{}}
 	})
-	return builder.ControllerManagedBy(mgr).Named("config").WithOptions(controller.Options{SkipNameValidation: new(true)}).
+	return builder.ControllerManagedBy(mgr).Named("config").WithOptions(controller.Options{SkipNameValidation: new(true), NeedLeaderElection: new(false)}).
 		Watches(&corev1.ConfigMap{}, ours).Watches(&corev1.Secret{}, ours).
 		Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			return reconcile.Result{}, l.read(ctx)
@@ -86,7 +86,11 @@ func (l *Live) Load(ctx context.Context) error {
 		return err
 	}
 	l.release()
-	for _, name := range settings.ConfigMaps {
+	names := settings.ConfigMaps
+	if l.Current().Cluster != nil {
+		names = slices.Concat(names, settings.ClusterConfigMaps)
+	}
+	for _, name := range names {
 		empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: settings.Namespace, Name: name}}
 		if l.client.Get(ctx, client.ObjectKeyFromObject(empty), &corev1.ConfigMap{}) == nil {
 			continue
@@ -113,7 +117,7 @@ func (l *Live) readSettings(ctx context.Context) error {
 	for i := range stored.Items {
 		configMap := &stored.Items[i]
 		// Admission refuses a wrong value, but another release may have stored one.
-		if _, _, err := settings.Parse(l.domain, map[string]map[string]string{configMap.Name: configMap.Data}); err != nil {
+		if _, _, err := l.current.Load().Parse(map[string]map[string]string{configMap.Name: configMap.Data}); err != nil {
 			slog.Warn("ignoring a ConfigMap until it is corrected", "error", err)
 		} else if len(configMap.Data) > 0 {
 			data[configMap.Name] = configMap.Data
@@ -122,7 +126,7 @@ func (l *Live) readSettings(ctx context.Context) error {
 	if reflect.DeepEqual(data, l.data) {
 		return nil
 	}
-	next, _, err := settings.Parse(l.domain, data)
+	next, _, err := l.current.Load().Parse(data)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -82,16 +81,27 @@ func (c *routeController) coreService(ctx context.Context, route *servingv1.Rout
 		return nil, nil, err
 	}
 	if service == nil {
-		service = &corev1.Service{ObjectMeta: childMeta(route, "Route", name), Spec: corev1.ServiceSpec{
-			Ports: []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, TargetPort: intstr.FromInt32(80)}},
-		}}
+		service = &corev1.Service{ObjectMeta: childMeta(route, "Route", name)}
 	} else if problem := notOurs(route, "Route", service, "core Service", "NotOwned"); problem != nil {
 		return nil, problem, nil
 	}
 	if !write {
 		return service, nil, nil
 	}
+	// Knative's leads to its ingress, by name or without an address. The second kind cannot be changed.
+	if service.Spec.ClusterIP == corev1.ClusterIPNone {
+		if err := c.client.Delete(ctx, service, client.Preconditions{UID: &service.UID}); client.IgnoreNotFound(err) != nil {
+			return nil, nil, err
+		}
+		service.UID, service.ResourceVersion, service.Spec = "", "", corev1.ServiceSpec{}
+	}
 	stored := service.DeepCopy()
+	if service.Spec.Type == corev1.ServiceTypeExternalName {
+		service.Spec = corev1.ServiceSpec{}
+	}
+	if ports := c.corePorts(route); !slices.EqualFunc(ports, service.Spec.Ports, func(a, b corev1.ServicePort) bool { return a.Port == b.Port }) {
+		service.Spec.Ports = ports
+	}
 	service.Labels = merged(service.Labels, merged(route.Labels, map[string]string{servingv1.RouteLabel: route.Name}, servingv1.VisibilityLabel))
 	service.Annotations = merged(service.Annotations, route.Annotations, corev1.LastAppliedConfigAnnotation)
 	return service, nil, c.store(ctx, route, stored, service, "core Service")

@@ -38,6 +38,7 @@ func (c *Controllers) CertificatesChanged(owner string) {
 // expose replaces an owner's hosts in the gateway, and asks for the public ones' certificates. If
 // the owner names a Secret, own is its certificate, or nil while it has none.
 func (c *Controllers) expose(owner string, hosts []gateway.Host, routing settings.Routing, ownsSecret bool, own *tls.Certificate) verdict {
+	_, httpsPort := c.Ports()
 	publish := func() (taken []string) {
 		hosts := slices.Clone(hosts)
 		for i, host := range hosts {
@@ -45,23 +46,28 @@ func (c *Controllers) expose(owner string, hosts []gateway.Host, routing setting
 				continue
 			}
 			// A certificate that is missing or has expired must not open the host to plain HTTP.
-			if state := c.Certificates.State(host.Name); ownsSecret || state.Source != certs.None || state.Err != nil {
-				hosts[i].Redirect = origin("https", host.Name, c.HTTPSPort, 443)
+			if state := c.certificate(host.Name); ownsSecret || state.Source != certs.None || state.Err != nil {
+				hosts[i].Redirect = origin("https", host.Name, httpsPort, 443)
 			}
 		}
-		return c.Table.Set(owner, hosts)
+		taken = c.Table.Set(owner, hosts)
+		held := slices.DeleteFunc(slices.Clone(hosts), func(host gateway.Host) bool { return slices.Contains(taken, host.Name) })
+		var secure []string
+		var wanted []certs.Host
+		for _, host := range held {
+			if !host.Internal && (routing.AutoTLS || own != nil) {
+				secure, wanted = append(secure, host.Name), append(wanted, certs.Host{Name: host.Name, Own: own, Issue: routing.AutoTLS})
+			}
+		}
+		if c.Certificates != nil {
+			c.Certificates.Set(owner, wanted)
+		}
+		c.Gateways.SetHosts(owner, held, secure, own)
+		return taken
 	}
 	taken := publish()
-	if c.Certificates != nil {
-		var wanted []certs.Host
-		for _, host := range hosts {
-			if !host.Internal && !slices.Contains(taken, host.Name) && (routing.AutoTLS || own != nil) {
-				wanted = append(wanted, certs.Host{Name: host.Name, Own: own, Issue: routing.AutoTLS})
-			}
-		}
-		if c.Certificates.Set(owner, wanted); routing.RedirectHTTP {
-			taken = publish()
-		}
+	if routing.RedirectHTTP { // only now is it known which hosts have a certificate
+		taken = publish()
 	}
 	if len(taken) > 0 {
 		return failed("NotOwned", "The host %s belongs to another Route or DomainMapping: choose another name.", taken[0])
@@ -75,7 +81,11 @@ func (c *Controllers) certificate(host string) certs.State {
 	if c.Certificates == nil {
 		return certs.State{}
 	}
-	return c.Certificates.State(host)
+	state := c.Certificates.State(host)
+	if ordered, err := c.Gateways.Ordered(host); ordered && !state.Ready {
+		return certs.State{Source: certs.Issued, Err: err}
+	}
+	return state
 }
 
 // secured judges the certificates of some public hosts. Unless they are required, plain HTTP will do
@@ -115,13 +125,14 @@ func sentence(err error) string {
 
 // publicURL has the gateway's port, unless the settings say that a proxy stands in front of it.
 func (c *Controllers) publicURL(host string) string {
+	httpPort, httpsPort := c.Ports()
 	switch {
 	case c.certificate(host).Ready:
-		return origin("https", host, c.HTTPSPort, 443)
+		return origin("https", host, httpsPort, 443)
 	case c.Settings().Network.DefaultExternalScheme == "https":
 		return "https://" + host
 	}
-	return origin("http", host, c.HTTPPort, 80)
+	return origin("http", host, httpPort, 80)
 }
 
 func origin(scheme, host string, port, usual int) string {

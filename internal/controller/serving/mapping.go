@@ -3,6 +3,7 @@ package serving
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"sync"
 	"time"
 
@@ -101,7 +102,10 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 	}
 	if mapping == nil || mapping.DeletionTimestamp != nil {
 		c.drop(req.NamespacedName)
-		return result, c.releaseClaim(ctx, req.NamespacedName)
+		if mapping != nil {
+			err = c.release(ctx, mapping)
+		}
+		return result, errors.Join(err, c.releaseClaim(ctx, req.NamespacedName))
 	}
 	status, stored := &mapping.Status, mapping.Status.DeepCopy()
 	claimed, err := c.claim(ctx, mapping)
@@ -122,7 +126,12 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		status.URL, status.Address = "", nil
 	}
 	status.ObservedGeneration = mapping.Generation
-	status.Summarize(v1beta1.ConditionDomainClaimed, v1beta1.ConditionReferenceResolved, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
+	summarize := func() {
+		status.Summarize(v1beta1.ConditionDomainClaimed, v1beta1.ConditionReferenceResolved, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
+	}
+	if summarize(); !same(stored, status) && !c.confirm(ctx, &status.Status, &stored.Status, summarize) {
+		result.RequeueAfter = gatewayPatience
+	}
 	if same(stored, status) {
 		return result, nil
 	}

@@ -157,6 +157,9 @@ func (p *pinner) resolve(revision *servingv1.Revision) (digests []servingv1.Cont
 		return nil, p.ctx.Err()
 	}
 	secrets := workload.PullSecrets(revision, loop.Sources{Cache: p.client})
+	if p.PullSecrets != nil {
+		secrets = p.PullSecrets(p.ctx, revision)
+	}
 	for _, container := range workload.Containers(&revision.Spec) {
 		ctx, cancel := context.WithTimeout(p.ctx, p.Settings().Deployment.DigestResolutionTimeout)
 		digest, err := p.Pin(ctx, container.Image, image.Access{DockerConfigs: secrets, Never: container.ImagePullPolicy == corev1.PullNever})

@@ -134,6 +134,7 @@ func (c *revisionController) run(revision *servingv1.Revision) *running {
 		if run.config != config {
 			run.config = config
 			run.pool.Configure(config)
+			c.Gateways.RevisionChanged(pool.Key(key))
 		}
 		return run
 	}
@@ -145,17 +146,19 @@ func (c *revisionController) run(revision *servingv1.Revision) *running {
 	c.running[key] = run
 	c.mu.Unlock()
 	run.pool = c.Pools.Add(pool.Key(key), run.launcher, config, func() {
-		if run.ready.Load() {
+		if c.Gateways.RevisionChanged(pool.Key(key)); run.ready.Load() {
 			c.LookAgain(key, statusLag)
 		} else {
 			c.LookAgain(key, 0)
 		}
 	})
+	c.Gateways.RevisionChanged(pool.Key(key))
 	return run
 }
 
 func (c *revisionController) stop(key client.ObjectKey, run *running) {
 	c.Pools.Remove(pool.Key(key))
+	c.Gateways.RevisionChanged(pool.Key(key))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.running, key)

@@ -25,6 +25,8 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 		judge(revision, fine, fine)
 	case state.NoRoom && state.Started == 0:
 		judge(revision, noRoom(revision, budget), unknown("Deploying", ""))
+	case state.Unplaced != nil && state.Ready == 0:
+		judge(revision, failed(state.Unplaced.Reason, "%s", state.Unplaced.Message), unknown("Deploying", ""))
 	case !reachable(revision) && !revision.IsFailed():
 		judge(revision, unknown("Superseded", "A later revision became ready first. This one starts if a Route names it."), unknown("", ""))
 	case !revision.IsFailed(): // a failure from before a restart stands until an instance is ready
@@ -35,6 +37,9 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 	if state.NoRoom {
 		short := noRoom(revision, budget)
 		active.Reason, active.Message = short.reason, short.message
+	}
+	if state.Unplaced != nil {
+		active.Reason, active.Message = state.Unplaced.Reason, state.Unplaced.Message
 	}
 	active.Severity = servingv1.SeverityInfo
 	revision.Status.Set(active)

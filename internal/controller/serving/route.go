@@ -71,9 +71,12 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 	if route == nil || route.DeletionTimestamp != nil {
 		c.withdraw(ownerName(routeKind, req.NamespacedName))
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		delete(c.courses, req.NamespacedName)
-		return result, nil
+		c.mu.Unlock()
+		if route != nil {
+			err = c.release(ctx, route)
+		}
+		return result, err
 	}
 	goal, assigned, err := c.resolve(ctx, route)
 	if err != nil {
@@ -102,7 +105,12 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 	status.Set(assigned.as(servingv1.ConditionAllTrafficAssigned))
 	status.Set(ingress.worse(moved).as(servingv1.ConditionIngressReady))
 	status.Set(c.secured(publicHosts(entrances), routing.RedirectHTTP).as(servingv1.ConditionCertificateProvisioned))
-	status.Summarize(servingv1.ConditionAllTrafficAssigned, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
+	summarize := func() {
+		status.Summarize(servingv1.ConditionAllTrafficAssigned, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
+	}
+	if summarize(); !same(stored, status) && !c.confirm(ctx, &status.Status, &stored.Status, summarize) {
+		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, gatewayPatience), gatewayPatience)
+	}
 	if !same(stored, status) {
 		if err := c.client.Status().Update(ctx, route); err != nil {
 			return result, err

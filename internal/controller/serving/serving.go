@@ -47,8 +47,12 @@ type Options struct {
 	Table  *gateway.Table
 	// Certificates is nil if the gateway serves no HTTPS.
 	Certificates *certs.Store
-	// The gateway's ports, for URLs.
-	HTTPPort, HTTPSPort int
+	// Ports returns the gateway's, for URLs.
+	Ports func() (http, https int)
+
+	// These are nil on one machine. PullSecrets returns the Docker configs that a revision may pull with.
+	Gateways    Gateways
+	PullSecrets func(context.Context, *servingv1.Revision) [][]byte
 }
 
 // Controllers are the serving controllers of one manager.
@@ -77,6 +81,9 @@ func Kinds() []client.Object {
 // Setup adds the controllers to mgr. They do nothing until Restore has returned.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) (*Controllers, error) {
 	c := &Controllers{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), restored: make(chan struct{})}
+	if c.Gateways == nil {
+		c.Gateways = inProcess{}
+	}
 	c.revisions, c.routes = newRevisionController(c), newRouteController(c)
 	c.mappings, c.collector = &mappingController{Controllers: c, own: map[client.ObjectKey]ownCertificate{}}, &collector{Controllers: c}
 	err := errors.Join(

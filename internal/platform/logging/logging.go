@@ -1,4 +1,5 @@
-package platform
+// Package logging sets up the log of a process that runs controllers.
+package logging
 
 import (
 	"context"
@@ -15,12 +16,12 @@ import (
 // libraryLevel is the least that Kubernetes's libraries must report for it to be logged.
 var libraryLevel slog.LevelVar
 
-// muteLibraries is for a stop, which cuts API requests short. The libraries take each for an error.
-func muteLibraries() { libraryLevel.Set(slog.LevelError + 1) }
+// MuteLibraries is for a stop, which cuts API requests short. The libraries take each for an error.
+func MuteLibraries() { libraryLevel.Set(slog.LevelError + 1) }
 
-// SetLogging sends the process's log to w. Kubernetes's libraries narrate their work at the level
+// To sends the process's log to w. Kubernetes's libraries narrate their work at the level
 // of information, so only their errors are let through.
-func SetLogging(w io.Writer) {
+func To(w io.Writer) {
 	slog.SetDefault(slog.New(slog.NewTextHandler(w, nil)))
 	libraryLevel.Set(slog.LevelError)
 	errorsOnly := logr.FromSlogHandler(ownFaults{slog.NewTextHandler(w, &slog.HandlerOptions{Level: &libraryLevel})})

@@ -1,0 +1,195 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/workload"
+)
+
+// quietTries is how often a Pod may be refused before that is reported. A new namespace has no service
+// account, and a new quota no status, for a moment.
+const quietTries = 4
+
+// An instance's fields without a lock are its goroutine's.
+type instance struct {
+	launcher *Launcher
+	report   func(backend.State)
+	found    backend.State
+	refresh  chan struct{}
+	done     chan struct{}
+	stopping context.Context
+	stop     context.CancelFunc
+	stuck    atomic.Bool
+	current  atomic.Pointer[types.NamespacedName]
+
+	last     backend.State
+	deadline *time.Timer
+	overdue  bool
+	usage    usage // the pool's clock's
+}
+
+func newInstance(l *Launcher, report func(backend.State), adopted *life) *instance {
+	i := &instance{launcher: l, report: report, refresh: make(chan struct{}, 1), done: make(chan struct{}), deadline: time.NewTimer(l.deadline())}
+	i.stopping, i.stop = context.WithCancel(context.Background())
+	if adopted != nil {
+		i.found, _ = adopted.judge(l.revision)
+		i.last = i.found
+	}
+	return i
+}
+
+// Found implements backend.Adopted.
+func (i *instance) Found() backend.State { return i.found }
+
+func (*instance) Dial(context.Context) (net.Conn, error) {
+	return nil, errors.New("only gateways call a Pod")
+}
+
+// Stop leaves the drain and the kill to the sidecar and the kubelet, and takes a short time for a sign that the program is stuck.
+func (i *instance) Stop(ctx context.Context) {
+	deadline, bounded := ctx.Deadline()
+	i.stuck.Store(bounded && time.Until(deadline) <= stuckGrace*time.Second)
+	i.stop()
+	<-i.done
+}
+
+func (i *instance) run(l *life) {
+	defer i.deadline.Stop()
+	b := i.launcher.backend
+	for failures := 0; ; l = nil {
+		if l == nil {
+			if l = i.create(failures); l == nil {
+				return
+			}
+		}
+		i.current.Store(&l.name)
+		if served := i.follow(l); served {
+			failures, i.overdue = 0, false
+			i.deadline.Reset(i.launcher.deadline())
+		} else {
+			failures++
+		}
+		if i.stopping.Err() != nil {
+			b.remove(l, i.stuck.Load())
+			return
+		}
+		go b.remove(l, false) // the next Pod must not wait for it
+	}
+}
+
+func (i *instance) set(state backend.State) {
+	if state.Phase == backend.Ready {
+		i.overdue = false
+		i.deadline.Stop()
+	}
+	if i.overdue && state.Phase != backend.Failed {
+		cause := cmp.Or(state.Message, "Read `kubectl describe pod` and its logs, or raise the annotation serving.knative.dev/progress-deadline.")
+		state = backend.State{Phase: backend.Failed, Reason: "ProgressDeadlineExceeded", Message: fmt.Sprintf("Not ready after %v. %s", i.launcher.deadline(), cause), Endpoint: state.Endpoint}
+	}
+	if state != i.last {
+		i.last = state
+		i.report(state)
+	}
+}
+
+// create returns nil if the instance is stopped before there can be a Pod.
+func (i *instance) create(failures int) *life {
+	launcher, b := i.launcher, i.launcher.backend
+	model := workload.Pod{Revision: launcher.revision, Sources: launcher.sources, Name: workload.NewName(launcher.revision)}
+	name := types.NamespacedName{Namespace: launcher.revision.Namespace, Name: model.Name}
+	var l *life
+	for tries := 1; ; tries, failures = tries+1, failures+1 {
+		select {
+		case <-time.After(backoff(failures)):
+		case <-i.refresh:
+		case <-i.deadline.C:
+			i.overdue = true
+		case <-i.stopping.Done():
+			return l // a try that seemed to fail may have made one
+		}
+		if err := model.CheckSources(); err != nil {
+			i.set(backend.State{Phase: backend.Failed, Reason: "CreateContainerConfigError", Message: "The container cannot start: " + err.Error() + "."})
+			continue
+		}
+		if l == nil {
+			b.mu.Lock()
+			l = b.beginLocked(name, kubeletDecides(&launcher.revision.Spec))
+			b.mu.Unlock()
+		}
+		switch err := i.post(&model); {
+		case err == nil, apierrors.IsAlreadyExists(err):
+			return l
+		case tries > quietTries || i.overdue:
+			i.set(refused(err))
+		}
+	}
+}
+
+func (i *instance) post(model *workload.Pod) error {
+	b, restricted := i.launcher.backend, i.launcher.restricted.Load()
+	pod := b.render(model, restricted)
+	err := call(context.Background(), func(ctx context.Context) error {
+		_, err := b.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+		return err
+	})
+	if !restricted && apierrors.IsForbidden(err) && strings.Contains(err.Error(), `violates PodSecurity "restricted`) {
+		i.launcher.restricted.Store(true)
+		return i.post(model)
+	}
+	return err
+}
+
+// refused holds the requests unless the Pod itself is at fault.
+func refused(err error) backend.State {
+	state := backend.State{Reason: "FailedCreate", Message: "The Pod cannot be created: " + err.Error() + "."}
+	// Each Pod's name is new, and would make a change of status.
+	if _, cause, found := strings.Cut(err.Error(), " is forbidden: "); found {
+		state.Message = "The Pod cannot be created: " + cause + "."
+	}
+	switch {
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):
+		state.NoRoom = true
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		state.Phase = backend.Failed
+	}
+	return state
+}
+
+// follow returns when the Pod or the instance is over, and says whether the Pod has been ready.
+func (i *instance) follow(l *life) (served bool) {
+	revision := i.launcher.revision
+	for restarts := l.restarts(); ; {
+		state, over := l.judge(revision)
+		i.set(state)
+		served = served || state.Phase == backend.Ready
+		if now := l.restarts(); now > restarts {
+			restarts = now
+			reason, message := l.lastEnd(revision)
+			i.launcher.backend.Warn(revision, reason, message)
+		}
+		if over {
+			return served
+		}
+		select {
+		case <-l.changed:
+		case <-i.deadline.C:
+			i.overdue = true
+		case <-i.stopping.Done():
+			return served
+		}
+	}
+}

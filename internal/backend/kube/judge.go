@@ -1,0 +1,134 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/sidecar"
+	"rouse.dev/rouse/internal/workload"
+)
+
+const (
+	// maxCrashes is how many restarts of a program that has served are waited for with its requests held.
+	maxCrashes = 3
+	// maxLastWords bounds what a message quotes of a program's output, in bytes.
+	maxLastWords = 1024
+)
+
+// hopeless maps the kubelet's reasons for a container that cannot run to those of a Revision.
+var hopeless = map[string]string{
+	"ErrImagePull": "ErrImagePull", "ImagePullBackOff": "ErrImagePull", "ErrImageNeverPull": "ErrImagePull", "InvalidImageName": "ErrImagePull",
+	"CreateContainerConfigError": "CreateContainerConfigError", "CreateContainerError": "CreateContainerError", "RunContainerError": "CreateContainerError",
+}
+
+// judge returns the state that a Pod gives its instance, and whether it must be replaced.
+func (l *life) judge(revision *servingv1.Revision) (state backend.State, over bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	pod := cmp.Or(l.pod, &corev1.Pod{})
+	// Only the node controller takes back a Pod's readiness and leaves that of its containers.
+	nodeLost := len(pod.Spec.ReadinessGates) == 0 && holds(pod, corev1.ContainersReady) && !holds(pod, corev1.PodReady)
+	ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	switch {
+	case l.gone, pod.DeletionTimestamp != nil, nodeLost, ended && l.wasReady:
+		return state, true
+	case ended:
+		return failure(cmp.Or(pod.Status.Reason, "PodFailed"), "The node has ended the Pod: "+pod.Status.Message), true
+	}
+	state = l.progress(pod, revision)
+	if address := l.address(); address != "" {
+		state.Endpoint = backend.Endpoint{Name: l.name.Name, Address: net.JoinHostPort(address, strconv.Itoa(sidecar.Port)), Key: l.key}
+	}
+	return state, false
+}
+
+func failure(reason, message string) backend.State {
+	return backend.State{Phase: backend.Failed, Reason: reason, Message: message}
+}
+
+func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	if pod == nil {
+		return nil
+	}
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state backend.State) {
+	if l.ready && l.address() != "" {
+		return backend.State{Phase: backend.Ready}
+	}
+	if placed := condition(pod, corev1.PodScheduled); placed.Status == corev1.ConditionFalse {
+		return backend.State{NoRoom: true, Reason: placed.Reason, Message: "The Pod has no node yet: " + placed.Message}
+	}
+	if l.notice != nil {
+		state = backend.State{Phase: backend.Waiting, Message: l.notice.Cause}
+	}
+	for index, c := range statuses(pod) {
+		init, waiting := index < len(pod.Status.InitContainerStatuses), cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
+		switch end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
+		case end != nil && end.Reason == "StartError" && c.State.Running == nil:
+			return failure("CreateContainerError", fmt.Sprintf("The container %s cannot start: %s.", c.Name, end.Message))
+		case hopeless[waiting.Reason] != "":
+			return failure(hopeless[waiting.Reason], fmt.Sprintf("The container %s cannot start: %s.", c.Name, waiting.Message))
+		case end == nil || init && end.ExitCode == 0:
+		case !l.wasReady && (c.State.Running == nil || !l.mayServe), c.RestartCount > maxCrashes && c.State.Running == nil:
+			return failure("ExitCode"+strconv.Itoa(int(end.ExitCode)), explain(revision, c.Name, end, l.wasReady))
+		}
+		if !init && (c.State.Running != nil || c.RestartCount > 0) {
+			state.Phase = backend.Waiting
+		}
+	}
+	return state
+}
+
+func explain(revision *servingv1.Revision, container string, end *corev1.ContainerStateTerminated, wasReady bool) string {
+	subject, logs := "The container "+container, "see `rouse logs "+revision.Labels[servingv1.ConfigurationLabel]+"`"
+	serves := container == revision.Spec.ServingContainer().Name
+	if serves && len(workload.Containers(&revision.Spec)) == 1 {
+		subject = "The program"
+	}
+	message := fmt.Sprintf("%s exited with code %d: %s.", subject, end.ExitCode, logs)
+	switch {
+	case end.Reason == "OOMKilled":
+		message = subject + " was killed for want of memory: raise its limit."
+	case serves && !wasReady:
+		message = fmt.Sprintf("%s exited with code %d before it was ready: it must keep running and serve on $PORT; %s.", subject, end.ExitCode, logs)
+	}
+	if words := strings.TrimSpace(end.Message); words != "" {
+		message += " Its last output: " + strings.ToValidUTF8(words[max(0, len(words)-maxLastWords):], "")
+	}
+	return message
+}
+
+func (l *life) restarts() (n int32) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range statuses(l.pod) {
+		n += c.RestartCount
+	}
+	return n
+}
+
+// lastEnd words the latest restart as an Event.
+func (l *life) lastEnd(revision *servingv1.Revision) (reason, message string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	container, last := "", &corev1.ContainerStateTerminated{}
+	for _, c := range statuses(l.pod) {
+		if end := c.LastTerminationState.Terminated; end != nil && !end.FinishedAt.Before(&last.FinishedAt) {
+			container, last = c.Name, end
+		}
+	}
+	if reason = "Exited"; last.Reason == "OOMKilled" {
+		reason = last.Reason
+	}
+	return reason, explain(revision, container, last, l.wasReady)
+}

@@ -1,0 +1,87 @@
+package cluster
+
+import (
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discovery "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	kubeless "rouse.dev/rouse/api/functions/v1beta1"
+	networking "rouse.dev/rouse/api/networking/v1alpha1"
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/api/serving/v1beta1"
+	"rouse.dev/rouse/internal/backend/kube"
+	"rouse.dev/rouse/internal/controller/endpoints"
+	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/webhook"
+)
+
+// Most of a cluster's Pods, Secrets and ConfigMaps are others', so the caches keep only what Rouse reads of them.
+
+func newScheme() (*runtime.Scheme, error) {
+	s := runtime.NewScheme()
+	return s, errors.Join(corev1.AddToScheme(s), discovery.AddToScheme(s), servingv1.AddToScheme(s), v1beta1.AddToScheme(s), networking.AddToScheme(s), kubeless.AddToScheme(s))
+}
+
+func cacheOptions() cache.Options {
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Secret{}:           {Transform: outline},
+			&corev1.ConfigMap{}:        {Transform: outline},
+			&discovery.EndpointSlice{}: {Label: labels.SelectorFromSet(labels.Set{kube.ManagedLabel: kube.Managed})},
+		},
+	}
+}
+
+var readKeys = []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, corev1.DockerConfigJsonKey, corev1.DockerConfigKey}
+
+// outline keeps every key, by which a missing one is found before a Pod is made.
+func outline(obj any) (any, error) {
+	switch o := obj.(type) {
+	case *corev1.Secret:
+		o.ManagedFields, o.Annotations = nil, nil
+		for key := range o.Data {
+			if !slices.Contains(readKeys, key) {
+				o.Data[key] = nil
+			}
+		}
+	case *corev1.ConfigMap:
+		o.ManagedFields, o.Annotations = nil, nil
+		if o.Namespace == settings.Namespace || o.Namespace == webhook.TrustNamespace && o.Name == webhook.TrustConfigMap {
+			break
+		}
+		for key := range o.Data {
+			o.Data[key] = ""
+		}
+		for key := range o.BinaryData {
+			o.BinaryData[key] = nil
+		}
+	}
+	return obj, nil
+}
+
+func newPodInformer(from kubernetes.Interface) (toolscache.SharedIndexInformer, error) {
+	source := toolscache.NewListWatchFromClient(from.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.Everything())
+	informer := toolscache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, toolscache.Indexers{})
+	return informer, informer.SetTransform(func(obj any) (any, error) {
+		pod, ok := obj.(*corev1.Pod)
+		if !ok {
+			return obj, nil
+		}
+		if !kube.IsInstance(pod) {
+			return endpoints.Outline(pod), nil
+		}
+		pod.ManagedFields = nil
+		return pod, nil
+	})
+}

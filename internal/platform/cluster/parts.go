@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend/kube"
+	"rouse.dev/rouse/internal/build/podbuild"
+	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/controller/config"
+	"rouse.dev/rouse/internal/controller/endpoints"
+	"rouse.dev/rouse/internal/controller/functions"
+	"rouse.dev/rouse/internal/controller/ingress"
+	"rouse.dev/rouse/internal/controller/loop"
+	"rouse.dev/rouse/internal/controller/serving"
+	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/hub"
+	"rouse.dev/rouse/internal/link"
+	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/podlogs"
+	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/sidecar"
+	"rouse.dev/rouse/internal/workload"
+)
+
+// parts are made by every replica, and stand still until it leads.
+type parts struct {
+	pods      cache.SharedIndexInformer
+	synced    []cache.InformerSynced
+	table     gateway.Table
+	pools     *pool.Set
+	hub       *hub.Hub
+	backend   *kube.Backend
+	builds    *podbuild.Builds
+	serving   *serving.Controllers
+	functions *functions.Controller
+	routes    http.Handler // set before leading is closed
+}
+
+// audience is those who follow the table.
+type audience struct {
+	*hub.Hub
+	*ingress.Controller
+}
+
+func (a audience) SetHosts(owner string, hosts []gateway.Host, secure []string, own *tls.Certificate) {
+	a.Hub.SetHosts(owner, hosts, secure, own)
+	a.Controller.SetHosts(owner, hosts, secure, own)
+}
+
+func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error) {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: r.kube.CoreV1().Events("")})
+	events := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "rouse"})
+	r.pools = pool.NewSet(pool.Unlimited)
+	r.hub = hub.New(r.pools)
+	r.builds = podbuild.New(podbuild.Options{Client: r.kube, Image: r.facts.image, StoreURL: r.facts.store, Key: r.facts.storeKey})
+	if r.pods, err = newPodInformer(r.kube); err != nil {
+		return err
+	}
+	slices, err := endpoints.SetupSlices(ctx, mgr, r.hub, r.leading)
+	if err != nil {
+		return err
+	}
+	addresses, located, err := endpoints.WatchPods(r.pods, r.hub, r.settings.Current, slices.GatewaysChanged)
+	if err != nil {
+		return err
+	}
+	r.synced = []cache.InformerSynced{located, slices.Synced}
+	r.backend, err = kube.New(kube.Options{
+		Client: r.kube, Pods: r.pods, Settings: r.settings.Current, Image: r.facts.image, Notify: r.facts.controller + sidecar.NoticePath,
+		Secret: r.facts.instances, Finish: r.builds.Mount,
+		Located: addresses.Locate,
+		Warn: func(revision *servingv1.Revision, reason, message string) {
+			events.Event(revision, corev1.EventTypeWarning, reason, message)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	certificatesChanged := func(owner string) { r.serving.CertificatesChanged(owner) }
+	certificates, err := certs.Open(certs.Options{Changed: certificatesChanged})
+	if err != nil {
+		return err
+	}
+	outside, err := ingress.Setup(mgr, ingress.Options{
+		Settings: r.settings.Current, Certificates: certificates, Table: &r.table, Pools: r.pools, OrderChanged: certificatesChanged, Open: r.leading,
+		Challenges: func(answers map[string]string) { r.hub.ChangeCluster(func(c *link.Cluster) { c.Challenges = answers }) },
+	})
+	if err != nil {
+		return err
+	}
+	images := images{settings: r.settings.Current, kube: r.kube, sources: loop.Sources{Cache: mgr.GetClient()}}
+	r.serving, err = serving.Setup(ctx, mgr, serving.Options{
+		Settings: r.settings.Current, Events: events, Pin: images.pin, PullSecrets: images.pullSecrets,
+		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) serving.Launcher {
+			return r.backend.Launcher(revision, sources, deadline)
+		},
+		Pools: r.pools, Table: &r.table, Certificates: certificates, Gateways: audience{r.hub, outside},
+		Ports: func() (int, int) {
+			return r.settings.Current().Cluster.HTTPPort, r.settings.Current().Cluster.HTTPSPort
+		},
+	})
+	if err != nil {
+		return err
+	}
+	r.functions, err = functions.Setup(mgr, functions.Options{
+		Settings: r.settings.Current, Store: r.builds, Pin: images.pin, PullSecrets: images.pullSecrets, RuntimeImage: images.mirrored,
+	})
+	if err != nil {
+		return err
+	}
+	return r.settings.Setup(mgr, config.Followers{
+		Events: events,
+		Settings: func() {
+			if isClosed(r.loaded) { // or it would wait for the settings that are being loaded
+				addresses.SettingsChanged()
+			}
+			r.serving.SettingsChanged()
+			r.functions.SettingsChanged()
+			outside.LookAtAll()
+		},
+		Certificates: func(shared []*tls.Certificate) {
+			certificates.SetShared(shared)
+			var encoded []*link.Certificate
+			for _, cert := range shared {
+				encoded = append(encoded, link.Encode(cert))
+			}
+			r.hub.ChangeCluster(func(c *link.Cluster) { c.Shared = encoded })
+			outside.LookAtAll()
+		},
+	})
+}
+
+// lead rebuilds the pools and the table from what is stored, and only then lets the gateways in.
+func (r *replica) lead(ctx context.Context) error {
+	if !cache.WaitForCacheSync(ctx.Done(), append(r.synced, func() bool { return isClosed(r.loaded) })...) {
+		return nil
+	}
+	r.hub.ChangeCluster(func(c *link.Cluster) { c.Proxies = r.settings.Current().Cluster.ProxyAddresses })
+	store, err := logs.Open(filepath.Join(r.Data, "logs"))
+	if err != nil {
+		return err
+	}
+	collector, err := podlogs.Start(ctx, r.kube, r.pods, store)
+	if err := errors.Join(err, r.serving.Restore(ctx)); err != nil {
+		return err
+	}
+	r.routes = r.ownRoutes(collector.Before(logs.Handler(store)))
+	r.backend.Open()
+	r.functions.Open()
+	close(r.leading)
+	slog.Info("leading", "revisions", len(r.pools.Keys()))
+	<-ctx.Done()
+	store.Close()
+	return nil
+}

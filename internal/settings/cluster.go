@@ -1,0 +1,167 @@
+package settings
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+)
+
+// ClusterConfigMaps are those that have an effect only on Kubernetes.
+var ClusterConfigMaps = []string{"config-certmanager", "config-cluster"}
+
+// Cluster holds the settings that only Kubernetes has a use for.
+type Cluster struct {
+	// IngressClass and Parent, where not empty, have each public host get an Ingress and an HTTPRoute.
+	IngressClass string
+	Parent       struct{ Namespace, Name string }
+	// The proxies whose forwarded headers are believed. ProxyPods is nil for none.
+	ProxyNamespace string
+	ProxyPods      labels.Selector
+	ProxyAddresses []netip.Prefix
+	// The ports at which the world reaches the gateways, for URLs.
+	HTTPPort, HTTPSPort int
+
+	// Issuer is cert-manager's, and has no name unless certificates are to be ordered.
+	Issuer Issuer
+
+	// RegistryRoots is nil if only the public authorities vouch for registries.
+	RegistryRoots *x509.CertPool
+	// Unresolved are the registries whose tags are left to the nodes.
+	Unresolved    []string
+	RuntimeMirror string
+	Sidecar       corev1.ResourceRequirements
+}
+
+// Issuer is cert-manager's issuerRef.
+type Issuer struct {
+	Name  string `json:"name"`
+	Kind  string `json:"kind,omitempty"`
+	Group string `json:"group,omitempty"`
+}
+
+// ForCluster returns the settings of a cluster without ConfigMaps. As in Knative, its hosts are private.
+func ForCluster() *Settings {
+	s := Default("svc.cluster.local")
+	s.Cluster = &Cluster{
+		HTTPPort: 80, HTTPSPort: 443, Unresolved: []string{"kind.local", "ko.local", "dev.local"},
+		Sidecar: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("25m"), corev1.ResourceMemory: resource.MustParse("16Mi")},
+			Limits:   corev1.ResourceList{},
+		},
+	}
+	return s
+}
+
+// keys returns setters by ConfigMap.
+func (c *Cluster) keys() map[string]map[string]setter {
+	deployment := map[string]setter{
+		"registries-skipping-tag-resolving": func(value string) error {
+			c.Unresolved = listOf(value)
+			return nil
+		},
+	}
+	for _, name := range defaultedResources {
+		deployment["queue-sidecar-"+string(name)+"-request"] = quantity(c.Sidecar.Requests, name)
+		deployment["queue-sidecar-"+string(name)+"-limit"] = quantity(c.Sidecar.Limits, name)
+	}
+	return map[string]map[string]setter{
+		"config-deployment":  deployment,
+		"config-certmanager": {"issuerRef": unlessEmpty(c.setIssuer), "clusterLocalIssuerRef": nil, "systemInternalIssuerRef": nil},
+		"config-cluster": {
+			"ingress-class":   unlessEmpty(c.setIngressClass),
+			"parent-gateway":  unlessEmpty(c.setParent),
+			"proxy-pods":      unlessEmpty(c.setProxyPods),
+			"proxy-addresses": c.setProxyAddresses,
+			"http-port":       integer(&c.HTTPPort, 1, 65535),
+			"https-port":      integer(&c.HTTPSPort, 1, 65535),
+			"registry-ca":     unlessEmpty(c.setRegistryRoots),
+			"runtime-mirror":  c.setRuntimeMirror,
+		},
+	}
+}
+
+func unlessEmpty(set setter) setter {
+	return func(value string) error {
+		if value == "" {
+			return nil
+		}
+		return set(value)
+	}
+}
+
+func listOf(value string) []string { return strings.Fields(strings.ReplaceAll(value, ",", " ")) }
+
+func (c *Cluster) setIssuer(value string) error {
+	if yaml.UnmarshalStrict([]byte(value), &c.Issuer) != nil || c.Issuer.Name == "" {
+		return errors.New(`must be YAML such as "{kind: ClusterIssuer, name: letsencrypt}"`)
+	}
+	return nil
+}
+
+func (c *Cluster) setIngressClass(value string) error {
+	if c.IngressClass = value; len(validation.IsDNS1123Subdomain(value)) > 0 {
+		return errors.New("must be the name of an IngressClass, such as traefik")
+	}
+	return nil
+}
+
+func (c *Cluster) setParent(value string) error {
+	c.Parent.Namespace, c.Parent.Name, _ = strings.Cut(value, "/")
+	if len(validation.IsDNS1123Label(c.Parent.Namespace))+len(validation.IsDNS1123Subdomain(c.Parent.Name)) > 0 {
+		return errors.New("must name a Gateway as NAMESPACE/NAME")
+	}
+	return nil
+}
+
+func (c *Cluster) setProxyPods(value string) (err error) {
+	namespace, selector, found := strings.Cut(value, "/")
+	c.ProxyNamespace = namespace
+	if c.ProxyPods, err = labels.Parse(selector); err != nil || !found || len(validation.IsDNS1123Label(namespace)) > 0 {
+		return errors.New("must be NAMESPACE/SELECTOR, such as traefik/app.kubernetes.io/name=traefik")
+	}
+	return nil
+}
+
+func (c *Cluster) setProxyAddresses(value string) error {
+	for _, text := range listOf(value) {
+		if address, err := netip.ParseAddr(text); err == nil {
+			text = fmt.Sprintf("%s/%d", address, address.BitLen())
+		}
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil {
+			return errors.New("must list addresses or ranges, such as 10.0.0.7, 10.1.0.0/16")
+		}
+		c.ProxyAddresses = append(c.ProxyAddresses, prefix)
+	}
+	return nil
+}
+
+func (c *Cluster) setRegistryRoots(value string) (err error) {
+	if c.RegistryRoots, err = x509.SystemCertPool(); err != nil {
+		return fmt.Errorf("cannot join the public authorities: %w", err)
+	}
+	if !c.RegistryRoots.AppendCertsFromPEM([]byte(value)) {
+		return errors.New("must hold certificates in PEM")
+	}
+	return nil
+}
+
+func (c *Cluster) setRuntimeMirror(value string) error {
+	if c.RuntimeMirror = strings.TrimSuffix(value, "/"); strings.Contains(value, "://") || strings.ContainsAny(value, " \t\n@") {
+		return errors.New("must be a registry and perhaps a path, such as registry.example.com/mirror, with no scheme")
+	}
+	return nil
+}
+
+// IsProxy reports whether a Pod's forwarded headers are believed.
+func (c *Cluster) IsProxy(namespace string, podLabels map[string]string) bool {
+	return c.ProxyPods != nil && namespace == c.ProxyNamespace && c.ProxyPods.Matches(labels.Set(podLabels))
+}
