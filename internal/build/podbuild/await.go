@@ -131,10 +131,7 @@ func (r *run) containers() []corev1.ContainerStatus {
 // whyEnded explains a Pod that has left no result.
 func (r *run) whyEnded(gone bool) error {
 	if end := r.state().Terminated; end != nil && end.Reason == "OOMKilled" {
-		return &build.ToolError{
-			Step: "the build", Err: errors.New("ran out of memory"),
-			Output: "Raise resources.limits.memory of the first of spec.deployment.spec.template.spec.initContainers.",
-		}
+		return &build.ToolError{Step: "the build", Err: errors.New("ran out of memory"), Output: "Raise its " + buildResources + "."}
 	}
 	reason := strings.TrimSpace(r.pod.Status.Message)
 	if gone {

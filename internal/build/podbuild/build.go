@@ -26,6 +26,9 @@ import (
 // The blobs of a run.
 const jobPart, sourcePart, installsPart, artifactPart, resultPart = "job", "source", "installs", "artifact", "result"
 
+// buildResources is where a Function has them, as in Kubeless.
+const buildResources = "resources in spec.deployment.spec.template.spec.initContainers[0]"
+
 // A run is one Pod's try at a build.
 type run struct {
 	*Builds
@@ -188,6 +191,9 @@ func (r *run) start(ctx context.Context, pod *corev1.Pod, name string) (artifact
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), brief)
 	defer cancel()
 	created, err := r.pods.Create(creating, pod, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "quota") {
+		err = fmt.Errorf("%w; raise the quota, or set the build's %s", err, buildResources)
+	}
 	if err != nil {
 		return nil, build.PlaceError{Err: fmt.Errorf("the build's Pod cannot be created: %w", err)}
 	}
