@@ -18,13 +18,28 @@ linters:
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/scale
             - rouse.dev/rouse/internal/upstream
+        cluster-request-path:
+          files: ["**/internal/{replica,sidecar,link,probe}/**", "**/cmd/rouse-{gateway,queue}/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/coder/websocket
+            - rouse.dev/rouse/internal/backend$
+            - rouse.dev/rouse/internal/certs
+            - rouse.dev/rouse/internal/gateway
+            - rouse.dev/rouse/internal/link
+            - rouse.dev/rouse/internal/pool
+            - rouse.dev/rouse/internal/probe
+            - rouse.dev/rouse/internal/replica
+            - rouse.dev/rouse/internal/sidecar
+            - rouse.dev/rouse/internal/upstream
         everywhere:
           deny:
             - {pkg: knative.dev, desc: Rouse speaks Knative's API and shares none of its code}
             - {pkg: github.com/kubeless, desc: Rouse speaks Kubeless's API and shares none of its code}
             - {pkg: k8s.io/kubernetes, desc: it needs replace lines in go.mod}
         wiring:
-          files: ["**/internal/**", "**/api/**", "!**/internal/cli/up*.go", "!$test"]
+          files: ["**/internal/**", "**/api/**", "!**/internal/cli/up*.go", "!**/internal/platform/**", "!$test"]
           deny:
             - {pkg: rouse.dev/rouse/internal/platform, desc: only `rouse up` starts the platform}
             - {pkg: rouse.dev/rouse/internal/cli, desc: nothing depends on the command line}

@@ -38,7 +38,7 @@ toolchains:
 	@for language in tools/languages/*.sh; do $$language install || exit; done
 
 test:
-	@tools/fetch.sh kubectl runc docker-registry pebble iptables
+	@tools/fetch.sh kubectl runc docker-registry pebble iptables weed
 	@tools/test.sh
 
 bench: build example
@@ -53,19 +53,22 @@ cluster-inputs: build image
 test-cluster: cluster-inputs
 	@tools/fetch.sh traefik docker-registry weed
 	@tools/cluster/runtimes.sh
+	@tools/cluster/crds.sh
 	go build -o bin/app ./test/app
 	go test -c -tags cluster -o bin/e2e-cluster.test ./test/e2e
 	@cd test/e2e && $(IN_CLUSTER) ../../bin/e2e-cluster.test -test.v -test.timeout 40m $(FLAGS)
 
 bench-cluster: cluster-inputs example
-	@tools/fetch.sh wrk
-	go build -o bin/bench ./bench
-	@$(IN_CLUSTER) bin/bench -cluster $(FLAGS)
+	go build -o bin/ ./bench ./bench/beacon
+	go run ./tools/pack -o bin/beacon.tar dev.local/beacon bin/beacon
+	@$(IN_CLUSTER) bin/bench -cluster -wakes 20 $(FLAGS)
 
 lint:
 	@tools/fetch.sh golangci-lint shellcheck
 	go vet ./...
+	go vet -tags cluster ./test/e2e
 	golangci-lint run ./...
+	golangci-lint run --build-tags cluster ./test/e2e
 	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh .ci/run
 	shellcheck --shell=sh --exclude=SC1091 internal/build/language/*/*.sh
 	for language in tools/languages/*.sh; do $$language lint || exit; done

@@ -4,6 +4,7 @@
 // program's own. Both sides of a ratio are measured in turns, within one run.
 //
 // `make bench` runs it. It needs root, runc and wrk, and makes a network namespace for itself.
+// `make bench-cluster` measures a wake on Kubernetes beside a bare Pod, and the platform's memory.
 package main
 
 import (
@@ -22,6 +23,7 @@ var (
 	rousePath = flag.String("rouse", "bin/rouse", "the server")
 	helloPath = flag.String("hello", "bin/hello", "the example program")
 	wakes     = flag.Int("wakes", 40, "how many wakes to measure, at most 100")
+	onCluster = flag.Bool("cluster", false, "measure on Kubernetes")
 	rounds    = flag.Int("rounds", 5, "how many rounds of load to measure")
 )
 
@@ -33,6 +35,11 @@ func main() {
 		log.Fatal("the benchmark runs containers, which needs root: run it with sudo")
 	case *wakes < 1 || *wakes > 100 || *rounds < 1:
 		log.Fatal("-wakes must be from 1 to 100, and -rounds at least 1")
+	case *onCluster:
+		if err := runOnCluster(); err != nil {
+			log.Fatal(err)
+		}
+		return
 	case !isolate.Inside():
 		status, err := isolate.Rerun()
 		if err != nil {

@@ -66,12 +66,16 @@ func (s *server) rouse(stdin io.Reader, args ...string) error {
 
 // deploy makes Services of the example, with annotations in YAML's flow style.
 func (s *server) deploy(annotations string, names ...string) error {
-	var manifest strings.Builder
+	return s.rouse(strings.NewReader(manifest(annotations, "containers: [{image: dev.local/hello}]", names)), "apply", "-f", "-")
+}
+
+func manifest(annotations, spec string, names []string) string {
+	var text strings.Builder
 	for _, name := range names {
-		fmt.Fprintf(&manifest, "---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: %s}\n"+
-			"spec: {template: {metadata: {annotations: {%s}}, spec: {containers: [{image: dev.local/hello}]}}}\n", name, annotations)
+		fmt.Fprintf(&text, "---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: %s}\n"+
+			"spec: {template: {metadata: {annotations: {%s}}, spec: {%s}}}\n", name, annotations, spec)
 	}
-	return s.rouse(strings.NewReader(manifest.String()), "apply", "-f", "-")
+	return text.String()
 }
 
 // children counts the server's child processes: those parked before a program's exec, and the rest.

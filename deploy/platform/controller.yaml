@@ -50,9 +50,9 @@ spec:
           requests: {cpu: 100m, memory: 128Mi}
         env:
         - name: POD_NAME
-          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
         - name: POD_IP
-          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
         ports:
         - {name: https, containerPort: 9443} # webhooks and rouse.dev/v1
         - {name: link, containerPort: 9444} # gateways

@@ -53,9 +53,9 @@ spec:
           requests: {cpu: 100m, memory: 64Mi}
         env:
         - name: POD_NAME
-          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
         - name: POD_IP
-          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
         ports:
         - {name: http, containerPort: 8080}
         - {name: https, containerPort: 8443}

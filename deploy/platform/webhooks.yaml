@@ -18,10 +18,12 @@ webhooks:
     apiGroups: [serving.knative.dev]
     apiVersions: ["*"]
     resources: [services, configurations, routes, revisions, domainmappings]
+    scope: Namespaced
   - operations: [CREATE, UPDATE]
     apiGroups: [kubeless.io]
     apiVersions: ["*"]
     resources: [functions]
+    scope: Namespaced
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -42,10 +44,12 @@ webhooks:
     apiGroups: [serving.knative.dev]
     apiVersions: ["*"]
     resources: [services, configurations, routes, revisions, domainmappings]
+    scope: Namespaced
   - operations: [CREATE, UPDATE]
     apiGroups: [kubeless.io]
     apiVersions: ["*"]
     resources: [functions]
+    scope: Namespaced
 # Settings must stay writable while the controller is down, as a change to them may be the repair.
 - name: settings.rouse.dev
   admissionReviewVersions: [v1]
@@ -59,6 +63,7 @@ webhooks:
     apiGroups: [""]
     apiVersions: [v1]
     resources: [configmaps]
+    scope: Namespaced
   namespaceSelector:
     matchLabels:
       kubernetes.io/metadata.name: knative-serving

@@ -17,12 +17,9 @@ import (
 	"rouse.dev/rouse/internal/settings"
 )
 
-// kubelessFinalizer comes with exported manifests. Nothing here would ever take it off.
-const kubelessFinalizer = "kubeless.io/function"
-
 func defaultFunction(raw *unstructured.Unstructured) {
-	if finalizers := raw.GetFinalizers(); slices.Contains(finalizers, kubelessFinalizer) {
-		raw.SetFinalizers(slices.DeleteFunc(finalizers, func(name string) bool { return name == kubelessFinalizer }))
+	if finalizers := raw.GetFinalizers(); slices.Contains(finalizers, functions.KubelessFinalizer) {
+		raw.SetFinalizers(slices.DeleteFunc(finalizers, func(name string) bool { return name == functions.KubelessFinalizer }))
 	}
 	if seconds, ok, _ := unstructured.NestedInt64(raw.Object, "spec", "timeout"); ok {
 		_ = unstructured.SetNestedField(raw.Object, fmt.Sprint(seconds), "spec", "timeout")

@@ -3,6 +3,7 @@ package image
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -33,6 +34,9 @@ func ResolveForNodes(ctx context.Context, ref string, a Access, unresolved []str
 		return ref, nil
 	}
 	pinned, err := resolveRemote(ctx, parsed, a)
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
+		return "", fmt.Errorf("the certificate of %s is signed by an unknown authority; put that into registry-ca of config-cluster", parsed.Context().RegistryStr())
+	}
 	if err != nil {
 		return "", errors.New(loadAdvice.ReplaceAllString(err.Error(), ""))
 	}

@@ -106,7 +106,7 @@ func (c *Collector) tend(pod *corev1.Pod) {
 	defer c.mu.Unlock()
 	c.eachIdle(pod, func(at *cursor, status *corev1.ContainerStatus) bool {
 		follow := pod.DeletionTimestamp != nil || c.followers[serviceOf(pod)] > 0
-		crashed := status.RestartCount > at.run || status.State.Running == nil && (status.State.Terminated == nil || status.State.Terminated.ExitCode != 0)
+		crashed := status.RestartCount > at.run || status.State.Running == nil && !status.Ready // a finished init container is ready
 		if !follow && !crashed || c.taps >= maxTaps {
 			return false
 		}

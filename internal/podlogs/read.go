@@ -2,6 +2,7 @@ package podlogs
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend/kube"
 	"rouse.dev/rouse/internal/logs"
 )
 
@@ -27,6 +29,7 @@ type cursor struct {
 	last     time.Time
 	run      int32
 	finished string // the ID of a container that has been read to its end
+	told     string // and that of the last one whose end has a line
 }
 
 type entry struct {
@@ -41,17 +44,27 @@ func (c *Collector) read(ctx context.Context, pod *corev1.Pod, status *corev1.Co
 		Namespace: pod.Namespace, Service: pod.Labels[servingv1.ConfigurationLabel], Revision: pod.Labels[servingv1.RevisionLabel],
 		Instance: pod.Name, Container: status.Name, Restart: int(status.RestartCount),
 	}
+	tell := func() {
+		if id, reason, message := kube.Ending(pod, status); id != "" && id != at.told {
+			at.told = id
+			take(entry{source, cmp.Or(at.last, time.Now().UTC()), "rouse: " + reason + ": " + message})
+		}
+	}
 	// For a container that waits to be restarted, the previous run and the present one are the same.
 	if status.RestartCount > at.run && status.State.Waiting == nil {
 		earlier := source
 		earlier.Restart--
 		_ = c.copy(ctx, earlier, at, corev1.PodLogOptions{Previous: true}, take) // the kubelet may have removed it
+		if status.State.Running != nil {
+			tell()
+		}
 	}
 	at.run = status.RestartCount
 	if c.copy(ctx, source, at, corev1.PodLogOptions{Follow: follow}, take) != nil || status.State.Running != nil {
 		return false
 	}
 	at.finished = status.ContainerID
+	tell()
 	return true
 }
 

@@ -13,8 +13,8 @@ import (
 
 const userAgent = "kube-probe/rouse"
 
-// check runs a probe once.
-func (t *Target) check(ctx context.Context, probe *Probe) error {
+// Check runs a probe once.
+func (t *Target) Check(ctx context.Context, probe *Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, seconds(probe.TimeoutSeconds, time.Second))
 	defer cancel()
 	port := cmp.Or(probe.Port, t.Port)

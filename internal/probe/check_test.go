@@ -28,7 +28,7 @@ func targetOf(ports map[uint16]net.Listener) *Target {
 func wantCheck(t *testing.T, target *Target, probe Probe, want string) {
 	t.Helper()
 	probe.TimeoutSeconds = 60
-	err := target.check(t.Context(), &probe)
+	err := target.Check(t.Context(), &probe)
 	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 		t.Errorf("%+v: got %v, want %q", probe, err, want)
 	}

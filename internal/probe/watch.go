@@ -55,7 +55,7 @@ func (t *Target) awaitStartup(ctx context.Context, began time.Time, report func(
 	}
 	patience := seconds(probe.PeriodSeconds, defaultPeriod).Seconds() * float64(cmp.Or(probe.FailureThreshold, defaultFailures))
 	for first := time.Now(); ; {
-		err := t.check(ctx, probe)
+		err := t.Check(ctx, probe)
 		if err == nil || ctx.Err() != nil {
 			return nil
 		}
@@ -123,14 +123,14 @@ func (t *Target) awaitReady(ctx context.Context, probe *Probe, began time.Time, 
 // checkReady also wants the port open, since a probe of something else may pass before it is.
 func (t *Target) checkReady(ctx context.Context, probe *Probe) error {
 	if t.Port != 0 {
-		if t.check(ctx, &Probe{}) != nil {
+		if t.Check(ctx, &Probe{}) != nil {
 			return ErrNotListening
 		}
 		if probe.Exec == nil && probe.HTTP == nil && probe.GRPC == nil && cmp.Or(probe.Port, t.Port) == t.Port {
 			return nil
 		}
 	}
-	if err := t.check(ctx, probe); err != nil {
+	if err := t.Check(ctx, probe); err != nil {
 		return fmt.Errorf("its readiness probe fails (%w)", err)
 	}
 	return nil
@@ -139,7 +139,7 @@ func (t *Target) checkReady(ctx context.Context, probe *Probe) error {
 // awaitFailure returns the last error once a probe has failed enough times in a row, or nil when ctx ends.
 func (t *Target) awaitFailure(ctx context.Context, probe *Probe, period time.Duration) error {
 	for failures := int32(0); ; sleep(ctx, period) {
-		err := t.check(ctx, probe)
+		err := t.Check(ctx, probe)
 		if ctx.Err() != nil {
 			return nil
 		}

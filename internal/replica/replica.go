@@ -184,4 +184,3 @@ func (r *replica) admin() http.Handler {
 	})
 	return mux
 }
-

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,10 +65,14 @@ func (p *program) lost() {
 	})
 }
 
-func (p *program) watch(ctx context.Context) {
-	target := probe.Target{Probes: p.spec.Probes, Port: p.spec.Port, Dial: func(ctx context.Context, port uint16) (net.Conn, error) {
+func (p *program) target() *probe.Target {
+	return &probe.Target{Probes: p.spec.Probes, Port: p.spec.Port, Dial: func(ctx context.Context, port uint16) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
 	}}
+}
+
+func (p *program) watch(ctx context.Context) {
+	target := p.target()
 	// The first notice gives the Pod's address, by which the gateways know the program's own calls.
 	introduce := sync.OnceFunc(p.announce)
 	for ctx.Err() == nil {
@@ -92,7 +97,10 @@ func (p *program) watch(ctx context.Context) {
 
 func (p *program) explain(cause error) string {
 	if errors.Is(cause, probe.ErrNotListening) {
-		return fmt.Sprintf("The program does not listen on port %d: make it listen on $PORT, or name its port in the container's ports.", p.spec.Port)
+		others := slices.DeleteFunc(probe.Listening("/proc/self/net"), func(port uint16) bool {
+			return !p.spec.Alone || port == Port || port == AdminPort || port == p.spec.Port
+		})
+		return "The program " + probe.NotListening(p.spec.Port, others) + "."
 	}
 	return fmt.Sprintf("The program runs, but %v: check the probe and the logs.", cause)
 }

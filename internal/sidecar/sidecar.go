@@ -143,6 +143,13 @@ func (s *sidecar) admin() http.Handler {
 			http.Error(w, "the program is not ready", http.StatusServiceUnavailable)
 		}
 	})
+	for name, relayed := range s.program.spec.Relayed {
+		mux.HandleFunc("GET "+ProbePath+name, func(w http.ResponseWriter, r *http.Request) {
+			if err := s.program.target().Check(r.Context(), relayed); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			}
+		})
+	}
 	mux.HandleFunc("GET "+DrainedPath, func(_ http.ResponseWriter, r *http.Request) {
 		select {
 		case <-s.stopping:

@@ -15,6 +15,8 @@ const (
 	Port, AdminPort = 8012, 8022
 	// ReadyPath is the sidecar's readiness probe. DrainedPath is the other containers' preStop hook.
 	ReadyPath, DrainedPath = "/ready", "/drained"
+	// ProbePath, followed by its name, runs one of the relayed probes.
+	ProbePath = "/probes/"
 	// SpecVariable holds a Spec as JSON, and AddressVariable the Pod's address.
 	SpecVariable, AddressVariable = "ROUSE_QUEUE", "POD_IP"
 	// NoticePath is where the controller takes a Notice.
@@ -27,10 +29,14 @@ type Spec struct {
 	Port  uint16
 	H2C   bool `json:",omitempty"`
 	Limit int  `json:",omitempty"`
+	// Alone says that the user has no other container, so any other open port is the program's.
+	Alone bool `json:",omitempty"`
 	// Timeout is the longest that a request may have the program. The gateway's own ends first.
 	Timeout time.Duration
-	// Probes have no Exec and no liveness: those are the kubelet's.
+	// Probes decide whether the program gets requests. They have no Exec and no liveness.
 	Probes probe.Probes
+	// Relayed are the probes that the kubelet has the sidecar run, as it cannot reach a program on localhost.
+	Relayed map[string]*probe.Probe `json:",omitempty"`
 	// KeyDigest is the Digest of the key that gateways send.
 	KeyDigest string
 	// Notify is the controller's URL. Each notice begins as a copy of Sender.

@@ -47,6 +47,7 @@ func routes() http.Handler {
 	answer("/write", func(r *http.Request) (any, error) {
 		return "", os.WriteFile(r.FormValue("path"), []byte(r.FormValue("text")), 0o644)
 	})
+	answer("/remove", func(r *http.Request) (any, error) { return "", os.Remove(r.FormValue("path")) })
 	answer("/link", func(r *http.Request) (any, error) { return os.Readlink(r.FormValue("path")) })
 	answer("/mode", mode)
 	answer("/exit", func(*http.Request) (any, error) {

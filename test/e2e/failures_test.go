@@ -5,9 +5,7 @@ package e2e
 import (
 	"net"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,17 +14,18 @@ import (
 
 func TestFailedRevisionSaysWhyAndTakesNoTraffic(t *testing.T) {
 	t.Parallel()
-	const deadline = "metadata: {annotations: {serving.knative.dev/progress-deadline: 3s}}"
+	deadline := "metadata: {annotations: {serving.knative.dev/progress-deadline: " + either("3s", "12s") + "}}"
+	noImage := either("ContainerMissing", "ErrImagePull") // a cluster leaves dev.local to its nodes
 	u := newUser(t)
 	u.apply(greeting("steady", "Good"))
 	load := u.startLoad(1, u.url("steady", "/work?ms=5"))
 	for _, c := range []struct{ template, reason, says string }{
-		{"{spec: {containers: [{image: dev.local/absent}]}}", "ContainerMissing", "load it with `rouse image load FILE`"},
+		{"{spec: {containers: [{image: dev.local/absent}]}}", noImage, either("load it with `rouse image load FILE`", "dev.local/absent")},
 		{"{spec: {containers: [{image: APP, args: [exit]}]}}", "ExitCode5", "Its last output: no database"},
 		{"{" + deadline + ", spec: {containers: [{image: APP, args: [deaf]}]}}", "ProgressDeadlineExceeded", "does not listen on port 8080: make it listen on $PORT"},
 		{"{" + deadline + ", spec: {containers: [{image: APP, env: [{name: LISTEN, value: ':3000'}]}]}}", "ProgressDeadlineExceeded", "listens on port 3000"},
 		{"{spec: {containers: [{image: APP, ports: [{containerPort: 80}]}, {image: APP, name: side, args: [exit]}]}}", "ExitCode5", "The container side exited"},
-		{"{spec: {containers: [{image: 'dev.local/app:v2'}]}}", "ContainerMissing", "dev.local/app:latest, which is loaded"},
+		{"{spec: {containers: [{image: 'dev.local/app:v2'}]}}", noImage, either("dev.local/app:latest, which is loaded", "dev.local/app:v2")},
 		{"{spec: {containers: [{image: APP, command: [/absent]}]}}", "CreateContainerError", "/absent"},
 		{"{spec: {containers: [{image: APP, envFrom: [{secretRef: {name: absent}}]}]}}", "CreateContainerConfigError", `the Secret "absent" does not exist`},
 	} {
@@ -95,10 +94,10 @@ func TestProgramThatStopsStartingIsRefusedPromptlyAndHeals(t *testing.T) {
 	u := newUser(t)
 	volume := "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]"
 	mount := "volumeMounts: [{name: v, mountPath: /v}]"
-	u.apply("apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: flag}\n---\n" + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	u.apply(claim("flag") + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
 	u.get("keeper", "/write?path=/v/ok")
 	u.apply(ksvc("needy", "{"+drowsy+", spec: {"+volume+", initContainers: [{image: APP, args: [exists, /v/ok], "+mount+"}], containers: [{image: APP}]}}"))
-	u.must(os.Remove(filepath.Join(u.data(), "claims", u.namespace, "flag", "ok")))
+	u.get("keeper", "/remove?path=/v/ok")
 	u.untilReplicas("needy-00001", 0)
 
 	equal(t, "status", u.status("needy", "/"), http.StatusServiceUnavailable)

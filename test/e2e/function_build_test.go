@@ -69,13 +69,13 @@ func TestAURLIsFetchedAsAnInstanceWould(t *testing.T) {
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, returning(fmt.Sprintf("'fetch %d'", fetches.Add(1))))
 	})}
-	listener, err := net.Listen("tcp", "127.0.0.1:"+hostPort)
+	listener, err := net.Listen("tcp", testsAddress+":"+hostPort)
 	u.must(err)
 	go func() { _ = server.Serve(listener) }()
 	defer func() { _ = server.Close() }()
 
 	u.breaks("remote", functionOf("remote", "python", "http://127.0.0.1:"+hostPort+"/main.py", "function-content-type: url"), "connection refused")
-	u.apply(functionOf("remote", "python", "http://host.rouse.internal:"+hostPort+"/main.py", "function-content-type: url", "deployment: {spec: {replicas: 2}}"))
+	u.apply(functionOf("remote", "python", "http://"+either("host.rouse.internal", testsAddress)+":"+hostPort+"/main.py", "function-content-type: url", "deployment: {spec: {replicas: 2}}"))
 	u.untilReplicas("remote-00001", 2)
 	equal(t, "the answer", u.get("remote", "/"), "fetch 1")
 	equal(t, "fetches", fetches.Load(), 1)

@@ -114,7 +114,7 @@ spec:
   horizontalPodAutoscaler: {metadata: {creationTimestamp: null}, spec: {maxReplicas: 0, scaleTargetRef: {kind: "", name: ""}}}
 status: {}
 `
-	_, err := u.try(manifest, "kubectl", "apply", "-f", "-")
+	_, err := u.try(manifest, "kubectl", "apply", "-f", "-", "--validate="+either("strict", "warn"))
 	u.must(err)
 	u.until("the Secret is missed", func() bool {
 		return strings.Contains(u.storedFunction("exported").Status.Condition(servingv1.ConditionReady).Message, `Secret "token" does not exist`)
@@ -122,7 +122,7 @@ status: {}
 	u.run("kubectl", "create", "secret", "generic", "token", "--from-literal", "value=hush")
 	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=90s", "function/exported")
 	contains(t, u.get("exported", "/"), "hush8081", "'function-name': 'main'", "'timeout': 30.0", "'memory-limit': '128Mi'")
-	if built := u.storedFunction("exported").Status.Build; built.Toolchain != functions.ToolchainHost || !strings.HasPrefix(built.Version, "3.") {
+	if built := u.storedFunction("exported").Status.Build; built.Toolchain != either(functions.ToolchainHost, functions.ToolchainImage) || !strings.HasPrefix(built.Version, "3.") {
 		t.Errorf("the build is %+v", built)
 	}
 

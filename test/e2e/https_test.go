@@ -61,9 +61,8 @@ func (u *user) datedTLSSecret(name, host string, from, until time.Duration) *x50
 }
 
 func TestHTTPSFromSecrets(t *testing.T) {
-	t.Parallel()
 	const url = "https://shop.example.org:8443"
-	u := ownServer(t)
+	u := soleUser(t)
 	u.apply(ksvc("shop", plain))
 	contains(t, u.fails(mapping("shop.example.org", "{ref: {apiVersion: v1, kind: Service, name: shop}, tls: {secretName: cert}}"), "rouse", "apply", "-f", "-"), `Secret "cert"`)
 	u.tlsSecret("cert", "other.example.org")
@@ -105,14 +104,14 @@ func TestHTTPSFromSecrets(t *testing.T) {
 	u.configure("config-network", "http-protocol", "Redirected")
 	u.until("plain requests are redirected", func() bool { return u.status("shop", "/") == http.StatusMovedPermanently })
 
-	u.must(u.stop())
-	u.must(u.start())
+	u.restart()
 	u.expectSecure(roots, url, "Hello World!\n")
 	u.expectSecure(wildcard, "https://shop.default.localhost:8443", "Hello World!\n")
 	u.expectAnswer("http://shop.example.org:8080", http.StatusMovedPermanently, "")
 
 	output, err := u.try("", "rouse", "secret", "delete", "cert")
-	u.must(errors.Join(err, u.stop(), u.start()))
+	u.must(err)
+	u.restart()
 	contains(t, output, "domain shop.example.org")
 	u.expectAnswer("http://shop.example.org:8080", http.StatusMovedPermanently, "")
 }

@@ -74,7 +74,7 @@ func TestDeployingAFileThroughFailuresAndARollback(t *testing.T) {
 	s.shows("rouse logs hello --build", `SyntaxError`, `exit 0$`)
 
 	s.save("hello.py", answering("'one'"))
-	s.shows("rouse deploy hello.py", `hello-00001 is ready, on python 3\.\S+ from the host's toolchain`, `\nhttp://hello\.\S+\nexit 0$`)
+	s.shows("rouse deploy hello.py", `hello-00001 is ready, on python 3\.\S+ from the `+either("host's toolchain", "image"), `\nhttp://hello\.\S+\nexit 0$`)
 	s.shows("rouse deploy hello.py", `nothing has changed`, `hello-00001 is ready`, `\nhttp://hello\.\S+\nexit 0$`)
 	s.shows("rouse deploy hello.py --max-scale 2", `hello-00002 is ready`)
 	s.save("hello.py", unclosedDef)

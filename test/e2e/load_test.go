@@ -72,15 +72,21 @@ func (l *load) await(body string, n int) {
 	})
 }
 
+func (l *load) total() (answers int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, n := range l.answers {
+		answers += n
+	}
+	return answers
+}
+
 // finish fails the test if any request has failed, and returns how often each answer came.
 func (l *load) finish() map[string]int {
 	l.u.t.Helper()
 	l.stop()
 	l.clients.Wait()
-	total := 0
-	for _, n := range l.answers {
-		total += n
-	}
+	total := l.total()
 	if l.failure != nil {
 		l.u.t.Fatalf("a request failed, beside %d that did not: %v", total, l.failure)
 	}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -84,5 +85,7 @@ func TestCrashedProgramIsRestarted(t *testing.T) {
 		equal(t, "status of the fatal request", u.status("crashing", "/exit"), 502)
 		equal(t, "instance", u.get("crashing", "/env?name=HOSTNAME"), instance)
 	}
-	contains(t, u.run("rouse", "logs", "crashing"), "exited with code 3 and is restarted")
+	u.until("the log names the exit", func() bool {
+		return strings.Contains(u.run("rouse", "logs", "crashing"), "exited with code 3 and is restarted")
+	})
 }

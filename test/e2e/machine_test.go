@@ -18,9 +18,13 @@ import (
 )
 
 // children returns the command line and environment of each child process of the server.
-// Containers are its children, parked or running.
+// Containers are its children, parked or running. On the cluster they are the children of any process.
 func (u *user) children() (found []string) {
-	lists, _ := filepath.Glob("/proc/" + strconv.Itoa(u.cmd.Process.Pid) + "/task/*/children")
+	parent := "[0-9]*"
+	if !onCluster {
+		parent = strconv.Itoa(u.cmd.Process.Pid)
+	}
+	lists, _ := filepath.Glob("/proc/" + parent + "/task/*/children")
 	for _, list := range lists {
 		pids, _ := os.ReadFile(list)
 		for pid := range strings.FieldsSeq(string(pids)) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +29,7 @@ func (u *user) podsOf(service string) []corev1.Pod {
 	return list.Items
 }
 
+// onlyPod waits until the status has the containers, which on a cluster is a moment after they serve.
 func (u *user) onlyPod(service string) (pod corev1.Pod) {
 	u.t.Helper()
 	u.until(service+" has one pod", func() bool {
@@ -35,14 +37,19 @@ func (u *user) onlyPod(service string) (pod corev1.Pod) {
 		if len(pods) == 1 {
 			pod = pods[0]
 		}
-		return len(pods) == 1
+		return len(pods) == 1 && len(pod.Status.ContainerStatuses) > 0 && (!onCluster || pod.Status.PodIP != "")
 	})
 	return pod
 }
 
 func (u *user) firstContainer(service string) corev1.ContainerStatus {
 	u.t.Helper()
-	return u.onlyPod(service).Status.ContainerStatuses[0]
+	pod := u.onlyPod(service)
+	return pod.Status.ContainerStatuses[slices.IndexFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == pod.Spec.Containers[0].Name })]
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
 func (u *user) untilRestarts(service string, least int32) {
@@ -102,7 +109,7 @@ func TestAWatchSeesAPodGoAndAnotherWake(t *testing.T) {
 	u := newUser(t)
 	changes, _ := u.streamOf("get", "pods", "--watch", "--output-watch-events")
 	u.apply(ksvc("napper", "{"+drowsy+", spec: {containers: [{image: APP}]}}"))
-	for _, text := range []string{"1/1", "Terminating", "DELETED"} {
+	for _, text := range []string{either("1/1", "2/2"), "Terminating", "DELETED"} {
 		u.readPast(changes, text)
 	}
 	equal(t, "pods of a sleeping service", len(u.podsOf("napper")), 0)
@@ -194,7 +201,7 @@ func TestProbesOfEveryKind(t *testing.T) {
 			u.apply(strings.Join(manifests, "---\n"))
 
 			u.putConfigMap("health", nil)
-			u.until("the instance is unready", func() bool { return !u.firstContainer("readiness").Ready })
+			u.until("the instance is unready", func() bool { return !isReady(new(u.onlyPod("readiness"))) })
 			u.untilRestarts("liveness", 1)
 			equal(t, "restarts after a startup probe has passed", u.firstContainer("startup").RestartCount, 0)
 			equal(t, "status of an exit", u.status("startup", "/exit"), http.StatusBadGateway)
@@ -205,7 +212,7 @@ func TestProbesOfEveryKind(t *testing.T) {
 			equal(t, "restarts for readiness", u.firstContainer("readiness").RestartCount, 0)
 			for _, name := range []string{"liveness", "startup"} {
 				u.until(name+" serves again", func() bool { return u.status(name, "/health") == http.StatusOK })
-				u.untilWarned(name, "Unhealthy", name+" probe fails")
+				u.untilWarned(name, either("Unhealthy", "Exited"), either(name+" probe fails", "is restarted"))
 			}
 		})
 	}

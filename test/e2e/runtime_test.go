@@ -61,7 +61,7 @@ func TestContainersShareNetworkAndVolumesAfterTheirInitContainers(t *testing.T) 
 		side + "/env?name=K_SERVICE":     "team",
 	})
 	pod := u.onlyPod("team")
-	contains(t, u.run("kubectl", "get", "pod", pod.Name), "2/2", "Running")
+	contains(t, u.run("kubectl", "get", "pod", pod.Name), either("2/2", "3/3"), "Running")
 	equal(t, "the second init container", pod.Status.InitContainerStatuses[1].State.Terminated.Reason, "Completed")
 	equal(t, "the sidecar's log", u.run("kubectl", "logs", pod.Name, "-c", "side"), "started team-00001\n")
 }
@@ -119,7 +119,10 @@ func TestMountedFilesChangeTogether(t *testing.T) {
 
 	u.run("kubectl", "create", "secret", "generic", "late", "--from-literal", "news=here")
 	u.until("the optional Secret has arrived", func() bool { return u.status("files", "/read?path=/mixed/news") == http.StatusOK })
-	u.answers("files", map[string]string{"/read?path=/mixed/dir/a": "2", "/read?path=/etc/a": "1", "/read?path=/etc/b": "1", "/read?path=/part/a": "1"})
+	u.answers("files", map[string]string{"/read?path=/mixed/dir/a": "2", "/read?path=/etc/a": "1", "/read?path=/etc/b": "1"})
+	if !onCluster { // a kubelet empties a folder that is mounted by subPath
+		u.answers("files", map[string]string{"/read?path=/part/a": "1"})
+	}
 }
 
 func TestWhatEachWritableVolumeOutlasts(t *testing.T) {
@@ -129,7 +132,7 @@ func TestWhatEachWritableVolumeOutlasts(t *testing.T) {
 		volumes: [{name: scratch, emptyDir: {medium: Memory, sizeLimit: 1Mi}}, {name: data, persistentVolumeClaim: {claimName: data}}],
 		containers: [{image: APP, volumeMounts: [
 			{name: scratch, mountPath: /scratch}, {name: data, mountPath: /data, subPath: own}, {name: data, mountPath: /all, readOnly: true}]}]}}`
-	u.apply(ksvc("writer", template))
+	u.apply(claim("data") + ksvc("writer", template))
 	for _, dir := range []string{"/tmp", "/scratch", "/data"} {
 		u.get("writer", "/write?text=kept&path="+dir+"/note")
 	}
@@ -168,7 +171,7 @@ func TestSecurityContexts(t *testing.T) {
 		securityContext: {runAsUser: 1000, runAsGroup: 3000, fsGroup: 4000, supplementalGroups: [5000]},
 		volumes: [{name: config, configMap: {name: app, defaultMode: 256}}],
 		containers: [{image: APP, volumeMounts: [{name: config, mountPath: /config}],
-			securityContext: {runAsUser: 2020, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}}]}}`) + "---\n" +
+			securityContext: {runAsUser: 2020, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}`+either("", ", allowPrivilegeEscalation: false")+`}}]}}`) + "---\n" +
 		ksvc("root", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0, allowPrivilegeEscalation: true}}]}}"))
 	u.answers("strict", map[string]string{
 		"/user": "2020:3000", "/read?path=/config/key": "value", "/write?path=/note": readOnlyError, "/write?path=/tmp/note": "",
@@ -176,7 +179,7 @@ func TestSecurityContexts(t *testing.T) {
 	})
 	u.answers("root", map[string]string{"/user": "0:0", "/write?path=/note": "", "/read?path=/proc/self/status": `.*NoNewPrivs:\t0.*`})
 	refused := ksvc("refused", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0, runAsNonRoot: true}}]}}")
-	contains(t, u.fails(refused, "rouse", "apply", "--timeout", "90s", "-f", "-"), "runAsNonRoot")
+	contains(t, u.fails(refused, "rouse", "apply", "--timeout", "90s", "-f", "-"), either("runAsNonRoot", "non-root policy"))
 }
 
 func TestDevicesAndSystemFiles(t *testing.T) {
@@ -213,10 +216,10 @@ func TestProgramLearnsOfItsClientFromHeaders(t *testing.T) {
 	host := u.host("echo") + ":8080"
 	equal(t, "Host", u.get("echo", "/host"), host)
 	for name, want := range map[string]string{
-		"Forwarded": `for=127.0.0.1;host="` + host + `";proto=http`, "X-Forwarded-For": "127.0.0.1", "X-Forwarded-Proto": "http",
+		"Forwarded": `for=` + testsAddress + `;host="` + host + `";proto=http`, "X-Forwarded-For": testsAddress, "X-Forwarded-Proto": "http",
 		"Traceparent": trace, "X-Own": "kept",
 	} {
-		equal(t, name, u.get("echo", "/header?name="+name, "Traceparent", trace, "X-Own", "kept"), want)
+		equal(t, name, asTestsAddress(u.get("echo", "/header?name="+name, "Traceparent", trace, "X-Own", "kept")), want)
 	}
 }
 

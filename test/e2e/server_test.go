@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,8 +16,8 @@ import (
 	"syscall"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	kubernetes "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,13 +30,14 @@ import (
 // hostPort is the one port of the host that every server lets its instances reach.
 const hostPort = "5432"
 
-// A server is one `rouse up`, on addresses that no other has.
+// A server is one `rouse up`, on addresses that no other has, or else the cluster.
 type server struct {
 	dir     string
 	address string // on loopback, for all of its ports
 	args    []string
 	cmd     *exec.Cmd
 	client  client.Client
+	config  string // the kubeconfig, unless it is the data folder's
 }
 
 var servers atomic.Int32
@@ -51,7 +53,7 @@ func newServer(dir string, args ...string) *server {
 }
 
 func (s *server) data() string       { return filepath.Join(s.dir, "data") }
-func (s *server) kubeconfig() string { return filepath.Join(s.data(), "kubeconfig") }
+func (s *server) kubeconfig() string { return cmp.Or(s.config, filepath.Join(s.data(), "kubeconfig")) }
 func (s *server) gateway() string    { return s.address + ":8080" }
 
 func (s *server) log() string {
@@ -78,9 +80,13 @@ func (s *server) start() error {
 	if line, _ := bufio.NewReader(stdout).ReadString('\n'); !readyLine.MatchString(line) {
 		return fmt.Errorf("the server did not start (%w): %s", s.cmd.Wait(), s.log())
 	}
+	return s.connect()
+}
+
+func (s *server) connect() error {
 	config, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
 	scheme := runtime.NewScheme()
-	if err = errors.Join(err, corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), functions.AddToScheme(scheme)); err != nil {
+	if err = errors.Join(err, kubernetes.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), functions.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config.QPS = -1

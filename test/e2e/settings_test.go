@@ -32,8 +32,7 @@ func (u *user) configure(name string, pairs ...string) {
 }
 
 func TestSettingsApplyLive(t *testing.T) {
-	t.Parallel()
-	u := ownServer(t)
+	u := soleUser(t)
 	u.apply(greeting("site", "Old"))
 	u.apply(greeting("site", "New") + "  traffic: [{revisionName: site-00001, percent: 100}, {tag: next, latestRevision: true}]\n")
 
@@ -59,8 +58,7 @@ func TestSettingsApplyLive(t *testing.T) {
 		u.expectAnswer(u.url("site", "/"), 404, "")
 	}
 	check()
-	u.must(u.stop())
-	u.must(u.start())
+	u.restart()
 	check()
 	u.apply(ksvc("later", plain))
 	equal(t, "default timeout", *u.revision("later-00001").Spec.TimeoutSeconds, 42)

@@ -35,7 +35,9 @@ func newUser(t *testing.T) *user {
 	t.Helper()
 	needContainers(t)
 	u := &user{t: t}
-	u.must(startShared())
+	if !onCluster {
+		u.must(startShared())
+	}
 	u.server = shared
 	return u.elsewhere()
 }
@@ -225,3 +227,19 @@ func contains(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
+
+// either is for what Kubernetes words or does in its own way.
+func either[T any](oneMachine, cluster T) T {
+	if onCluster {
+		return cluster
+	}
+	return oneMachine
+}
+
+// claim returns the manifest of a PersistentVolumeClaim, for which one machine has no need.
+func claim(name string) string {
+	return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name + "}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}\n---\n"
+}
+
+// asTestsAddress takes the first node's address among its Pods for its other one.
+func asTestsAddress(text string) string { return strings.ReplaceAll(text, "10.244.1.1", testsAddress) }

@@ -32,6 +32,8 @@ evictionHard:
 imageGCHighThresholdPercent: 100
 
 maxPods: 250
+# How soon mounted files follow their Secret or ConfigMap.
+syncFrequency: 5s
 kubeAPIQPS: 500
 kubeAPIBurst: 1000
 eventRecordQPS: 500

@@ -38,3 +38,6 @@ const ServicePortAnnotation = "rouse.dev/service-port"
 // AppliedAnnotation, on a Function's Service, is a digest of what the Function last applied. The
 // template cannot change without it.
 const AppliedAnnotation = "rouse.dev/applied"
+
+// KubelessFinalizer comes with exported manifests, and with Functions that Kubeless has stored. Rouse takes it off.
+const KubelessFinalizer = "kubeless.io/function"

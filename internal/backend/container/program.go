@@ -4,7 +4,6 @@ package container
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"rouse.dev/rouse/internal/backend/container/network"
 	"rouse.dev/rouse/internal/backend/container/runc"
 	"rouse.dev/rouse/internal/backend/supervise"
+	"rouse.dev/rouse/internal/probe"
 )
 
 // A program is a container of runc's, as a supervisor wants it.
@@ -52,10 +52,10 @@ func stopSignal(text string) unix.Signal {
 func (p *program) NotListening() string {
 	wanted, _ := p.revision.Port()
 	others := slices.DeleteFunc(p.Listening(), func(port uint16) bool { return port == uint16(wanted) || network.IsOwnPort(port) })
-	if len(others) > 0 && len(p.revision.Containers) == 1 {
-		return fmt.Sprintf("listens on port %d, but requests go to %d: make it listen on $PORT, or set its containerPort (--port) to %[1]d", slices.Min(others), wanted)
+	if len(p.revision.Containers) > 1 { // they may be another's
+		others = nil
 	}
-	return fmt.Sprintf("does not listen on port %d: make it listen on $PORT, or set its containerPort (--port)", wanted)
+	return probe.NotListening(uint16(wanted), others)
 }
 
 func (p *program) TerminationMessage() []byte {

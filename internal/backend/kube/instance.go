@@ -172,15 +172,13 @@ func refused(err error) backend.State {
 // follow returns when the Pod or the instance is over, and says whether the Pod has been ready.
 func (i *instance) follow(l *life) (served bool) {
 	revision := i.launcher.revision
-	for restarts := l.restarts(); ; {
+	told := map[string]string{}
+	for warn := func(string, string) {}; ; { // the ends that an adopted Pod comes with have been told
 		state, over := l.judge(revision)
 		i.set(state)
 		served = served || state.Phase == backend.Ready
-		if now := l.restarts(); now > restarts {
-			restarts = now
-			reason, message := l.lastEnd(revision)
-			i.launcher.backend.Warn(revision, reason, message)
-		}
+		l.warnOfEnds(told, warn)
+		warn = func(reason, message string) { i.launcher.backend.Warn(revision, reason, message) }
 		if over {
 			return served
 		}

@@ -21,6 +21,7 @@ const (
 	maxCrashes = 3
 	// maxLastWords bounds what a message quotes of a program's output, in bytes.
 	maxLastWords = 1024
+	outOfMemory  = "OOMKilled"
 )
 
 // hopeless maps the kubelet's reasons for a container that cannot run to those of a Revision.
@@ -97,7 +98,7 @@ func explain(revision *servingv1.Revision, container string, end *corev1.Contain
 	}
 	message := fmt.Sprintf("%s exited with code %d: %s.", subject, end.ExitCode, logs)
 	switch {
-	case end.Reason == "OOMKilled":
+	case end.Reason == outOfMemory:
 		message = subject + " was killed for want of memory: raise its limit."
 	case serves && !wasReady:
 		message = fmt.Sprintf("%s exited with code %d before it was ready: it must keep running and serve on $PORT; %s.", subject, end.ExitCode, logs)
@@ -108,27 +109,35 @@ func explain(revision *servingv1.Revision, container string, end *corev1.Contain
 	return message
 }
 
-func (l *life) restarts() (n int32) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, c := range statuses(l.pod) {
-		n += c.RestartCount
+// Ending words the last end of a container that is restarted for it. The ID is of the run that has
+// ended, and empty if there is nothing to tell.
+func Ending(pod *corev1.Pod, status *corev1.ContainerStatus) (id, reason, message string) {
+	end := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == status.Name })
+	if end == nil || i < 0 || pod.DeletionTimestamp != nil {
+		return "", "", ""
 	}
-	return n
+	reason, text := "Exited", fmt.Sprintf("exited with code %d and is restarted: its log and the Pod's events may say why", end.ExitCode)
+	switch limit := pod.Spec.Containers[i].Resources.Limits.Memory(); {
+	case end.Reason != outOfMemory:
+	case limit.IsZero():
+		reason, text = outOfMemory, "was killed because its node ran out of memory, and is restarted: give it resources.requests.memory"
+	default:
+		reason, text = outOfMemory, fmt.Sprintf("ran out of memory at its limit of %s and is restarted: raise resources.limits.memory, or lower containerConcurrency", limit)
+	}
+	return end.ContainerID, reason, fmt.Sprintf("The container %s of %s %s.", status.Name, pod.Name, text)
 }
 
-// lastEnd words the latest restart as an Event.
-func (l *life) lastEnd(revision *servingv1.Revision) (reason, message string) {
+// warnOfEnds tells of each end once. It keeps the last one's ID in told, by container.
+func (l *life) warnOfEnds(told map[string]string, warn func(reason, message string)) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	container, last := "", &corev1.ContainerStateTerminated{}
-	for _, c := range statuses(l.pod) {
-		if end := c.LastTerminationState.Terminated; end != nil && !end.FinishedAt.Before(&last.FinishedAt) {
-			container, last = c.Name, end
+	pod, wasReady := l.pod, l.wasReady
+	l.mu.Unlock()
+	for _, status := range statuses(pod) {
+		if id, reason, message := Ending(pod, &status); id != "" && id != told[status.Name] {
+			if told[status.Name] = id; wasReady {
+				warn(reason, message)
+			}
 		}
 	}
-	if reason = "Exited"; last.Reason == "OOMKilled" {
-		reason = last.Reason
-	}
-	return reason, explain(revision, container, last, l.wasReady)
 }

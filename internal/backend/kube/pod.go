@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -80,50 +82,73 @@ func (b *Backend) render(model *workload.Pod, restricted bool) *corev1.Pod {
 	}
 	adapt(spec.InitContainers, revision.Status.InitContainerStatuses)
 	adapt(spec.Containers, revision.Status.ContainerStatuses)
+	relayed := map[string]*probe.Probe{}
 	for i := range spec.Containers {
-		adaptLifecycle(&spec.Containers[i], &revision.Spec)
+		adaptLifecycle(&spec.Containers[i], &revision.Spec, relayed)
 	}
 	// It is started last, so the others run by the time that it speaks.
-	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, timeout))
+	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, timeout, relayed))
+	keepContract(spec, &revision.Spec)
 	b.Finish(pod, revision)
 	return pod
 }
 
-// adaptLifecycle leaves the kubelet the probes that the sidecar does not run, and holds SIGTERM back during the drain.
-func adaptLifecycle(c *corev1.Container, spec *servingv1.RevisionSpec) {
-	c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{
-		HTTPGet: &corev1.HTTPGetAction{Path: sidecar.DrainedPath, Port: intstr.FromInt32(sidecar.AdminPort)},
-	}}
-	if p := c.ReadinessProbe; p != nil {
-		p.PeriodSeconds = cmp.Or(p.PeriodSeconds, 1)
+// keepContract gives the programs what they have on one machine and a cluster does not promise: any
+// port, and a /tmp to write in.
+func keepContract(spec *corev1.PodSpec, revision *servingv1.RevisionSpec) {
+	if port, _ := revision.Port(); port < 1024 && !spec.HostNetwork {
+		spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+		spec.SecurityContext.Sysctls = append(spec.SecurityContext.Sysctls, corev1.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"})
 	}
-	for _, p := range []*corev1.Probe{c.LivenessProbe, c.StartupProbe} {
-		if p != nil {
-			p.TerminationGracePeriodSeconds = cmp.Or(p.TerminationGracePeriodSeconds, new(int64(shortGrace)))
-		}
-	}
-	if c.Name != spec.ServingContainer().Name {
-		return
-	}
-	port, _ := spec.Port()
-	c.Ports = []corev1.ContainerPort{{Name: "user-port", ContainerPort: port}}
-	if !isExec(c.ReadinessProbe) {
-		c.ReadinessProbe = nil
-	}
-	for _, p := range []*corev1.Probe{c.LivenessProbe, c.StartupProbe} {
-		switch {
-		case p == nil:
-		case p.HTTPGet != nil:
-			p.HTTPGet.Port = intstr.FromInt32(cmp.Or(p.HTTPGet.Port.IntVal, port))
-		case p.TCPSocket != nil:
-			p.TCPSocket.Port = intstr.FromInt32(cmp.Or(p.TCPSocket.Port.IntVal, port))
-		case p.GRPC != nil:
-			p.GRPC.Port = cmp.Or(p.GRPC.Port, port)
+	for i := range revision.Containers {
+		c := &spec.Containers[i]
+		if c.SecurityContext != nil && ptr.Deref(c.SecurityContext.ReadOnlyRootFilesystem, false) &&
+			!slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == "/tmp" }) {
+			name := "rouse-tmp-" + strconv.Itoa(i)
+			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/tmp"})
 		}
 	}
 }
 
-func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.RevisionSpec, timeout time.Duration) corev1.Container {
+func toSidecar(path string) *corev1.HTTPGetAction {
+	return &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(sidecar.AdminPort)}
+}
+
+// adaptLifecycle holds SIGTERM back during the drain. It has the kubelet's probes over the network go
+// through the sidecar, and adds those to relayed.
+func adaptLifecycle(c *corev1.Container, spec *servingv1.RevisionSpec, relayed map[string]*probe.Probe) {
+	c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{HTTPGet: toSidecar(sidecar.DrainedPath)}}
+	if c.Name == spec.ServingContainer().Name {
+		port, _ := spec.Port()
+		if c.Ports = []corev1.ContainerPort{{Name: "user-port", ContainerPort: port}}; !isExec(c.ReadinessProbe) {
+			c.ReadinessProbe = nil // the sidecar runs it unasked
+		}
+	}
+	own := workload.Probes(c)
+	relay := func(kind string, p *corev1.Probe, original *probe.Probe) {
+		if p.Exec == nil {
+			relayed[c.Name+"/"+kind] = original
+			p.ProbeHandler, p.TimeoutSeconds = corev1.ProbeHandler{HTTPGet: toSidecar(sidecar.ProbePath + c.Name + "/" + kind)}, max(p.TimeoutSeconds, 1)+1
+		}
+	}
+	if p := c.ReadinessProbe; p != nil {
+		p.PeriodSeconds = cmp.Or(p.PeriodSeconds, 1)
+		relay("readiness", p, own.Readiness)
+	}
+	if p := c.LivenessProbe; p != nil {
+		// As on one machine, a program that has had no time to listen is not dead.
+		p.InitialDelaySeconds = max(p.InitialDelaySeconds, cmp.Or(p.PeriodSeconds, 10))
+		p.TerminationGracePeriodSeconds = cmp.Or(p.TerminationGracePeriodSeconds, new(int64(shortGrace)))
+		relay("liveness", p, own.Liveness)
+	}
+	if p := c.StartupProbe; p != nil {
+		p.TerminationGracePeriodSeconds = cmp.Or(p.TerminationGracePeriodSeconds, new(int64(shortGrace)))
+		relay("startup", p, own.Startup)
+	}
+}
+
+func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.RevisionSpec, timeout time.Duration, relayed map[string]*probe.Probe) corev1.Container {
 	port, h2c := revision.Port()
 	probes := workload.Probes(revision.ServingContainer())
 	overNetwork := func(p *probe.Probe) *probe.Probe {
@@ -133,8 +158,10 @@ func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.Revision
 		return p
 	}
 	spec, _ := json.Marshal(sidecar.Spec{ // it has nothing that JSON cannot hold
-		Port: uint16(port), H2C: h2c, Limit: int(ptr.Deref(revision.ContainerConcurrency, 0)), Timeout: timeout + time.Second,
+		Port: uint16(port), H2C: h2c, Alone: len(revision.Containers) == 1,
+		Limit: int(ptr.Deref(revision.ContainerConcurrency, 0)), Timeout: timeout + time.Second,
 		Probes:    probe.Probes{Startup: overNetwork(probes.Startup), Readiness: overNetwork(probes.Readiness)},
+		Relayed:   relayed,
 		KeyDigest: sidecar.Digest(b.derive("gateway", pod)),
 		Notify:    b.Notify, Sender: sidecar.Sender{Namespace: pod.Namespace, Pod: pod.Name, Token: b.derive("sidecar", pod)},
 	})
@@ -153,7 +180,7 @@ func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.Revision
 		Resources: *b.Settings().Cluster.Sidecar.DeepCopy(),
 		// Notices bring the changes sooner. This is for the Pod's status, and for the next leader.
 		ReadinessProbe: &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: sidecar.ReadyPath, Port: intstr.FromInt32(sidecar.AdminPort)}},
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: toSidecar(sidecar.ReadyPath)},
 			PeriodSeconds: period, TimeoutSeconds: 5, FailureThreshold: 3,
 		},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,

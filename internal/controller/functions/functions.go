@@ -117,8 +117,10 @@ func (c *Controller) reconcile(ctx context.Context, req reconcile.Request) (resu
 		return result, err
 	}
 	if fn == nil || fn.DeletionTimestamp != nil {
-		c.forget(req.NamespacedName)
-		return result, nil
+		if c.forget(req.NamespacedName); fn != nil {
+			err = loop.Release(ctx, c.client, fn, api.KubelessFinalizer)
+		}
+		return result, err
 	}
 	stored := fn.Status.DeepCopy()
 	built := c.build(ctx, fn)

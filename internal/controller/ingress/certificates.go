@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"rouse.dev/rouse/internal/backend/kube"
 )
 
 // issuedName is that of the Secret that cert-manager writes. Like any TLS Secret of its namespace it
@@ -19,7 +21,8 @@ func (c *Controller) order(ctx context.Context, name string, h host) error {
 		issuer := c.Settings().Cluster.Issuer
 		spec = object{
 			"secretName": issuedName(name), "dnsNames": []any{name},
-			"issuerRef": object{"name": issuer.Name, "kind": cmp.Or(issuer.Kind, "Issuer"), "group": cmp.Or(issuer.Group, certificateKind.Group)},
+			"secretTemplate": object{"labels": object{kube.ManagedLabel: kube.Managed}},
+			"issuerRef":      object{"name": issuer.Name, "kind": cmp.Or(issuer.Kind, "Issuer"), "group": cmp.Or(issuer.Group, certificateKind.Group)},
 		}
 	}
 	stored, err := c.keep(ctx, certificateKind, name, spec)

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -59,6 +60,14 @@ func Find[T any, P interface {
 		return nil, err
 	}
 	return obj, nil
+}
+
+// Release lets the deletion of an object go ahead that has the finalizer of a platform which Rouse has replaced.
+func Release(ctx context.Context, c client.Client, obj client.Object, finalizer string) error {
+	if !controllerutil.RemoveFinalizer(obj, finalizer) {
+		return nil
+	}
+	return c.Update(ctx, obj)
 }
 
 // Refused reports whether the API has turned a write down for what it holds. The user is told of

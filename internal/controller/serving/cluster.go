@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -84,15 +83,5 @@ func (c *Controllers) corePorts(route *servingv1.Route) []corev1.ServicePort {
 	return ports
 }
 
-// knativeFinalizers are those that Knative's controller leaves, and that nothing else would remove.
-var knativeFinalizers = []string{"routes.serving.knative.dev", "domainmappings.serving.knative.dev"}
-
-// release lets the deletion of an object that Knative has stored go ahead.
-func (c *Controllers) release(ctx context.Context, obj client.Object) error {
-	others := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return slices.Contains(knativeFinalizers, name) })
-	if len(others) == len(obj.GetFinalizers()) {
-		return nil
-	}
-	obj.SetFinalizers(others)
-	return c.client.Update(ctx, obj)
-}
+// The finalizers that Knative's controller leaves on what it has stored.
+const routeFinalizer, mappingFinalizer = "routes.serving.knative.dev", "domainmappings.serving.knative.dev"

@@ -103,7 +103,7 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 	if mapping == nil || mapping.DeletionTimestamp != nil {
 		c.drop(req.NamespacedName)
 		if mapping != nil {
-			err = c.release(ctx, mapping)
+			err = loop.Release(ctx, c.client, mapping, mappingFinalizer)
 		}
 		return result, errors.Join(err, c.releaseClaim(ctx, req.NamespacedName))
 	}

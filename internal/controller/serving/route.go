@@ -74,7 +74,7 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 		delete(c.courses, req.NamespacedName)
 		c.mu.Unlock()
 		if route != nil {
-			err = c.release(ctx, route)
+			err = loop.Release(ctx, c.client, route, routeFinalizer)
 		}
 		return result, err
 	}

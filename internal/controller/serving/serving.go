@@ -122,6 +122,7 @@ func (c *Controllers) Restore(ctx context.Context) error {
 
 // SettingsChanged applies the new settings to everything that is stored.
 func (c *Controllers) SettingsChanged() {
+	c.revisions.pins.retryAll() // a registry may be trusted now
 	c.revisions.LookAtAll(c.client, &servingv1.RevisionList{})
 	c.routes.LookAtAll(c.client, &servingv1.RouteList{})
 	c.mappings.LookAtAll(c.client, &v1beta1.DomainMappingList{})

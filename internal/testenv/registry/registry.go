@@ -3,9 +3,11 @@ package registry
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,16 +37,30 @@ log: {level: info, accesslog: {disabled: true}}
 storage:
   filesystem: {rootdirectory: data}
   maintenance: {uploadpurging: {enabled: false}}
-http: {addr: "127.0.0.1:0", secret: unused}
+http: {secret: unused, %s}
 auth:
   htpasswd: {realm: test, path: htpasswd}
 `
 
 // The program picks its own port and logs it, so no other test can take the port in between.
-var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)"`)
+var listening = regexp.MustCompile(`listening on ([\d.]+:\d+)`)
+
+// trusting is for pushes, which go to the test's own registry.
+var trusting = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
 
 // Start runs an empty registry until the test ends.
 func Start(t testing.TB) *Registry {
+	t.Helper()
+	return start(t, `addr: "127.0.0.1:0"`)
+}
+
+// StartTLS is Start for a cluster's nodes, at an address in their namespace.
+func StartTLS(t testing.TB, address, certFile, keyFile string) *Registry {
+	t.Helper()
+	return start(t, fmt.Sprintf("addr: %q, tls: {certificate: %q, key: %q}", address, certFile, keyFile))
+}
+
+func start(t testing.TB, listen string) *Registry {
 	t.Helper()
 	program := testenv.Tool(t, "docker-registry")
 	r := &Registry{User: "tester", Password: rand.Text()}
@@ -56,7 +72,7 @@ func Start(t testing.TB) *Registry {
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err = errors.Join(err,
 		os.WriteFile(filepath.Join(dir, "htpasswd"), fmt.Appendf(nil, "%s:%s\n", r.User, hash), 0o600),
-		os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o600),
+		os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, config, listen), 0o600),
 	); err != nil {
 		t.Fatal(err)
 	}
@@ -116,7 +132,7 @@ func (r *Registry) Put(t testing.TB, content remote.Taggable, repoAndTag string)
 	ref = r.Host + "/" + repoAndTag
 	tag, err := name.NewTag(ref)
 	if err == nil {
-		err = remote.Push(tag, content, remote.WithAuth(&authn.Basic{Username: r.User, Password: r.Password}))
+		err = remote.Push(tag, content, remote.WithAuth(&authn.Basic{Username: r.User, Password: r.Password}), remote.WithTransport(trusting))
 	}
 	if err != nil {
 		t.Fatalf("push %s: %v", ref, err)

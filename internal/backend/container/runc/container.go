@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"rouse.dev/rouse/internal/probe"
 )
 
 // execGrace is how long runc may take to end once its command's time is up.
@@ -98,19 +98,7 @@ func (c *Container) Exec(ctx context.Context, args []string) error {
 }
 
 // Listening returns the TCP ports on which something listens in the container's network.
-func (c *Container) Listening() []uint16 {
-	var ports []uint16
-	for _, table := range []string{"tcp", "tcp6"} {
-		text, _ := os.ReadFile(c.process.path("net/" + table))
-		for _, match := range listeningSocket.FindAllSubmatch(text, -1) {
-			port, _ := strconv.ParseUint(string(match[1]), 16, 16)
-			ports = append(ports, uint16(port))
-		}
-	}
-	return ports
-}
-
-var listeningSocket = regexp.MustCompile(`(?m)^ *\d+: [0-9A-F]+:([0-9A-F]{4}) \S+ 0A `)
+func (c *Container) Listening() []uint16 { return probe.Listening(c.process.path("net")) }
 
 // Remove kills the program if need be, and removes its cgroups and files. Wait must have returned,
 // or not have been called.

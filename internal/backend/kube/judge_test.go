@@ -1,0 +1,66 @@
+package kube
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/sidecar"
+)
+
+// The cluster's tests cover what a real kubelet says. These are the orders of events, and the faults, that they cannot bring about.
+func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
+	const (
+		starting = `{podIP: 10.0.0.1, conditions: [{type: Ready, status: "False"}]}`
+		ready    = `{podIP: 10.0.0.1, conditions: [{type: Ready, status: "True"}, {type: ContainersReady, status: "True"}]}`
+		crashed  = `{podIP: 10.0.0.1, containerStatuses: [{name: app, restartCount: %d, state: {waiting: {}}, lastState: {terminated: {exitCode: 3}}}]}`
+	)
+	listens, deaf := sidecar.Notice{Address: "10.0.0.1", Ready: true}, sidecar.Notice{Address: "10.0.0.1"}
+	elsewhere := sidecar.Notice{Address: "10.9.9.9", Ready: true}
+	phases := map[backend.Phase]string{backend.Creating: "creating", backend.Waiting: "waiting", backend.Ready: "ready", backend.Failed: "failed"}
+	for name, c := range map[string]struct {
+		kubeletDecides bool
+		events         []any
+		want           string
+	}{
+		"a notice comes first":                   {false, []any{listens}, "ready 10.0.0.1:8012 "},
+		"a late status takes nothing back":       {false, []any{listens, starting}, "ready 10.0.0.1:8012 "},
+		"no notice comes":                        {false, []any{starting, ready}, "ready 10.0.0.1:8012 "},
+		"a status repeats itself":                {false, []any{listens, ready, deaf, ready}, "waiting 10.0.0.1:8012 "},
+		"an exec probe has yet to pass":          {true, []any{listens, starting}, "waiting 10.0.0.1:8012 "},
+		"a notice cannot move a Pod":             {false, []any{starting, elsewhere}, "creating 10.0.0.1:8012 "},
+		"the kubelet corrects a claimed address": {false, []any{elsewhere, ready}, "ready 10.0.0.1:8012 "},
+		"a first start fails":                    {false, []any{fmt.Sprintf(crashed, 0)}, "failed 10.0.0.1:8012 ExitCode3"},
+		"a crash is waited out":                  {false, []any{ready, fmt.Sprintf(crashed, 1)}, "waiting 10.0.0.1:8012 "},
+		"a crash loop is not":                    {false, []any{ready, fmt.Sprintf(crashed, 4)}, "failed 10.0.0.1:8012 ExitCode3"},
+		"the node is lost":                       {false, []any{ready, `{conditions: [{type: Ready, status: "False"}, {type: ContainersReady, status: "True"}]}`}, "creating  , over"},
+		"the kubelet evicts":                     {false, []any{ready, `{phase: Failed, reason: Evicted}`}, "creating  , over"},
+		"the kubelet turns the Pod down":         {false, []any{`{phase: Failed, reason: OutOfcpu}`}, "failed  OutOfcpu, over"},
+	} {
+		l, revision := &life{kubeletDecides: c.kubeletDecides}, &servingv1.Revision{}
+		revision.Spec.Containers = []corev1.Container{{Name: "app"}}
+		for _, event := range c.events {
+			if notice, ok := event.(sidecar.Notice); ok {
+				l.hear(notice)
+				continue
+			}
+			var pod corev1.Pod
+			if err := yaml.UnmarshalStrict([]byte(event.(string)), &pod.Status); err != nil {
+				t.Fatal(err)
+			}
+			l.see(&pod)
+		}
+		state, over := l.judge(revision)
+		got := phases[state.Phase] + " " + state.Endpoint.Address + " " + state.Reason
+		if over {
+			got += ", over"
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
