@@ -17,7 +17,10 @@ var redialPauses = [...]time.Duration{
 	2 * time.Millisecond, 20 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond, time.Second,
 }
 
-const longestClusterPause = 100 * time.Millisecond
+const (
+	longestClusterPause = 100 * time.Millisecond
+	maxReroutes         = 5
+)
 
 var errDropped = errors.New("the program refused or dropped the connection")
 
@@ -55,18 +58,19 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 // On a cluster the news of an instance's end may be long in coming, so there only the timeout bounds it.
 func (g *Gateway) deliver(x *exchange) error {
 	err := x.try()
-	for tries := 0; tries < len(redialPauses) || x.pool.Follows() && errors.Is(err, upstream.ErrNotSent); tries++ {
-		pause := redialPauses[min(tries, len(redialPauses)-1)]
-		if x.pool.Follows() {
-			pause = min(pause, longestClusterPause)
-		}
+	for reroutes, redials := 0, 0; ; err = x.try() {
 		switch {
-		case errors.Is(err, pool.ErrClosed):
+		case errors.Is(err, pool.ErrClosed) && reroutes < maxReroutes:
 			// The revision went while the request waited, but its host may lead to another by now.
+			reroutes++
 			if x.pool, err = g.route(g.hostOf(x.out), x.out, x.w.Header()); err != nil {
 				return err
 			}
-		case errors.Is(err, upstream.ErrNotSent) && !x.upload.begun():
+		case errors.Is(err, upstream.ErrNotSent) && !x.upload.begun() && (redials < len(redialPauses) || x.pool.Follows()):
+			pause := redialPauses[min(redials, len(redialPauses)-1)]
+			if redials++; x.pool.Follows() {
+				pause = min(pause, longestClusterPause)
+			}
 			select {
 			case <-time.After(pause):
 			case <-x.clock.wanted.Done():
@@ -74,9 +78,7 @@ func (g *Gateway) deliver(x *exchange) error {
 		default:
 			return err
 		}
-		err = x.try()
 	}
-	return err
 }
 
 // try returns an error only while nothing has been sent to the client.

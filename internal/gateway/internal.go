@@ -40,6 +40,10 @@ func (g *Gateway) hostName(header string) string {
 	if g.callers == "" {
 		return name
 	}
+	// A cluster may have another domain than the table's.
+	if labels := strings.SplitN(name, ".", 4); len(labels) == 4 && labels[2] == "svc" {
+		return InternalHost(labels[0], labels[1])
+	}
 	switch strings.Count(name, ".") {
 	case 0:
 		return InternalHost(name, g.callers)

@@ -15,6 +15,9 @@ import (
 // Warn tells of choices that are allowed, and unlikely to do what was meant.
 func (p *Plan) Warn(ctx context.Context) {
 	say := p.cluster.say
+	for _, warning := range p.idleSettings {
+		say("Warning: %s", warning)
+	}
 	for _, name := range p.chosen.pullSecrets {
 		if _, err := p.cluster.in("Secret", Namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			say("Warning: there is no Secret %s yet; create it with `kubectl -n %s create secret docker-registry %[1]s ...`", name, Namespace)

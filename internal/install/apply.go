@@ -25,6 +25,8 @@ type Plan struct {
 	earlier, chosen choices
 	foreign         map[*object]bool // the CRDs that another platform installed
 	hasNamespace    bool
+	inherited       map[string]map[string]string // Knative's defaults, by ConfigMap
+	idleSettings    []string
 }
 
 // Plan works out what the flags mean for this cluster, and has the server check it. It changes nothing.
@@ -37,6 +39,9 @@ func (c *Cluster) Plan(ctx context.Context, o Options) (p *Plan, err error) {
 		return nil, err
 	}
 	if err := c.refuseRivals(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.readSettings(ctx); err != nil {
 		return nil, err
 	}
 	if p.Objects, err = p.chosen.render(); err != nil {
@@ -88,6 +93,9 @@ func (p *Plan) rehearse(ctx context.Context) error {
 
 // Apply makes the changes, and does not wait for them to take effect.
 func (p *Plan) Apply(ctx context.Context) error {
+	if err := p.inheritSettings(ctx); err != nil {
+		return err
+	}
 	for _, obj := range p.Objects {
 		if p.foreign[obj] {
 			p.cluster.say("Taking over the CRD %s; its objects stay as they are", obj.GetName())

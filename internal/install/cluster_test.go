@@ -183,3 +183,19 @@ func TestTrouble(t *testing.T) {
 		}
 	}
 }
+
+func TestATakeOverKeepsKnativesDefaultsAndRefusesWhatItCannotRead(t *testing.T) {
+	network := func(data string) *Plan {
+		return &Plan{cluster: holding(t, stored(t, "ConfigMap", Namespace+"/config-network", "data: {_example: text, "+data+"}"))}
+	}
+	p := network("autoTLS: Enabled")
+	must(t, p.readSettings(t.Context()))
+	equal(t, "the defaults to write", p.inherited, map[string]map[string]string{"config-network": {"autocreate-cluster-domain-claims": "false"}})
+	must(t, p.inheritSettings(t.Context()))
+	must(t, p.readSettings(t.Context()))
+	equal(t, "the ConfigMaps that an upgrade writes", len(p.inherited), 0)
+
+	if err := network("http-protocol: Disabled").readSettings(t.Context()); err == nil || !strings.Contains(err.Error(), "http-protocol") {
+		t.Errorf("got %v", err)
+	}
+}

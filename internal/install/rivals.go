@@ -126,7 +126,9 @@ func (r rivals) refusal() error {
 // noteLeftovers tells of the workloads of an earlier platform. They may still have traffic, so only the operator can remove them.
 func (c *Cluster) noteLeftovers(ctx context.Context) {
 	for _, left := range []struct{ platform, selector, more string }{
-		{"Knative", "serving.knative.dev/revisionUID", "\n  kubectl delete podautoscalers.autoscaling.internal.knative.dev -A --all"},
+		{"Knative", "serving.knative.dev/revisionUID", "\n  kubectl delete podautoscalers.autoscaling.internal.knative.dev -A --all\n" +
+			"Remove Knative's routes now, while its networking controller still runs to undo them; in a proxy they would win over Rouse's:\n" +
+			"  kubectl delete ingresses.networking.internal.knative.dev -A --all"},
 		{"Kubeless", "created-by=kubeless", ""},
 	} {
 		if found, err := c.in("Deployment", "").List(ctx, metav1.ListOptions{LabelSelector: left.selector, Limit: 1}); err == nil && len(found.Items) > 0 {

@@ -64,6 +64,13 @@ func (c *Cluster) Uninstall(ctx context.Context, dryRun, wait bool, removed func
 			return fmt.Errorf("%s has not stopped in time; run this command again to remove the rest, with --wait=false if its node is down", controller)
 		}
 	}
+	if !dryRun {
+		// A gateway would wait a minute for the controller to let it go.
+		err := c.in("Pod", Namespace).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(10))}, podsOf(gateway))
+		if err != nil {
+			return err
+		}
+	}
 	// Certificates go before Secrets, which cert-manager would make again.
 	for _, made := range []struct {
 		kind, namespace string

@@ -35,12 +35,11 @@ type Collector struct {
 	pods   cache.Indexer
 	store  *logs.Store
 
-	catchingUp sync.Mutex
-
-	mu        sync.Mutex
-	cursors   map[types.UID]map[string]*cursor // by Pod and container
-	followers map[string]int                   // by service
-	taps      int
+	mu         sync.Mutex
+	cursors    map[types.UID]map[string]*cursor // by Pod and container
+	followers  map[string]int                   // by service
+	taps       int
+	catchingUp map[string]chan struct{} // by service; closed at the end
 }
 
 func serviceOf(pod *corev1.Pod) string {
@@ -49,7 +48,7 @@ func serviceOf(pod *corev1.Pod) string {
 
 // Start collects until ctx ends.
 func Start(ctx context.Context, client kubernetes.Interface, pods cache.SharedIndexInformer, store *logs.Store) (*Collector, error) {
-	c := &Collector{ctx: ctx, client: client, pods: pods.GetIndexer(), store: store, cursors: map[types.UID]map[string]*cursor{}, followers: map[string]int{}}
+	c := &Collector{ctx: ctx, client: client, pods: pods.GetIndexer(), store: store, cursors: map[types.UID]map[string]*cursor{}, followers: map[string]int{}, catchingUp: map[string]chan struct{}{}}
 	err := pods.AddIndexers(cache.Indexers{byService: func(obj any) ([]string, error) {
 		if pod := obj.(*corev1.Pod); kube.IsInstance(pod) {
 			return []string{serviceOf(pod)}, nil
@@ -138,12 +137,35 @@ func (c *Collector) podsOf(service string) (pods []*corev1.Pod) {
 	return pods
 }
 
+// takeTurn waits for another request that catches up on the service, as that holds its cursors.
+func (c *Collector) takeTurn(ctx context.Context, service string) (end func()) {
+	for {
+		c.mu.Lock()
+		other, own := c.catchingUp[service], make(chan struct{})
+		if other == nil {
+			c.catchingUp[service] = own
+			c.mu.Unlock()
+			return func() {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				delete(c.catchingUp, service)
+				close(own)
+			}
+		}
+		c.mu.Unlock()
+		select {
+		case <-other:
+		case <-ctx.Done():
+			return func() {}
+		}
+	}
+}
+
 // catchUp stores what a service's containers have written so far, in the order of time.
 func (c *Collector) catchUp(ctx context.Context, service string) {
-	c.catchingUp.Lock()
-	defer c.catchingUp.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, catchUpPatience)
 	defer cancel()
+	defer c.takeTurn(ctx, service)()
 	var gathering sync.Mutex
 	var entries []entry
 	size := 0

@@ -17,10 +17,10 @@ type Lender interface {
 // A Loan is a slot of another gateway's pool.
 type Loan struct {
 	Instance backend.Endpoint
-	// Return must be called once, and does not block.
-	Return func(refused bool)
+	// Return must be called once, and does not block. It takes what Refused was given, or nil.
+	Return func(refusal error)
 
-	refused bool
+	refusal error
 }
 
 // BorrowFrom has following pools with a hard limit ask a lender first. It must come before any request.
@@ -47,19 +47,17 @@ func (p *Pool) borrowed(loan *Loan) (Slot, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		loan.Return(false)
+		loan.Return(nil)
 		return Slot{}, ErrClosed
 	}
 	p.wake()
-	if i := slices.IndexFunc(p.members, func(m *member) bool { return m.endpoint == loan.Instance }); i >= 0 {
-		p.members[i].running++
-		return Slot{p, p.members[i], loan}, nil
+	i := slices.IndexFunc(p.members, func(m *member) bool { return m.endpoint == loan.Instance })
+	if i < 0 { // the owner has heard of it first, and the next roster keeps or retires it
+		i, p.members = len(p.members), append(p.members, p.join(loan.Instance))
 	}
-	// The owner has heard of the instance first.
-	guest := p.join(loan.Instance)
-	guest.running++
-	p.retire(guest)
-	return Slot{p, guest, loan}, nil
+	p.members[i].running++
+	p.members[i].borrowed++
+	return Slot{p, p.members[i], loan}, nil
 }
 
 // Instance returns where the slot of a following pool leads.

@@ -78,8 +78,7 @@ func (p *Pool) follow(roster Roster) {
 		if delete(known, listed.Endpoint); m == nil {
 			m = p.join(listed.Endpoint)
 		}
-		m.dismissed = m.dismissed && (listed.Ready || m.stuck.Load()) // a sidecar may be restarted
-		if m.state.Phase = backend.Waiting; listed.Ready && !m.dismissed {
+		if m.state.Phase = backend.Waiting; listed.Ready {
 			m.state.Phase = backend.Ready
 		}
 		p.members = append(p.members, m)
@@ -113,9 +112,6 @@ func (d distant) Dial(ctx context.Context) (net.Conn, error) {
 
 func (distant) Stop(context.Context) {}
 
-// dismiss keeps requests from a member without waiting for the next Roster to say so.
-func (m *member) dismiss() { m.dismissed, m.state.Phase = true, backend.Waiting }
-
 // tickFollower leaves the clock once the last idle connection has expired.
 func (p *Pool) tickFollower() {
 	p.mu.Lock()
@@ -124,8 +120,10 @@ func (p *Pool) tickFollower() {
 	p.measure()
 	f.concurrency, f.rate = p.meter.sample()
 	for _, m := range p.members {
-		m.upstream.CloseExpired()
-		m.refused = false
+		if m.upstream.CloseExpired(); m.barred > 1 { // a draining sidecar waits for that
+			m.upstream.CloseUnused()
+		}
+		m.refused, m.barred = false, max(0, m.barred-1)
 		load += m.running // borrowed slots too
 	}
 	p.dispatch()
@@ -179,8 +177,12 @@ func (p *Pool) report() Report {
 	r := Report{Revision: f.key, Running: p.running, Queued: p.queue.Len(), Concurrency: f.concurrency, RPS: f.rate, Calls: p.calls, Busy: map[string]int{}}
 	p.calls = nil
 	for _, m := range p.members {
-		if m.running > 0 {
-			r.Busy[m.endpoint.Name] = m.running
+		busy := m.running - m.borrowed
+		if m.barred > 0 {
+			busy = max(busy, p.Config().Limit)
+		}
+		if busy > 0 {
+			r.Busy[m.endpoint.Name] = busy
 		}
 		if m.stuck.Load() {
 			r.Stuck = append(r.Stuck, m.endpoint.Name)

@@ -32,8 +32,9 @@ type member struct {
 	reported int // the requests that gateways have on it
 
 	// These are for a following pool.
-	endpoint  backend.Endpoint
-	dismissed bool
+	endpoint backend.Endpoint
+	barred   int // for how many ticks its sidecar's refusal keeps requests from it
+	borrowed int // of running, those that another gateway counts
 }
 
 // startMember uses room that has been taken from the budget.

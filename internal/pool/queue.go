@@ -28,6 +28,9 @@ var (
 	ErrClosed = errors.New("the revision is gone")
 )
 
+// barredTicks leaves a draining sidecar the quiet that it needs to end. It is not for good, as one may be restarted.
+var barredTicks = map[upstream.Refusal]int{upstream.Busy: 1, upstream.Draining: 3}
+
 // A Slot is the right to send one request to an instance. It must be released once.
 type Slot struct {
 	pool   *Pool
@@ -40,16 +43,16 @@ func (s Slot) Upstream() *upstream.Client { return s.member.upstream }
 
 // Refused says that the slot's instance took no connection. For up to a second, requests then go to
 // the other ready instances, if there are any: one that is dead has every slot free, and would
-// draw them all until the backend notices. One whose sidecar is draining gets no more at all. The slot
-// must still be released.
+// draw them all until the backend notices. One whose sidecar is busy or draining gets none at all for a
+// while, so that they queue and have another started. The slot must still be released.
 func (s Slot) Refused(cause error) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	if s.member.refused = true; s.loan != nil {
-		s.loan.refused = true
+		s.loan.refusal = cause
 	}
-	if errors.Is(cause, upstream.Draining) {
-		s.member.dismiss()
+	if refusal, ok := errors.AsType[upstream.Refusal](cause); ok {
+		s.member.barred = barredTicks[refusal]
 	}
 	s.pool.dispatch()
 }
@@ -65,7 +68,6 @@ func (s Slot) TimedOut() (replaces bool) {
 	case again || i < 0:
 		return false
 	case p.Follows():
-		s.member.dismiss()
 		p.set.reportSoon(p)
 	default:
 		p.replace(i)
@@ -79,7 +81,8 @@ func (s Slot) Release() {
 	defer s.pool.mu.Unlock()
 	s.pool.measure()
 	if s.loan != nil {
-		s.loan.Return(s.loan.refused)
+		s.member.borrowed--
+		s.loan.Return(s.loan.refusal)
 	} else {
 		s.pool.running--
 	}
@@ -148,11 +151,11 @@ func (p *Pool) take() *member {
 	if !packed {
 		p.turn++
 	}
-	choosy := slices.ContainsFunc(p.members, func(m *member) bool { return m.state.Phase == backend.Ready && !m.refused })
+	choosy := slices.ContainsFunc(p.members, func(m *member) bool { return m.usable() && !m.refused })
 	var best *member
 	for i := range p.members {
 		m := p.members[(p.turn+i)%len(p.members)]
-		if m.state.Phase != backend.Ready || (choosy && m.refused) || (limit > 0 && m.running >= limit) {
+		if !m.usable() || (choosy && m.refused) || (limit > 0 && m.running >= limit) {
 			continue
 		}
 		if best == nil || m.running < best.running {
@@ -168,6 +171,10 @@ func (p *Pool) take() *member {
 		p.running++
 	}
 	return best
+}
+
+func (m *member) usable() bool {
+	return m.state.Phase == backend.Ready && m.barred == 0 && !m.stuck.Load()
 }
 
 func (p *Pool) release(m *member) {

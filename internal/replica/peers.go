@@ -18,15 +18,13 @@ import (
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/upstream"
 )
 
 // A loan is one HTTP/2 stream to the queue's owner. The response's header names the instance, and the slot
 // is taken until the request's body ends, so a gateway that dies gives all of its slots back.
-const (
-	nameHeader, addressHeader, keyHeader = "Instance-Name", "Instance-Address", "Instance-Key"
-	// refusedMark, in the body, says that the instance took no connection.
-	refusedMark = "!"
-)
+// The body is empty, or has the instance's refusal.
+const nameHeader, addressHeader, keyHeader = "Instance-Name", "Instance-Address", "Instance-Key"
 
 // The owner's refusals that are the request's answer.
 var loanErrors = map[int]error{http.StatusTooManyRequests: pool.ErrFull, http.StatusServiceUnavailable: pool.ErrFailed}
@@ -131,11 +129,12 @@ func (p *peers) ask(ctx context.Context, owner string, revision pool.Key) (*pool
 	said := response.Header.Get
 	return &pool.Loan{
 		Instance: backend.Endpoint{Name: said(nameHeader), Address: said(addressHeader), Key: said(keyHeader)},
-		Return: func(refused bool) {
+		Return: func(cause error) {
 			go func() { // ends with the stream, which the pings bound
 				defer end()
-				if refused {
-					_, _ = io.WriteString(feed, refusedMark)
+				if refusal := upstream.NotReady; cause != nil {
+					errors.As(cause, &refusal)
+					_, _ = io.WriteString(feed, string(refusal))
 				}
 				_ = feed.Close()
 				_, _ = io.Copy(io.Discard, response.Body)
@@ -174,7 +173,7 @@ func (p *peers) lend(w http.ResponseWriter, r *http.Request) {
 	instance := slot.Instance()
 	maps.Copy(w.Header(), http.Header{nameHeader: {instance.Name}, addressHeader: {instance.Address}, keyHeader: {instance.Key}})
 	_ = http.NewResponseController(w).Flush()
-	if marks, _ := io.Copy(io.Discard, r.Body); marks > 0 {
-		slot.Refused(nil)
+	if refusal, _ := io.ReadAll(io.LimitReader(r.Body, 64)); len(refusal) > 0 {
+		slot.Refused(upstream.Refusal(refusal))
 	}
 }

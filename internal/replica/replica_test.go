@@ -247,16 +247,17 @@ func TestStreamsPassBothHops(t *testing.T) {
 func TestABareNameWaitsForTheNewsOfItsCaller(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, pool.Config{Scale: scaling(1, 1)}, echo)
-	for namespace, want := range map[string]int{"default": http.StatusOK, "other": http.StatusNotFound} {
+	for call, want := range map[[2]string]int{{"default", "shop"}: 200, {"other", "shop"}: 404, {"other", "shop.default.svc.corp.example"}: 200} {
+		namespace, name := call[0], call[1]
 		r.hub.SetCaller("127.0.0.9", nil)
 		r.must(r.hub.Await(t.Context()))
 		conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 9)}}).Dial("tcp", r.gateways[0].local)
 		r.must(err)
-		fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
+		fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", name)
 		r.hub.SetCaller("127.0.0.9", &link.Caller{Namespace: namespace})
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		if r.must(errors.Join(err, conn.Close())); response.StatusCode != want {
-			t.Errorf("from %s: got %d, want %d", namespace, response.StatusCode, want)
+			t.Errorf("%s from %s: got %d, want %d", name, namespace, response.StatusCode, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -216,6 +217,7 @@ func (r *rig) Start(report func(backend.State)) backend.Instance {
 		defer i.running.Add(-1)
 		r.handler(w, req)
 	}))
+	i.program.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerConnection: 64 << 20}
 	var first sync.Once
 	notices, controller := r.listen("127.0.0.1:0"), &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		first.Do(func() {
@@ -223,7 +225,7 @@ func (r *rig) Start(report func(backend.State)) backend.Instance {
 		})
 	})}
 	spec := sidecar.Spec{
-		Port: uint16(listener.Addr().(*net.TCPAddr).Port), H2C: r.config.H2C, Limit: r.config.Limit, Timeout: time.Minute,
+		Port: uint16(listener.Addr().(*net.TCPAddr).Port), H2C: r.config.H2C, Limit: r.config.Limit, Timeout: cmp.Or(r.config.CallTimeout, time.Minute), Calls: r.config.CallTimeout > 0,
 		KeyDigest: sidecar.Digest("key" + name), Notify: "http://" + notices.Addr().String(),
 	}
 	var ctx context.Context

@@ -4,7 +4,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +21,9 @@ var ClusterConfigMaps = []string{"config-certmanager", "config-cluster"}
 
 // Cluster holds the settings that only Kubernetes has a use for.
 type Cluster struct {
+	// Domain is the cluster's own, as a rule cluster.local.
+	Domain string
+
 	// IngressClass and Parent, where not empty, have each public host get an Ingress and an HTTPRoute.
 	IngressClass string
 	Parent       struct{ Namespace, Name string }
@@ -38,6 +43,8 @@ type Cluster struct {
 	Unresolved    []string
 	RuntimeMirror string
 	Sidecar       corev1.ResourceRequirements
+
+	runtimeClasses map[string]selected
 }
 
 // Issuer is cert-manager's issuerRef.
@@ -48,10 +55,10 @@ type Issuer struct {
 }
 
 // ForCluster returns the settings of a cluster without ConfigMaps. As in Knative, its hosts are private.
-func ForCluster() *Settings {
-	s := Default("svc.cluster.local")
+func ForCluster(domain string) *Settings {
+	s := Default("svc." + domain)
 	s.Cluster = &Cluster{
-		HTTPPort: 80, HTTPSPort: 443, Unresolved: []string{"kind.local", "ko.local", "dev.local"},
+		Domain: domain, HTTPPort: 80, HTTPSPort: 443, Unresolved: []string{"kind.local", "ko.local", "dev.local"},
 		Sidecar: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("25m"), corev1.ResourceMemory: resource.MustParse("16Mi")},
 			Limits:   corev1.ResourceList{},
@@ -67,6 +74,7 @@ func (c *Cluster) keys() map[string]map[string]setter {
 			c.Unresolved = listOf(value)
 			return nil
 		},
+		"runtime-class-name": c.setRuntimeClasses,
 	}
 	for _, name := range defaultedResources {
 		deployment["queue-sidecar-"+string(name)+"-request"] = quantity(c.Sidecar.Requests, name)
@@ -159,6 +167,45 @@ func (c *Cluster) setRuntimeMirror(value string) error {
 		return errors.New("must be a registry and perhaps a path, such as registry.example.com/mirror, with no scheme")
 	}
 	return nil
+}
+
+type selected struct {
+	Selector map[string]string `json:"selector"`
+}
+
+func (c *Cluster) setRuntimeClasses(value string) error {
+	err := yaml.UnmarshalStrict([]byte(value), &c.runtimeClasses)
+	for name := range c.runtimeClasses {
+		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			err = errors.ErrUnsupported
+		}
+	}
+	if err != nil {
+		return errors.New(`must be YAML such as "{gvisor: {}, kata: {selector: {trusted: 'no'}}}"`)
+	}
+	return nil
+}
+
+// RuntimeClass returns that of a Pod which names none, or nil. The most specific selector wins, and then the first name.
+func (c *Cluster) RuntimeClass(podLabels map[string]string) *string {
+	best, terms := "", -1
+	for _, name := range slices.Sorted(maps.Keys(c.runtimeClasses)) {
+		if selector := c.runtimeClasses[name].Selector; len(selector) > terms && labels.ValidatedSetSelector(selector).Matches(labels.Set(podLabels)) {
+			best, terms = name, len(selector)
+		}
+	}
+	if best == "" {
+		return nil
+	}
+	return &best
+}
+
+// LocalSuffix is what the names of services end in inside the cluster, or among the instances of one machine.
+func (s *Settings) LocalSuffix() string {
+	if s.Cluster != nil {
+		return ".svc." + s.Cluster.Domain
+	}
+	return ".svc.cluster.local"
 }
 
 // IsProxy reports whether a Pod's forwarded headers are believed.

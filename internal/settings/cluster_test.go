@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 func TestClusterKeys(t *testing.T) {
@@ -12,7 +15,7 @@ func TestClusterKeys(t *testing.T) {
 		"config-certmanager": {"issuerRef": "\ufeffkind: ClusterIssuer\r\nname: public # ours\r\n"},
 		"config-deployment":  {"registries-skipping-tag-resolving": "a.local,b.local", "queue-sidecar-memory-limit": "64Mi"},
 	}
-	s, warnings, err := ForCluster().Parse(data)
+	s, warnings, err := ForCluster("cluster.local").Parse(data)
 	if err != nil || warnings != nil {
 		t.Fatal(warnings, err)
 	}
@@ -37,8 +40,27 @@ func TestWrongClusterValues(t *testing.T) {
 		"config-certmanager issuerRef public", "config-deployment queue-sidecar-memory-limit 1Mi",
 	} {
 		words := strings.Fields(line)
-		if _, _, err := ForCluster().Parse(map[string]map[string]string{words[0]: {words[1]: words[2]}}); err == nil || !strings.Contains(err.Error(), words[1]) {
+		if _, _, err := ForCluster("cluster.local").Parse(map[string]map[string]string{words[0]: {words[1]: words[2]}}); err == nil || !strings.Contains(err.Error(), words[1]) {
 			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
+func TestWhatKnativeHasStoredKeepsItsMeaning(t *testing.T) {
+	s, warnings, err := ForCluster("corp.example").Parse(map[string]map[string]string{
+		"config-network":    {"domainTemplate": "{{.Name}}-{{.Namespace}}.{{.Domain}}", "httpProtocol": "Redirected", "autoTLS": "Enabled", "external-domain-tls": "Disabled"},
+		"config-deployment": {"runtime-class-name": "gvisor:\n'': {selector: {trusted: 'yes'}}\nkata: {selector: {tier: gold}}\n"},
+	})
+	if err != nil || warnings != nil {
+		t.Fatal(warnings, err)
+	}
+	host, _ := s.Host("shop", "", metav1.ObjectMeta{Namespace: "team"})
+	if host != "shop-team"+s.LocalSuffix() || s.LocalSuffix() != ".svc.corp.example" || !s.Network.RedirectHTTP || s.Network.ExternalDomainTLS {
+		t.Errorf("the host is %s, with %+v", host, s.Network)
+	}
+	for want, podLabels := range map[string]map[string]string{"gvisor": nil, "kata": {"tier": "gold"}, "": {"trusted": "yes"}} {
+		if got := ptr.Deref(s.Cluster.RuntimeClass(podLabels), ""); got != want {
+			t.Errorf("the class for %v is %q, want %q", podLabels, got, want)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func Parse(domain string, configMaps map[string]map[string]string) (*Settings, [
 // Parse is the function of that name for the defaults that s was made from, which it leaves as it is.
 func (s *Settings) Parse(configMaps map[string]map[string]string) (_ *Settings, warnings []string, err error) {
 	if s.Cluster != nil {
-		s = ForCluster()
+		s = ForCluster(s.Cluster.Domain)
 	} else {
 		s = Default(s.Domains[len(s.Domains)-1].Name)
 	}
@@ -60,7 +60,7 @@ func (s *Settings) Parse(configMaps map[string]map[string]string) (_ *Settings, 
 	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(sections)) {
-		data := configMaps[name]
+		data := Respell(name, configMaps[name])
 		for _, key := range slices.Sorted(maps.Keys(data)) {
 			set, known := sections[name][key]
 			switch {
@@ -188,7 +188,6 @@ func (d *Deployment) keys() map[string]setter {
 	return map[string]setter{
 		"progress-deadline":         wholeSeconds(&d.ProgressDeadline, time.Second, forever),
 		"digest-resolution-timeout": duration(&d.DigestResolutionTimeout, time.Millisecond, forever),
-		"runtime-class-name":        nil,
 		"default-affinity-type":     nil,
 		"pod-is-always-schedulable": nil,
 	}

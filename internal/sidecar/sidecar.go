@@ -23,6 +23,10 @@ const (
 	// signalPatience is how long a preStop hook waits for the sidecar's own SIGTERM. None comes if the
 	// kubelet is only restarting that container.
 	signalPatience = 5 * time.Second
+	// From just before a call times out, others are refused until every gateway will have heard of that.
+	stuckEarly, stuckFor = 100 * time.Millisecond, 2 * time.Second
+	// Clients share a gateway's HTTP/2 connection, so it must hold the unread bodies of all of its streams.
+	maxStreams, streamWindow = 250, 256 << 10
 )
 
 type sidecar struct {
@@ -33,6 +37,8 @@ type sidecar struct {
 	stopping    <-chan struct{}
 	drained     chan struct{}
 	lastRequest atomic.Pointer[time.Time]
+	stuckUntil  atomic.Pointer[time.Time]
+	connections atomic.Int32 // of gateways
 
 	mu       sync.RWMutex // held to read while a request is admitted
 	draining bool
@@ -43,7 +49,7 @@ type sidecar struct {
 func Run(ctx context.Context, spec Spec, address string, traffic, admin net.Listener) error {
 	pools, key := pool.NewSet(pool.Unlimited), pool.Key{}
 	defer pools.Close(context.Background())
-	roster := pool.Roster{Config: pool.Config{Limit: spec.Limit, H2C: spec.H2C, Timeout: spec.Timeout}}
+	roster := pool.Roster{Config: pool.Config{Limit: spec.Limit, H2C: spec.H2C, Timeout: spec.Timeout + time.Second}} // the gateway's ends first
 	roster.Instances = []pool.Listed{{Endpoint: backend.Endpoint{Address: loopback(spec.Port)}, Ready: true}}
 	pools.Follow(key, roster)
 
@@ -51,6 +57,7 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 	defer fail(nil)
 	s := &sidecar{pool: pools.Get(key), digest: spec.KeyDigest, program: newProgram(spec, address), stopping: ctx.Done(), drained: make(chan struct{})}
 	s.lastRequest.Store(&time.Time{})
+	s.stuckUntil.Store(&time.Time{})
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -58,8 +65,7 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 	defer end()
 	tasks.Go(func() { s.program.watch(ctx) })
 	tasks.Go(func() { s.program.notify(alive) })
-	servers := map[net.Listener]*http.Server{traffic: gateway.NewServer(s), admin: gateway.NewServer(s.admin())}
-	servers[traffic].MaxHeaderBytes *= 2 // the gateway has added to what it let in
+	servers := map[net.Listener]*http.Server{traffic: s.server(), admin: gateway.NewServer(s.admin())}
 	for listener, server := range servers {
 		defer func() { _ = server.Close() }()
 		tasks.Go(func() {
@@ -79,13 +85,32 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 	s.requests.Wait()
 	close(s.drained)
 	s.program.update(func(n *Notice) { n.Drained = true })
-	for left := quiet; left > 0; left = quiet - time.Since(*s.lastRequest.Load()) {
-		time.Sleep(left)
+	// The end of a response may still be in a socket's buffer, which goes with the Pod. A gateway closes
+	// its connection once it has read it.
+	for began := time.Now(); time.Since(began) < spec.Timeout; time.Sleep(quiet / 10) {
+		if s.connections.Load() == 0 && min(time.Since(began), time.Since(*s.lastRequest.Load())) >= quiet {
+			break
+		}
 	}
 	if err := context.Cause(ctx); errors.As(err, new(*net.OpError)) {
 		return err
 	}
 	return nil
+}
+
+func (s *sidecar) server() *http.Server {
+	server := gateway.NewServer(s)
+	server.MaxHeaderBytes *= 2 // the gateway has added to what it let in
+	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: maxStreams * streamWindow}
+	server.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			s.connections.Add(1)
+		case http.StateHijacked, http.StateClosed:
+			s.connections.Add(-1)
+		}
+	}
+	return server
 }
 
 func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
@@ -116,8 +141,11 @@ func (s *sidecar) pass(w http.ResponseWriter, r *http.Request) upstream.Refusal 
 		return upstream.Draining
 	}
 	defer s.requests.Done()
-	if !s.program.ready.Load() {
+	if !s.program.ready.Load() || time.Now().Before(*s.stuckUntil.Load()) {
 		return upstream.NotReady
+	}
+	if spec := &s.program.spec; spec.Calls && r.Header["Upgrade"] == nil {
+		defer time.AfterFunc(max(spec.Timeout-stuckEarly, spec.Timeout/2), func() { s.stuckUntil.Store(new(time.Now().Add(stuckFor))) }).Stop()
 	}
 	refusal := gateway.Guard(w, r, s.pool)
 	if refusal == upstream.NotReady {

@@ -31,8 +31,10 @@ type Spec struct {
 	Limit int  `json:",omitempty"`
 	// Alone says that the user has no other container, so any other open port is the program's.
 	Alone bool `json:",omitempty"`
-	// Timeout is the longest that a request may have the program. The gateway's own ends first.
+	// Timeout is the longest that a gateway lets a request have the program.
 	Timeout time.Duration
+	// Calls says that the timeout is a function's, past which the program is taken to be stuck.
+	Calls bool `json:",omitempty"`
 	// Probes decide whether the program gets requests. They have no Exec and no liveness.
 	Probes probe.Probes
 	// Relayed are the probes that the kubelet has the sidecar run, as it cannot reach a program on localhost.

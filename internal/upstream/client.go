@@ -121,6 +121,11 @@ func (c *Client) Close() {
 	c.mu.Unlock()
 	c.CloseExpired()
 	c.CloseTunnels()
+	c.CloseUnused()
+}
+
+// CloseUnused closes the HTTP/2 connections that have no request.
+func (c *Client) CloseUnused() {
 	if c.h2c != nil {
 		c.h2c.CloseIdleConnections()
 	}

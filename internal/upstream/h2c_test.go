@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -134,5 +135,23 @@ func TestH2CEndsAStreamWhoseBodyIsPaused(t *testing.T) {
 	p.next(http2.FrameRSTStream)
 	if _, err := io.ReadAll(res.Body); err == nil {
 		t.Error("the response ended cleanly")
+	}
+}
+
+// The listener takes connections and says nothing, as a node that is gone does to one that is open.
+func TestASilentSidecarFailsItsRequestsBeforeTheirTimeout(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	client := NewForSidecar(func(context.Context) (net.Conn, error) { return net.Dial("tcp", listener.Addr().String()) }, true, "key")
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://instance/", nil)
+	if _, err := client.Do(Call{Request: request}); err == nil || ctx.Err() != nil {
+		t.Errorf("got %v", err)
 	}
 }

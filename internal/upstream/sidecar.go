@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 )
 
 // A sidecar stands between a gateway and a program. It may refuse a request, which the program then
@@ -21,7 +22,7 @@ const (
 // A Refusal is a sidecar's reason. As an error it is an ErrNotSent.
 type Refusal string
 
-// The reasons. Only Draining is for good.
+// The reasons.
 const (
 	Busy     Refusal = "busy"
 	NotReady Refusal = "not ready"
@@ -37,7 +38,11 @@ func (Refusal) Unwrap() error { return ErrNotSent }
 // NewForSidecar is New for an instance whose sidecar knows the key.
 func NewForSidecar(dial func(context.Context) (net.Conn, error), h2c bool, key string) *Client {
 	c := New(dial, h2c)
-	c.key = []string{key}
+	if c.key = []string{key}; h2c {
+		// Or requests would go on using the connection to a node that is gone. A busy sidecar has time to answer.
+		c.h2c.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Second, PingTimeout: 5 * time.Second}
+		c.h2c.IdleConnTimeout = 30 * time.Second
+	}
 	return c
 }
 

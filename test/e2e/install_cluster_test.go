@@ -29,6 +29,7 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	u.run("kubectl", "patch", "route", "shop", "--type", "merge", "-p", `{"metadata": {"finalizers": ["routes.serving.knative.dev"]}}`)
 	u.run("kubectl", "patch", "domainmapping", "shop.example.org", "--type", "merge", "-p", `{"metadata": {"finalizers": ["domainmappings.serving.knative.dev"]}}`)
 	u.run("kubectl", "patch", "revision", "shop-00001", "--subresource", "status", "--type", "merge", "-p", `{"status": {"containerStatuses": [{"name": "user-container"}]}}`)
+	u.run("kubectl", "label", "clusterdomainclaim", "shop.example.org", "rouse.dev/made-on-demand-")
 	owner := u.run("kubectl", "get", "service", "shop", "-o", "jsonpath={.metadata.ownerReferences}")
 	for name, spec := range map[string]string{"shop": "type: ExternalName, externalName: kourier-internal.kourier-system.svc.cluster.local", "old-shop": "clusterIP: None"} {
 		_, err := u.try("{apiVersion: v1, kind: Service, metadata: {name: "+name+", ownerReferences: "+owner+"}, spec: {"+spec+", ports: [{name: http2, port: 80}]}}", "kubectl", "replace", "--force", "-f", "-")
@@ -54,6 +55,7 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	u.untilReady("shop")
 	equal(t, "the objects after the take-over", stored(), before)
 	u.run("kubectl", "delete", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "90s")
+	equal(t, "claims", u.run("kubectl", "get", "clusterdomainclaims", "-o", "name"), "")
 }
 
 func TestTheKustomizeBaseIsWhatIsInstalled(t *testing.T) {

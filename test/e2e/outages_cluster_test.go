@@ -164,6 +164,7 @@ func TestAnAPIServerThatIsAwayFailsNoRequest(t *testing.T) {
 	u.must(err)
 	held.await("1", 1)
 	held.finish()
+	u.apply(ksvc("after", plain))
 	u.untilWhole()
 	crowd.finish()
 }

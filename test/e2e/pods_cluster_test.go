@@ -77,6 +77,15 @@ func TestADeletedPodIsDrainedAndReplaced(t *testing.T) {
 	slow.finish()
 }
 
+func TestACoreServiceThatLosesItsRouteLosesItsEndpoints(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(`{apiVersion: serving.knative.dev/v1, kind: Route, metadata: {name: front}, spec: {traffic: [{configurationName: back, percent: 100}]}}`, "--wait=false")
+	u.until("it has a slice", func() bool { return u.run("kubectl", "get", "endpointslices", "-o", "name") != "" })
+	u.run("kubectl", "delete", "route", "front", "--cascade=orphan")
+	u.until("it has none", func() bool { return u.run("kubectl", "get", "endpointslices", "-o", "name") == "" })
+}
+
 func TestOnlyThePlatformsOwnPartsAreBelieved(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

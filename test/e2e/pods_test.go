@@ -200,6 +200,7 @@ func TestProbesOfEveryKind(t *testing.T) {
 			}
 			u.apply(strings.Join(manifests, "---\n"))
 
+			u.until("the startup probe has passed", func() bool { return isReady(new(u.onlyPod("startup"))) && isReady(new(u.onlyPod("readiness"))) })
 			u.putConfigMap("health", nil)
 			u.until("the instance is unready", func() bool { return !isReady(new(u.onlyPod("readiness"))) })
 			u.untilRestarts("liveness", 1)

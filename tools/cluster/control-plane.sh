@@ -10,9 +10,11 @@ daemon etcd etcd --data-dir="$state/data/etcd" --unsafe-no-fsync \
   --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379
 "$parts/apiserver.sh" start
 
-# With no lease to lose, these two outlive a stop of the API server.
-flags=(--leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=1000)
-daemon kube-scheduler kube-scheduler "${flags[@]}" --kubeconfig="$pki/kube-scheduler.kubeconfig"
-daemon kube-controller-manager kube-controller-manager "${flags[@]}" --kubeconfig="$pki/kube-controller-manager.kubeconfig" \
+# As in any cluster, these two exit when they lose their leases, and are started again. A controller
+# manager that outlived the API server would act on old caches, and take every node for lost.
+again=(sh -c 'while :; do "$@"; sleep 1; done' again)
+flags=(--secure-port=0 --kube-api-qps=500 --kube-api-burst=1000)
+daemon kube-scheduler "${again[@]}" kube-scheduler "${flags[@]}" --kubeconfig="$pki/kube-scheduler.kubeconfig"
+daemon kube-controller-manager "${again[@]}" kube-controller-manager "${flags[@]}" --kubeconfig="$pki/kube-controller-manager.kubeconfig" \
   --use-service-account-credentials --service-account-private-key-file="$pki/service-accounts.key" \
   --root-ca-file="$pki/ca.crt" --flex-volume-plugin-dir="$state/data/flex-volumes"

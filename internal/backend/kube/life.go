@@ -68,7 +68,9 @@ func (l *life) see(pod *corev1.Pod) {
 		if now := holds(pod, corev1.PodReady); now != holds(l.pod, corev1.PodReady) {
 			l.ready = now
 		}
-		l.pod = pod
+		if l.pod = pod; l.notice != nil && l.notice.Address != l.address() { // of an earlier sandbox, or false
+			l.notice, l.ready = nil, holds(pod, corev1.PodReady)
+		}
 	})
 }
 

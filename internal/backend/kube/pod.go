@@ -53,10 +53,12 @@ func (b *Backend) render(model *workload.Pod, restricted bool) *corev1.Pod {
 	pod.Annotations[safeToEvict] = cmp.Or(pod.Annotations[safeToEvict], "true")
 	spec := &pod.Spec
 	timeout := time.Duration(ptr.Deref(revision.Spec.TimeoutSeconds, b.Settings().Defaults.TimeoutSeconds)) * time.Second
-	if call, _ := time.ParseDuration(revision.Annotations[functions.CallTimeoutAnnotation]); call > 0 {
+	call, _ := time.ParseDuration(revision.Annotations[functions.CallTimeoutAnnotation])
+	if call > 0 {
 		timeout = call
 	}
 	spec.TerminationGracePeriodSeconds = new(int64(timeout/time.Second) + shortGrace)
+	spec.RuntimeClassName = cmp.Or(spec.RuntimeClassName, b.Settings().Cluster.RuntimeClass(revision.Labels))
 	if spec.Affinity == nil && spec.TopologySpreadConstraints == nil {
 		spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway,
@@ -87,7 +89,7 @@ func (b *Backend) render(model *workload.Pod, restricted bool) *corev1.Pod {
 		adaptLifecycle(&spec.Containers[i], &revision.Spec, relayed)
 	}
 	// It is started last, so the others run by the time that it speaks.
-	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, timeout, relayed))
+	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, sidecar.Spec{Timeout: timeout, Calls: call > 0, Relayed: relayed}))
 	keepContract(spec, &revision.Spec)
 	b.Finish(pod, revision)
 	return pod
@@ -148,7 +150,8 @@ func adaptLifecycle(c *corev1.Container, spec *servingv1.RevisionSpec, relayed m
 	}
 }
 
-func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.RevisionSpec, timeout time.Duration, relayed map[string]*probe.Probe) corev1.Container {
+// sidecar completes a spec that has its timeout and its relayed probes.
+func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.RevisionSpec, spec sidecar.Spec) corev1.Container {
 	port, h2c := revision.Port()
 	probes := workload.Probes(revision.ServingContainer())
 	overNetwork := func(p *probe.Probe) *probe.Probe {
@@ -157,14 +160,11 @@ func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.Revision
 		}
 		return p
 	}
-	spec, _ := json.Marshal(sidecar.Spec{ // it has nothing that JSON cannot hold
-		Port: uint16(port), H2C: h2c, Alone: len(revision.Containers) == 1,
-		Limit: int(ptr.Deref(revision.ContainerConcurrency, 0)), Timeout: timeout + time.Second,
-		Probes:    probe.Probes{Startup: overNetwork(probes.Startup), Readiness: overNetwork(probes.Readiness)},
-		Relayed:   relayed,
-		KeyDigest: sidecar.Digest(b.derive("gateway", pod)),
-		Notify:    b.Notify, Sender: sidecar.Sender{Namespace: pod.Namespace, Pod: pod.Name, Token: b.derive("sidecar", pod)},
-	})
+	spec.Port, spec.H2C, spec.Limit, spec.Alone = uint16(port), h2c, int(ptr.Deref(revision.ContainerConcurrency, 0)), len(revision.Containers) == 1
+	spec.Probes = probe.Probes{Startup: overNetwork(probes.Startup), Readiness: overNetwork(probes.Readiness)}
+	spec.KeyDigest, spec.Notify = sidecar.Digest(b.derive("gateway", pod)), b.Notify
+	spec.Sender = sidecar.Sender{Namespace: pod.Namespace, Pod: pod.Name, Token: b.derive("sidecar", pod)}
+	text, _ := json.Marshal(spec) // it has nothing that JSON cannot hold
 	period := int32(2)
 	if kubeletDecides(revision) {
 		period = 1
@@ -172,7 +172,7 @@ func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.Revision
 	c := corev1.Container{
 		Name: SidecarName, Image: b.Image, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{"/rouse-queue"},
 		Env: []corev1.EnvVar{
-			{Name: sidecar.SpecVariable, Value: strings.ReplaceAll(string(spec), "$", "$$")},
+			{Name: sidecar.SpecVariable, Value: strings.ReplaceAll(string(text), "$", "$$")},
 			{Name: sidecar.AddressVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
 			{Name: "GOMAXPROCS", Value: "4"}, // or its memory would grow with the node's cores
 		},

@@ -89,11 +89,14 @@ func (s *Slices) reconcile(ctx context.Context, req reconcile.Request) (result r
 	if service == nil || service.DeletionTimestamp != nil {
 		return result, err
 	}
-	if owner := metav1.GetControllerOfNoCopy(service); owner == nil || owner.Kind != "Route" || owner.APIVersion != servingv1.GroupVersion.String() || len(service.Spec.Ports) == 0 {
-		return result, nil
-	}
 	stored, err := loop.Find[discovery.EndpointSlice](ctx, s.client, req.Namespace, sliceName(service))
 	if err != nil {
+		return result, err
+	}
+	if owner := metav1.GetControllerOfNoCopy(service); owner == nil || owner.Kind != "Route" || owner.APIVersion != servingv1.GroupVersion.String() || len(service.Spec.Ports) == 0 {
+		if stored != nil { // or it would keep addresses that pass to other Pods
+			err = s.client.Delete(ctx, stored)
+		}
 		return result, err
 	}
 	want := s.sliceFor(service)

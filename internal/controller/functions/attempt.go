@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,6 +133,13 @@ func (c *Controller) try(ctx context.Context, fn *api.Function, p *plan, output 
 	place, err := function.Workshop(fn, p.image)
 	if err != nil {
 		return nil, err
+	}
+	if cluster := c.Settings().Cluster; cluster != nil {
+		place.Spec.RuntimeClassName = cmp.Or(place.Spec.RuntimeClassName, cluster.RuntimeClass(place.Labels))
+		// A kubelet would wait for what is absent, and say so only in an Event.
+		if err := (&workload.Pod{Revision: place, Sources: sources}).CheckSources(); err != nil {
+			return nil, build.PlaceError{Err: err}
+		}
 	}
 	if p.Toolchain == "" {
 		fmt.Fprintln(output, "Using the image", p.image)

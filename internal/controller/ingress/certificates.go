@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rouse.dev/rouse/internal/backend/kube"
+	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/settings"
 )
 
 // issuedName is that of the Secret that cert-manager writes. Like any TLS Secret of its namespace it
@@ -73,4 +78,21 @@ func (c *Controller) readChallenges() {
 		}
 	}
 	c.Challenges(answers)
+}
+
+// dropExpired removes the Secrets of hosts that have gone, once their certificates are of no more use.
+func (c *Controller) dropExpired(ctx context.Context) error {
+	var secrets corev1.SecretList
+	err := c.client.List(ctx, &secrets, client.InNamespace(settings.Namespace), client.MatchingLabels{kube.ManagedLabel: kube.Managed})
+	for i := range secrets.Items {
+		secret := &secrets.Items[i]
+		cert, unreadable := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+		if unreadable != nil || len(cert.Leaf.DNSNames) != 1 || secret.Name != issuedName(cert.Leaf.DNSNames[0]) || time.Now().Before(cert.Leaf.NotAfter) {
+			continue
+		}
+		if ordered, _ := c.Ordered(cert.Leaf.DNSNames[0]); !ordered {
+			err = errors.Join(err, client.IgnoreNotFound(c.client.Delete(ctx, secret)))
+		}
+	}
+	return err
 }

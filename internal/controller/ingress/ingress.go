@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -132,7 +133,7 @@ func (c *Controller) Ordered(name string) (bool, error) {
 	return true, nil
 }
 
-// reconcile takes the empty name for the start, when it looks for what earlier settings have left.
+// reconcile takes the empty name for the start and for each hour, when it looks for what earlier settings and hosts have left.
 func (c *Controller) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	if req.Name == "" {
 		var err error
@@ -141,7 +142,7 @@ func (c *Controller) reconcile(ctx context.Context, req reconcile.Request) (reco
 				err = errors.Join(err, failure)
 			}
 		}
-		return reconcile.Result{}, err
+		return reconcile.Result{RequeueAfter: time.Hour}, errors.Join(err, c.dropExpired(ctx))
 	}
 	c.mu.Lock()
 	h, public := c.hosts[req.Name]

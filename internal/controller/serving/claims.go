@@ -35,10 +35,10 @@ func (c *mappingController) claim(ctx context.Context, mapping *v1beta1.DomainMa
 }
 
 // releaseClaim is for a mapping that is gone. It needs no finalizer: every claim's event leads here
-// too, those at a start included.
-func (c *mappingController) releaseClaim(ctx context.Context, key client.ObjectKey) error {
+// too, those at a start included. With unmarked set it also takes a claim that Knative has made on demand.
+func (c *mappingController) releaseClaim(ctx context.Context, key client.ObjectKey, unmarked bool) error {
 	claim, err := loop.Find[networking.ClusterDomainClaim](ctx, c.client, "", key.Name)
-	if claim == nil || claim.Spec.Namespace != key.Namespace || claim.Labels[madeOnDemand] != "true" {
+	if claim == nil || claim.Spec.Namespace != key.Namespace || claim.Labels[madeOnDemand] != "true" && !unmarked {
 		return err
 	}
 	return client.IgnoreNotFound(c.client.Delete(ctx, claim, client.Preconditions{ResourceVersion: &claim.ResourceVersion}))

@@ -3,6 +3,7 @@ package serving
 import (
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -61,7 +62,7 @@ func (c *routeController) entrances(ctx context.Context, route *servingv1.Route,
 			all = all.worse(*problem)
 			continue
 		}
-		if clusterLocal(route) || clusterLocal(service) || gateway.IsInternalHost(e.public) {
+		if clusterLocal(route) || clusterLocal(service) || gateway.IsInternalHost(e.public) || strings.HasSuffix(e.public, names.LocalSuffix()) {
 			e.public = ""
 		}
 		found = append(found, e)
@@ -174,7 +175,7 @@ func (s split) targets(namespace, tag string) (targets []gateway.Target) {
 func (c *routeController) reportAddresses(status *servingv1.RouteStatus, entrances []entrance, traffic split, namespace string) {
 	status.RouteStatusFields = servingv1.RouteStatusFields{Traffic: slices.Clone(traffic)}
 	for _, e := range entrances {
-		internal := "http://" + gateway.InternalHost(e.name, namespace)
+		internal := "http://" + e.name + "." + namespace + c.Settings().LocalSuffix()
 		address := internal
 		if e.public != "" {
 			address = c.publicURL(e.public)

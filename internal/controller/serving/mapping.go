@@ -3,7 +3,7 @@ package serving
 import (
 	"context"
 	"crypto/tls"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -102,10 +102,11 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 	}
 	if mapping == nil || mapping.DeletionTimestamp != nil {
 		c.drop(req.NamespacedName)
-		if mapping != nil {
+		knatives := mapping != nil && slices.Contains(mapping.Finalizers, mappingFinalizer)
+		if err = c.releaseClaim(ctx, req.NamespacedName, knatives && c.Settings().Network.AutocreateClusterDomainClaims); err == nil && knatives {
 			err = loop.Release(ctx, c.client, mapping, mappingFinalizer)
 		}
-		return result, errors.Join(err, c.releaseClaim(ctx, req.NamespacedName))
+		return result, err
 	}
 	status, stored := &mapping.Status, mapping.Status.DeepCopy()
 	claimed, err := c.claim(ctx, mapping)

@@ -96,7 +96,7 @@ func (p *pinner) pin(revision *servingv1.Revision) (retry time.Duration) {
 	select {
 	case <-l.done:
 	case <-time.After(pinPatience):
-		if !revision.IsFailed() {
+		if !settled(revision) {
 			judge(revision, resolving, unknown("", ""))
 		}
 		return 0
@@ -110,7 +110,9 @@ func (p *pinner) pin(revision *servingv1.Revision) (retry time.Duration) {
 	}
 	inits := len(revision.Spec.InitContainers)
 	revision.Status.InitContainerStatuses, revision.Status.ContainerStatuses = slices.Clone(l.digests[:inits]), slices.Clone(l.digests[inits:])
-	judge(revision, unknown("Deploying", ""), unknown("Deploying", ""))
+	if !revision.IsReady() { // as one may be that Knative has left without digests
+		judge(revision, unknown("Deploying", ""), unknown("Deploying", ""))
+	}
 	return 0
 }
 

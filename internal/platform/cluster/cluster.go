@@ -49,19 +49,19 @@ type replica struct {
 	parts
 }
 
-// Run returns nil when ctx ends, and an error if the lease is lost. The process must then exit, and
+// Run returns nil when ctx ends, and an error if the lease or the API server is lost. The process must then exit, and
 // leaves the instances to the next leader.
 func Run(ctx context.Context, options Options) (err error) {
 	options.Config.QPS = -1 // the API server has its own fairness
-	r := &replica{Options: options, settings: config.New(settings.ForCluster()), loaded: make(chan struct{}), leading: make(chan struct{})}
-	defer r.settings.Close()
+	r := &replica{Options: options, settings: config.New(settings.ForCluster(clusterDomain())), loaded: make(chan struct{}), leading: make(chan struct{})}
 	if r.kube, err = kubernetes.NewForConfig(withProtobuf(r.Config)); err != nil {
 		return err
 	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	defer r.settings.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	admin, err := r.serveAdmin(&tasks)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func Run(ctx context.Context, options Options) (err error) {
 			return nil
 		}
 	}
-	mgr, err := r.newManager()
+	mgr, err := r.newManager(cancel)
 	if err != nil {
 		return err
 	}
@@ -107,6 +107,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err := mgr.Start(ctx); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("running the controllers: %w", err)
 	}
+	if err := context.Cause(ctx); errors.Is(err, errOutOfTouch) {
+		return err
+	}
 	return nil
 }
 
@@ -116,7 +119,7 @@ func withProtobuf(config *rest.Config) *rest.Config {
 	return config
 }
 
-func (r *replica) newManager() (manager.Manager, error) {
+func (r *replica) newManager(end context.CancelCauseFunc) (manager.Manager, error) {
 	scheme, err := newScheme()
 	if err != nil {
 		return nil, err
@@ -128,8 +131,9 @@ func (r *replica) newManager() (manager.Manager, error) {
 	}
 	return manager.New(r.Config, manager.Options{
 		Scheme: scheme, Cache: cacheOptions(), Metrics: metrics.Options{BindAddress: "0"},
-		LeaderElection: true, LeaderElectionID: leaseName, LeaderElectionResourceLockInterface: lock, LeaderElectionReleaseOnCancel: true,
-		LeaseDuration: new(leaseDuration), RenewDeadline: new(renewDeadline), RetryPeriod: new(leaseRetry), GracefulShutdownTimeout: new(10 * time.Second),
+		LeaderElection: true, LeaderElectionID: leaseName, LeaderElectionResourceLockInterface: &watchfulLock{Interface: lock, end: end},
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 new(leaseDuration), RenewDeadline: new(renewDeadline), RetryPeriod: new(leaseRetry), GracefulShutdownTimeout: new(10 * time.Second),
 	})
 }
 

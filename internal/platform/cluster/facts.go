@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,4 +70,15 @@ func learn(ctx context.Context, kube kubernetes.Interface, pod string) (f facts,
 		return f, errors.New("the Secret " + keysName + " needs link, instances and store, each of 16 bytes or more: delete it to have it made anew")
 	}
 	return f, nil
+}
+
+// clusterDomain reads the kubelet's from the search list that it has given the Pod.
+func clusterDomain() string {
+	text, _ := os.ReadFile("/etc/resolv.conf")
+	for word := range strings.FieldsSeq(string(text)) {
+		if domain, found := strings.CutPrefix(word, settings.Namespace+".svc."); found {
+			return strings.TrimSuffix(domain, ".")
+		}
+	}
+	return "cluster.local"
 }
