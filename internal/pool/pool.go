@@ -51,11 +51,11 @@ type Status struct {
 	Waiting string
 	// NoRoom says that fewer instances run than are desired, and that none can make way for them.
 	NoRoom bool
-	// Unplaced is the state of an instance for which the cluster has no room, if there is one. Placed
-	// counts the others.
-	Unplaced *backend.State
-	Placed   int
-	Restart  Restart
+	// Unplaced is the state of an instance for which the cluster has no room, if there is one. NonePlaced
+	// says that it has room for none of them.
+	Unplaced   *backend.State
+	NonePlaced bool
+	Restart    Restart
 }
 
 // A Pool is the queue and the instances of one revision.
@@ -136,7 +136,7 @@ func (p *Pool) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Started: len(p.members), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
-	status.Placed = len(p.members) - p.unplaced()
+	status.NonePlaced = len(p.members) > 0 && p.unplaced() == len(p.members)
 	for _, m := range p.members {
 		if m.state.NoRoom {
 			status.Unplaced = new(m.state)

@@ -25,7 +25,7 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 		judge(revision, fine, fine)
 	case state.NoRoom && state.Started == 0:
 		judge(revision, noRoom(revision, budget), unknown("Deploying", ""))
-	case state.Unplaced != nil && state.Placed == 0:
+	case state.NonePlaced:
 		judge(revision, failed(state.Unplaced.Reason, "%s", state.Unplaced.Message), unknown("Deploying", ""))
 	case !reachable(revision) && !revision.IsFailed():
 		judge(revision, unknown("Superseded", "A later revision became ready first. This one starts if a Route names it."), unknown("", ""))
