@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -24,23 +25,25 @@ func main() {
 	}
 }
 
-func run() error {
+func identity() (*tls.Config, error) {
+	secret, err := os.ReadFile("/etc/rouse/link")
+	if err != nil {
+		return nil, err
+	}
+	return link.TLS(secret)
+}
+
+func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	options := replica.Options{
 		Address:     os.Getenv("POD_IP"),
 		Controller:  net.JoinHostPort("rouse-controller", strconv.Itoa(link.LinkPort)),
+		Identity:    identity,
 		Propagation: 5 * time.Second,
 	}
 	if options.Address == "" {
 		return errors.New("POD_IP is not set: this program runs in the Pod that `rouse install` makes")
-	}
-	secret, err := os.ReadFile("/etc/rouse/link")
-	if err != nil {
-		return err
-	}
-	if options.Identity, err = link.TLS(secret); err != nil {
-		return err
 	}
 	for port, listener := range map[int]*net.Listener{
 		link.HTTPPort: &options.HTTP, link.HTTPSPort: &options.HTTPS, link.LocalPort: &options.Local,

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,12 +19,11 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
 	"rouse.dev/rouse/internal/store"
 	"rouse.dev/rouse/internal/testenv"
+	"rouse.dev/rouse/internal/testenv/seaweed"
 )
 
 const key = "0123456789abcdef"
@@ -46,12 +44,18 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func start(t *testing.T, dir string, env ...string) (store.Client, *exec.Cmd) {
+func command(t *testing.T, dir string, env ...string) *exec.Cmd {
 	t.Helper()
 	keyFile := filepath.Join(t.TempDir(), "key")
 	must(t, os.WriteFile(keyFile, []byte(key), 0o600))
 	command := exec.CommandContext(t.Context(), os.Args[0], "-listen", "127.0.0.1:0", "-data", dir, "-key", keyFile)
 	command.Env = append(env, "BE_ROUSE_STORE=1", "AWS_EC2_METADATA_DISABLED=true", "HOME="+t.TempDir())
+	return command
+}
+
+func start(t *testing.T, dir string, env ...string) (store.Client, *exec.Cmd) {
+	t.Helper()
+	command := command(t, dir, env...)
 	stderr, err := command.StderrPipe()
 	must(t, errors.Join(err, command.Start()))
 	t.Cleanup(func() { _ = command.Wait() })
@@ -140,7 +144,7 @@ func TestAStopFinishesAnUpload(t *testing.T) {
 }
 
 func TestReplicasShareABucket(t *testing.T) {
-	env := startS3(t, "functions")
+	env := seaweed.Start(t, "127.0.0.1", "functions")
 	one, _ := start(t, t.TempDir(), append(env, "ROUSE_S3=s3://functions/of rouse/")...)
 	two, _ := start(t, t.TempDir(), append(env, "ROUSE_S3=s3://functions/of rouse")...)
 	keepsBlobs(t, one, two, 1005) // a page has 1,000
@@ -150,55 +154,8 @@ func TestReplicasShareABucket(t *testing.T) {
 		t.Errorf("another prefix has %d blobs (%v)", len(entries), err)
 	}
 	for _, wrong := range []string{"ROUSE_S3=s3://absent", "AWS_SECRET_ACCESS_KEY=wrong"} {
-		client, _ := start(t, t.TempDir(), append(env, "ROUSE_S3=s3://functions", wrong)...)
-		if _, err := client.Link("a/records/1").Get(t.Context()); !errors.As(err, new(store.AwayError)) || !strings.Contains(err.Error(), "check ROUSE_S3") {
-			t.Errorf("%s gave %v, want a store that is away", wrong, err)
+		if said, err := command(t, t.TempDir(), append(env, "ROUSE_S3=s3://functions", wrong)...).CombinedOutput(); err == nil || !strings.Contains(string(said), "check ROUSE_S3") {
+			t.Errorf("%s gave %v, want a store that does not start: %s", wrong, err, said)
 		}
 	}
-}
-
-// startS3 runs SeaweedFS on loopback, and returns the variables that lead to it.
-func startS3(t *testing.T, bucket string) []string {
-	weed, dir := testenv.Tool(t, "weed"), t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "s3.json"),
-		[]byte(`{"identities": [{"name": "test", "credentials": [{"accessKey": "user", "secretKey": "password"}], "actions": ["Admin"]}]}`), 0o600))
-	args := []string{
-		"server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
-		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
-	}
-	var endpoint string
-	var held []net.Listener
-	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		for _, flag := range []string{".port.grpc", ".port"} {
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			must(t, err)
-			held, endpoint = append(held, listener), "http://"+listener.Addr().String()
-			args = append(args, fmt.Sprintf("-%s%s=%d", part, flag, listener.Addr().(*net.TCPAddr).Port))
-		}
-	}
-	for _, listener := range held {
-		must(t, listener.Close())
-	}
-	var said bytes.Buffer
-	command := exec.CommandContext(t.Context(), weed, args...)
-	command.Dir, command.Stderr, command.Env = dir, &said, []string{"HOME=" + dir, "TMPDIR=" + dir, "AWS_EC2_METADATA_DISABLED=true"}
-	must(t, command.Start())
-	t.Cleanup(func() {
-		if _ = command.Wait(); t.Failed() {
-			t.Logf("SeaweedFS said:\n%s", said.Bytes()[max(0, said.Len()-4000):])
-		}
-	})
-	client := s3.New(s3.Options{
-		BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1", RetryMaxAttempts: 1,
-		Credentials: credentials.NewStaticCredentialsProvider("user", "password", ""),
-	})
-	testenv.Eventually(t, func() error {
-		_, err := client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &bucket})
-		return err
-	})
-	testenv.Eventually(t, func() error { // its volumes come later
-		_, err := client.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: new("of rouse/not a blob"), Body: bytes.NewReader(make([]byte, 1<<20))})
-		return err
-	})
-	return []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_ACCESS_KEY_ID=user", "AWS_SECRET_ACCESS_KEY=password"}
 }

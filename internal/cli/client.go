@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -43,6 +44,7 @@ type client struct {
 	transport   http.RoundTripper
 	params      runtime.ParameterCodec
 	namespace   string
+	installs    bool // the command is for a cluster that may lack Rouse
 
 	stdin  io.Reader
 	stdout io.Writer
@@ -78,7 +80,7 @@ func connect(cmd *cobra.Command) (*client, error) {
 	c := &client{
 		flags: clientFlags{kubeconfig: flag("kubeconfig"), context: flag("context"), namespace: flag("namespace")},
 		stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(),
-		warned: map[string]bool{}, piped: map[string][]byte{},
+		installs: cmd.Name() == "install", warned: map[string]bool{}, piped: map[string][]byte{},
 	}
 	if err := c.loadKubeconfig(); err != nil {
 		return nil, err
@@ -120,6 +122,8 @@ func (c *client) explain(err error) error {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("interrupted; the server keeps any change that it has already accepted")
+	case err != nil && !errors.As(err, &network) && c.lacksRouse():
+		return fmt.Errorf("%w\nRouse does not run at %s; run `rouse install`, or choose another server with --kubeconfig or --context", err, c.config.Host)
 	case errors.As(err, &network):
 		return fmt.Errorf("cannot reach the server at %s, named in %s (%w); start it with `rouse up`, or choose another with --kubeconfig",
 			c.config.Host, c.kubeconfig, network.Err)
@@ -128,6 +132,13 @@ func (c *client) explain(err error) error {
 			c.kubeconfig, c.config.Host, err)
 	}
 	return err
+}
+
+// lacksRouse tells of a cluster on which Rouse is not installed, though its kinds may be.
+func (c *client) lacksRouse() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	return !c.installs && apierrors.IsNotFound(c.api.Get().AbsPath(ownRoutes, "runtimes").Do(ctx).Error())
 }
 
 // say writes a line of progress. Any goroutine may call it.

@@ -63,7 +63,7 @@ func (c *client) printLogs(ctx context.Context, name string, f logsFlags) error 
 	case f.follow && ctx.Err() != nil:
 		return nil // an interrupt is the usual way to end
 	case f.follow && err == nil:
-		return errors.New("the server ended the stream of logs, as it does when it stops; run this again once it is up")
+		return errors.New("the server ended the stream of logs, as it does when it stops or a cluster's leader changes; run this again")
 	case err != nil && (f.follow || !apierrors.IsNotFound(err)):
 		return err
 	case printed:
@@ -72,6 +72,9 @@ func (c *client) printLogs(ctx context.Context, name string, f logsFlags) error 
 	// Logs outlive services and revisions, so a name is in doubt only if it has no lines.
 	if err := c.checkLogSource(ctx, name, f.revision); err != nil {
 		return err
+	}
+	if c.lacksRouse() {
+		return errors.New("there are no logs")
 	}
 	c.say("There are no lines to show for %s; -f waits for new ones.", name)
 	return nil

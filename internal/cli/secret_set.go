@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"rouse.dev/rouse/internal/install"
 )
 
 const keyRule = "a key has only letters, digits, dashes, underscores and dots"
@@ -81,6 +83,10 @@ earlier ones.`,
 		if outcome == outcomeConfigured {
 			if pair != nil {
 				c.say("Domains get it at once.")
+			}
+			if c.namespace == install.Namespace && args[0] == "rouse-s3" {
+				c.say("The store keeps its login until `kubectl -n %s rollout restart deployment rouse-store`.", c.namespace)
+				return nil
 			}
 			c.say("Running instances keep their environment until %s.", c.suggest(c.namespace, "restart", "SERVICE"))
 		}

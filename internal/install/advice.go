@@ -23,8 +23,11 @@ func (p *Plan) Warn(ctx context.Context) {
 			say("Warning: there is no Secret %s yet; create it with `kubectl -n %s create secret docker-registry %[1]s ...`", name, Namespace)
 		}
 	}
+	if _, err := p.cluster.in("Secret", Namespace).Get(ctx, "rouse-s3", metav1.GetOptions{}); err == nil && !p.Upgrades() && p.chosen.s3 == "" {
+		say("Warning: there is a Secret rouse-s3, but no --s3; functions whose code is in a bucket need that flag")
+	}
 	if p.Upgrades() && p.earlier.s3 != p.chosen.s3 {
-		say("Warning: functions' code is not copied from %s to %s; deploy each function again",
+		say("Warning: functions' code is not copied from %s to %s; they cannot start instances until they are built again, and those with an uploaded source must be deployed again",
 			cmp.Or(p.earlier.s3, "the claim "+store), cmp.Or(p.chosen.s3, "the claim "+store))
 	}
 	if p.chosen.proxied() && p.chosen.cluster[keyProxyPods] == "" {
@@ -47,6 +50,7 @@ func (p *Plan) Advise(ctx context.Context) {
 	switch {
 	case len(domains) == 0 || strings.HasPrefix(domains[0], "svc."):
 		p.cluster.say("There is no default domain, so hosts are cluster-local; for public ones, run this command again with --domain apps.example.com")
+	case domains[0] == "localhost":
 	case p.chosen.proxied():
 		p.cluster.say("Point DNS for *.%s at your proxy", domains[0])
 	default:

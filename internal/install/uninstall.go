@@ -16,7 +16,7 @@ const managed = "app.kubernetes.io/managed-by=rouse"
 
 // Kept says what Uninstall leaves.
 const Kept = "Kept: the CRDs, your Services, Functions and other objects, the namespace " + Namespace + " with its settings, and any claim " + store +
-	". Nothing answers requests until Rouse is installed again."
+	". Nothing answers requests until Rouse is installed again; --s3, --replicas, --service-type and --pull-secret must then be given anew."
 
 // Uninstall deletes the platform and what it made, and calls removed with the name of each object. It can be
 // repeated. ctx bounds it all; wait says whether it lets the controller end before it clears up after it.

@@ -18,6 +18,9 @@ import (
 // dialTimeout bounds the wait for an instance whose node may be gone. It allows for one lost packet.
 const dialTimeout = 1500 * time.Millisecond
 
+// silentTicks is how long requests then prefer the other instances, as each try costs that wait.
+const silentTicks = 15
+
 // A Roster is what a following pool is told.
 type Roster struct {
 	Config    Config
@@ -123,7 +126,7 @@ func (p *Pool) tickFollower() {
 		if m.upstream.CloseExpired(); m.barred > 1 { // a draining sidecar waits for that
 			m.upstream.CloseUnused()
 		}
-		m.refused, m.barred = false, max(0, m.barred-1)
+		m.refused, m.silent, m.barred = m.silent > 0, max(0, m.silent-1), max(0, m.barred-1)
 		load += m.running // borrowed slots too
 	}
 	p.dispatch()

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,5 +56,24 @@ func TestALoanAheadOfItsRosterIsNotDrained(t *testing.T) {
 		if list(Listed{endpoint, true}); slot.member.drained != nil || set.Get(key).Status().Ready != 1 {
 			t.Error("the instance was retired")
 		}
+	})
+}
+
+func TestAnInstanceThatDoesNotAnswerIsPassedOverForAWhile(t *testing.T) {
+	following(t, func(t *testing.T, set *Set, list func(...Listed)) {
+		list(Listed{endpoint, true}, Listed{backend.Endpoint{Name: "two", Address: "127.0.0.1:2"}, true})
+		slot, _ := set.Get(key).Acquire(t.Context())
+		slot.Refused(os.ErrDeadlineExceeded)
+		slot.Release()
+		for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(700 * time.Millisecond) {
+			slot, _ := set.Get(key).Acquire(t.Context())
+			if slot.Release(); slot.Instance() == endpoint {
+				if time.Since(began) < silentTicks*time.Second {
+					t.Errorf("it was tried after %v", time.Since(began))
+				}
+				return
+			}
+		}
+		t.Error("it was never tried again")
 	})
 }

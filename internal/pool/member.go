@@ -34,6 +34,7 @@ type member struct {
 	// These are for a following pool.
 	endpoint backend.Endpoint
 	barred   int // for how many ticks its sidecar's refusal keeps requests from it
+	silent   int // for how many ticks it stays refused, as it has not answered at all
 	borrowed int // of running, those that another gateway counts
 }
 

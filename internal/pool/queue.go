@@ -4,7 +4,9 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
@@ -53,6 +55,8 @@ func (s Slot) Refused(cause error) {
 	}
 	if refusal, ok := errors.AsType[upstream.Refusal](cause); ok {
 		s.member.barred = barredTicks[refusal]
+	} else if errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, os.ErrDeadlineExceeded) || errors.Is(cause, syscall.EHOSTUNREACH) {
+		s.member.silent = silentTicks
 	}
 	s.pool.dispatch()
 }

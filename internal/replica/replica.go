@@ -37,8 +37,8 @@ type Options struct {
 	Address string
 	// Controller is HOST:PORT of any of the controller's replicas.
 	Controller string
-	// Identity is the link's.
-	Identity *tls.Config
+	// Identity returns the link's. It is asked at each dial, so that a new key reaches a running gateway.
+	Identity func() (*tls.Config, error)
 	// Local takes the calls from inside the cluster. Peers has the same port at every gateway.
 	HTTP, HTTPS, Local, Peers, Admin net.Listener
 	// Propagation is how long proxies and load balancers may still send to a gateway that is no longer listed.
@@ -54,13 +54,17 @@ type replica struct {
 
 // Run serves until ctx ends, and then for as long as requests may still come or be under way.
 func Run(ctx context.Context, options Options) error {
+	identity, err := options.Identity()
+	if err != nil {
+		return err
+	}
 	state, err := newState()
 	if err != nil {
 		return err
 	}
 	defer state.certs.Close()
 	r := &replica{Options: options, state: state, gateway: gateway.NewTrusting(&state.table, state.pools, state.isProxy)}
-	peers := newPeers(r.Address, r.Peers.Addr().(*net.TCPAddr).Port, r.Identity, state)
+	peers := newPeers(r.Address, r.Peers.Addr().(*net.TCPAddr).Port, identity, state)
 	defer peers.close()
 	state.pools.BorrowFrom(peers)
 

@@ -124,7 +124,7 @@ func newRig(t *testing.T, config pool.Config, handler http.HandlerFunc) *rig {
 	for i := range 2 {
 		address := fmt.Sprintf("127.0.%d.%d", 1+rigs.Add(1)%250, 2+i)
 		free := func() net.Listener { return r.listen(address + ":0") }
-		options := replica.Options{Address: address, Controller: r.controller, Identity: identity, Peers: r.listen(address + ":" + port), Propagation: 200 * time.Millisecond}
+		options := replica.Options{Address: address, Controller: r.controller, Identity: func() (*tls.Config, error) { return identity, nil }, Peers: r.listen(address + ":" + port), Propagation: 200 * time.Millisecond}
 		options.HTTP, options.HTTPS, options.Local, options.Admin = free(), free(), free(), free()
 		_, port, _ = net.SplitHostPort(options.Peers.Addr().String())
 		ctx, cancel := context.WithCancel(context.Background())

@@ -21,15 +21,9 @@ const redial = 200 * time.Millisecond
 
 // keepLink follows whichever controller leads, until ctx ends.
 func (r *replica) keepLink(ctx context.Context) {
-	// A replica that does not lead redirects to the one that does.
-	client := &http.Client{Transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, TLSClientConfig: r.Identity, DisableKeepAlives: true,
-	}}
-	address := "wss://" + r.Controller + link.Path + "?" + url.Values{"gateway": {r.Address}}.Encode()
 	for told := false; ctx.Err() == nil; {
-		dialing, cancel := context.WithTimeout(ctx, link.Silence)
-		conn, _, err := websocket.Dial(dialing, address, &websocket.DialOptions{HTTPClient: client})
-		if cancel(); err == nil {
+		conn, err := r.dial(ctx)
+		if err == nil {
 			slog.Info("linked to the controller")
 			told, err = false, r.follow(ctx, conn)
 		}
@@ -42,6 +36,20 @@ func (r *replica) keepLink(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// dial follows the redirect by which a controller that does not lead names the one that does.
+func (r *replica) dial(ctx context.Context) (*websocket.Conn, error) {
+	identity, err := r.Identity()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, link.Silence)
+	defer cancel()
+	transport := &http.Transport{DialContext: (&net.Dialer{Timeout: 2 * time.Second}).DialContext, TLSClientConfig: identity, DisableKeepAlives: true}
+	address := "wss://" + r.Controller + link.Path + "?" + url.Values{"gateway": {r.Address}}.Encode()
+	conn, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}})
+	return conn, err
 }
 
 func (r *replica) follow(ctx context.Context, conn *websocket.Conn) error {

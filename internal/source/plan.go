@@ -101,6 +101,8 @@ func (s *Source) runtime(files top, h Hints) (functions.Runtime, error) {
 		return chosen, fmt.Errorf("%s could be %s; choose with --runtime", s.Name, strings.Join(signs, " or "))
 	case s.Packing == "":
 		return chosen, fmt.Errorf("the suffix of %s names no runtime; give --runtime one of %s", s.Name, choices)
+	case strings.HasSuffix(s.Name, ".tar"):
+		choices += ". If it is an image, push it to a registry or use `rouse image load`, and deploy its name"
 	}
 	return chosen, fmt.Errorf("%s has no code or dependency file at its top level; put the code there and not in a subfolder, or give --runtime one of %s", s.Name, choices)
 }

@@ -30,12 +30,15 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	u.run("kubectl", "patch", "domainmapping", "shop.example.org", "--type", "merge", "-p", `{"metadata": {"finalizers": ["domainmappings.serving.knative.dev"]}}`)
 	u.run("kubectl", "patch", "revision", "shop-00001", "--subresource", "status", "--type", "merge", "-p", `{"status": {"containerStatuses": [{"name": "user-container"}]}}`)
 	u.run("kubectl", "label", "clusterdomainclaim", "shop.example.org", "rouse.dev/made-on-demand-")
+	_, err := u.try(ksvc("meanwhile", plain), "kubectl", "-n", "kube-public", "apply", "-f", "-")
+	u.must(err)
+	contains(t, u.fails("", "rouse", "logs", "shop"), "rouse install")
 	owner := u.run("kubectl", "get", "service", "shop", "-o", "jsonpath={.metadata.ownerReferences}")
 	for name, spec := range map[string]string{"shop": "type: ExternalName, externalName: kourier-internal.kourier-system.svc.cluster.local", "old-shop": "clusterIP: None"} {
 		_, err := u.try("{apiVersion: v1, kind: Service, metadata: {name: "+name+", ownerReferences: "+owner+"}, spec: {"+spec+", ports: [{name: http2, port: 80}]}}", "kubectl", "replace", "--force", "-f", "-")
 		u.must(err)
 	}
-	_, err := operator.try(knativesController, "kubectl", "apply", "-f", "-")
+	_, err = operator.try(knativesController, "kubectl", "apply", "-f", "-")
 	u.must(err)
 	contains(t, operator.fails("", "rouse", "install", "--image", platformImage), "nothing was changed", "scale --replicas=0 deployment controller")
 	operator.run("kubectl", "delete", "deployment", "controller", "--cascade=foreground")
@@ -53,6 +56,9 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 		return strings.HasPrefix(body, "Hello")
 	})
 	u.untilReady("shop")
+	other := &user{t, u.server, "kube-public"}
+	other.untilReady("meanwhile")
+	other.run("rouse", "delete", "meanwhile")
 	equal(t, "the objects after the take-over", stored(), before)
 	u.run("kubectl", "delete", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "90s")
 	equal(t, "claims", u.run("kubectl", "get", "clusterdomainclaims", "-o", "name"), "")

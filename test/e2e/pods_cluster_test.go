@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rouse.dev/rouse/internal/testenv/registry"
+	"rouse.dev/rouse/internal/testenv/seaweed"
 	"rouse.dev/rouse/internal/testenv/selfsigned"
 )
 
@@ -155,6 +156,38 @@ func TestAFunctionIsBuiltOnceAndOutlivesThePlatformsPods(t *testing.T) {
 	contains(t, u.get("kept", "/"), "from a dependency")
 	contains(t, u.run("rouse", "logs", "kept", "--build"), "Installing the dependencies")
 	equal(t, "the version of the Function", u.storedFunction("kept").ResourceVersion, before.ResourceVersion)
+}
+
+func TestAFunctionIsBuiltAgainIntoABucket(t *testing.T) {
+	u := soleUser(t)
+	operator := u.operator()
+	u.apply(functionOf("moved", "python", returning("'moved'")))
+	operator.run("rouse", append([]string{"secret", "set", "rouse-s3"}, seaweed.Start(t, testsAddress, "code")...)...)
+	t.Cleanup(func() {
+		if _, err := command("", built("rouse"), "install", "--s3="); err != nil {
+			t.Error(err)
+		}
+		_, _ = command("", "kubectl", "-n", operator.namespace, "delete", "secret", "rouse-s3")
+	})
+	operator.run("rouse", "install", "--s3", "s3://code/rouse")
+	u.untilWhole()
+	u.until("it has been built again", func() bool {
+		output, _ := u.try("", "kubectl", "get", "--raw", "/apis/rouse.dev/v1/namespaces/default/builds/moved/log")
+		return !strings.Contains(output, "Error") && u.storedFunction("moved").IsReady()
+	})
+	u.run("rouse", "restart", "moved")
+	equal(t, "the answer", u.get("moved", "/"), "moved")
+}
+
+func TestNewKeysFailNoRequest(t *testing.T) {
+	u := soleUser(t)
+	u.deployForCrowd()
+	crowd, before := u.startCrowd(), u.get("open", "/env?name=HOSTNAME")
+	u.operator().run("kubectl", "delete", "secret", "rouse-keys")
+	u.roll("controller", "store")
+	u.until("another instance answers", func() bool { return u.get("open", "/env?name=HOSTNAME") != before })
+	u.roll("gateway")
+	crowd.finish()
 }
 
 func TestTheWebhooksOutliveTheirSecret(t *testing.T) {

@@ -79,7 +79,7 @@ func Extend(data map[string]string) (Table, error) {
 		}
 		row := &Runtime{}
 		if err := yaml.UnmarshalStrict([]byte(text), row); err != nil {
-			return nil, fmt.Errorf("the runtime %s cannot be read: %w", name, err)
+			return nil, fmt.Errorf("the runtime %s cannot be read (%w): write its fields as YAML, such as \"image: NAME\"", name, err)
 		}
 		if rows[name] = row; row.Like == "" && table[name] != nil {
 			row.Like = name

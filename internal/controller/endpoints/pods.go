@@ -34,14 +34,28 @@ func Outline(pod *corev1.Pod) *corev1.Pod {
 	outline := &corev1.Pod{Spec: corev1.PodSpec{HostNetwork: pod.Spec.HostNetwork}, Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIP: pod.Status.PodIP}}
 	outline.Namespace, outline.Name, outline.UID, outline.ResourceVersion = pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion
 	outline.Labels, outline.DeletionTimestamp = pod.Labels, pod.DeletionTimestamp
-	if isGateway(pod) {
+	if componentOf(pod) != "" {
 		outline.Status.Conditions = pod.Status.Conditions
 	}
 	return outline
 }
 
-func isGateway(pod *corev1.Pod) bool {
-	return pod.Namespace == settings.Namespace && pod.Labels["app.kubernetes.io/name"] == "rouse" && pod.Labels["app.kubernetes.io/component"] == "gateway"
+// componentOf is empty unless the Pod is one of the platform's.
+func componentOf(pod *corev1.Pod) string {
+	if pod.Namespace != settings.Namespace || pod.Labels["app.kubernetes.io/name"] != "rouse" {
+		return ""
+	}
+	return pod.Labels["app.kubernetes.io/component"]
+}
+
+// WatchStore calls changed at each change in a Pod of the functions' store, after which it may hold other code.
+func WatchStore(informer cache.SharedIndexInformer, changed func()) error {
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, obj any) {
+		if componentOf(obj.(*corev1.Pod)) == "store" {
+			changed()
+		}
+	}})
+	return err
 }
 
 // WatchPods calls changed when the ready gateways are others. The hub has all that the informer has
@@ -108,7 +122,7 @@ func (p *Pods) Locate(name types.NamespacedName, claimed string) {
 
 func (p *Pods) noteGateway(name string, pod *corev1.Pod) {
 	var address string
-	if pod != nil && isGateway(pod) && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	if pod != nil && componentOf(pod) == "gateway" && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	}) {
 		address = pod.Status.PodIP

@@ -30,6 +30,8 @@ import (
 // maxBuilds bounds the builds that run at one time. The others wait.
 const maxBuilds = 4
 
+const storeSettles = 15 * time.Second
+
 // Options connect the controller to the rest of the platform.
 type Options struct {
 	Settings func() *settings.Settings
@@ -53,6 +55,7 @@ type Controller struct {
 	live    client.Reader
 	trigger loop.Trigger
 	open    chan struct{}
+	recheck *time.Timer
 	// lastRound is when all functions were last looked at, in Unix nanoseconds.
 	lastRound atomic.Int64
 
@@ -74,6 +77,8 @@ func Setup(mgr manager.Manager, options Options) (*Controller, error) {
 		Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), open: make(chan struct{}),
 		slots: make(chan struct{}, maxBuilds), attempts: map[client.ObjectKey]*attempt{},
 	}
+	c.recheck = time.AfterFunc(storeSettles, c.SettingsChanged)
+	c.recheck.Stop()
 	c.stopping, c.stop = context.WithCancelCause(context.Background())
 	if err := mgr.Add(manager.RunnableFunc(c.run)); err != nil {
 		return nil, err
@@ -90,6 +95,12 @@ func (c *Controller) Open() { close(c.open) }
 
 // SettingsChanged applies a new runtime table to every function.
 func (c *Controller) SettingsChanged() { c.trigger.LookAtAll(c.client, &api.FunctionList{}) }
+
+// StoreChanged has every function see whether its code is still there: soon, and again once a store that was away is asked again.
+func (c *Controller) StoreChanged() {
+	c.trigger.LookAtAll(c.client, &api.FunctionList{})
+	c.recheck.Reset(storeSettles)
+}
 
 // run owns the builds. Now and then it removes what nothing uses, and looks for changed toolchains.
 func (c *Controller) run(ctx context.Context) error {

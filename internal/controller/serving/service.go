@@ -128,6 +128,9 @@ func (c *serviceController) syncRoute(ctx context.Context, service *servingv1.Se
 	route.Labels = merged(service.Labels, map[string]string{servingv1.ServiceLabel: service.Name})
 	route.Annotations = merged(service.Annotations, nil, corev1.LastAppliedConfigAnnotation)
 	route.Spec = *service.Spec.RouteSpec.DeepCopy()
+	if len(route.Spec.Traffic) == 0 { // it was stored while there was no webhook to default it
+		route.Spec.Traffic = []trafficTarget{{Percent: new(int64(100)), LatestRevision: new(true)}}
+	}
 	for i := range route.Spec.Traffic {
 		if target := &route.Spec.Traffic[i]; target.RevisionName == "" {
 			target.ConfigurationName = service.Name

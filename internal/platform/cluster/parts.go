@@ -122,6 +122,9 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 	if err != nil {
 		return err
 	}
+	if err := endpoints.WatchStore(r.pods, r.functions.StoreChanged); err != nil {
+		return err
+	}
 	return r.settings.Setup(mgr, config.Followers{
 		Events: events,
 		Settings: func() {

@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -12,6 +14,7 @@ import (
 	"net/http/httputil"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -48,14 +51,46 @@ func (r *replica) aggregated(sources workload.Sources) http.HandlerFunc {
 		case req.URL.Path == ownPath:
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(resources)
-		case isClosed(r.leading):
+		case isClosed(r.leading) || relayed && r.awaitLeading(req.Context()):
 			maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Remote-") })
 			r.routes.ServeHTTP(w, req)
 		case relayed:
 			unavailable("leading controller")(w, req, nil)
 		default:
 			req.Header.Set(replicaHeader, proof)
-			relay(w, req, "leading controller", r.otherLeader(), apiPort, &http.Transport{TLSClientConfig: r.keeper.ClientTLS()})
+			relay(w, req, "leading controller", &http.Transport{TLSClientConfig: r.keeper.ClientTLS(), DialContext: r.dialLeader})
+		}
+	}
+}
+
+// awaitLeading is for a replica that has the lease, and is still taking over.
+func (r *replica) awaitLeading(ctx context.Context) bool {
+	select {
+	case <-r.leading:
+	case <-time.After(leaseDuration):
+	case <-ctx.Done():
+	}
+	return isClosed(r.leading)
+}
+
+// dialLeader waits out a change of leader, who may turn out to be this replica.
+func (r *replica) dialLeader(ctx context.Context, network, _ string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*leaseDuration)
+	defer cancel()
+	for {
+		leader := r.otherLeader()
+		if isClosed(r.leading) {
+			leader = r.Address
+		}
+		if leader != "" {
+			if conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, network, net.JoinHostPort(leader, strconv.Itoa(apiPort))); err == nil {
+				return conn, nil
+			}
+		}
+		select {
+		case <-time.After(leaderMemory):
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
 }
@@ -69,30 +104,30 @@ func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 		Pools:    r.pools,
 		Gateway: func(string) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-				var address string
-				if gateways := r.hub.Gateways(); len(gateways) > 0 {
-					address = gateways[rand.IntN(len(gateways))]
-				}
-				relay(w, req, "gateway", address, link.LocalPort, &http.Transport{})
+				relay(w, req, "gateway", &http.Transport{DialContext: r.dialGateway})
 			})
 		},
 	}.Register(mux)
 	return mux
 }
 
-// relay passes one request on, over TLS if the transport has a configuration for it. The address may be empty.
-func relay(w http.ResponseWriter, req *http.Request, what, address string, port int, via *http.Transport) {
-	if address == "" {
-		unavailable(what)(w, req, nil)
-		return
+func (r *replica) dialGateway(ctx context.Context, network, _ string) (net.Conn, error) {
+	gateways := r.hub.Gateways()
+	if len(gateways) == 0 {
+		return nil, errors.New("no gateway is ready")
 	}
+	return (&net.Dialer{Timeout: link.Silence}).DialContext(ctx, network, net.JoinHostPort(gateways[rand.IntN(len(gateways))], strconv.Itoa(link.LocalPort)))
+}
+
+// relay passes one request on to wherever a transport dials, over TLS if that has a configuration for it.
+func relay(w http.ResponseWriter, req *http.Request, what string, via *http.Transport) {
 	scheme := "http"
 	if via.TLSClientConfig != nil {
 		scheme = "https"
 	}
-	via.DisableKeepAlives, via.DisableCompression, via.DialContext = true, true, (&net.Dialer{Timeout: link.Silence}).DialContext
+	via.DisableKeepAlives, via.DisableCompression = true, true
 	(&httputil.ReverseProxy{Transport: via, FlushInterval: -1, ErrorHandler: unavailable(what), Rewrite: func(p *httputil.ProxyRequest) {
-		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = scheme, net.JoinHostPort(address, strconv.Itoa(port)), p.In.URL.RawQuery
+		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = scheme, "dialed", p.In.URL.RawQuery
 	}}).ServeHTTP(w, req)
 }
 

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -53,7 +54,12 @@ func Open(ctx context.Context, address, dir string) (*Bucket, error) {
 			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		}
 	})
-	return &Bucket{client, name, prefix, scratch}, nil
+	// A wrong name or login shows at the install, and not at the first deploy.
+	b := &Bucket{client, name, prefix, scratch}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	_, err = client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &name, Prefix: &prefix, MaxKeys: new(int32(1))})
+	return b, b.explain(err)
 }
 
 func (b *Bucket) key(blob store.Blob) *string { return new(b.prefix + string(blob)) }
