@@ -89,3 +89,14 @@ func inside(m *testing.M) (int, error) {
 	status := m.Run()
 	return status, stopShared(status != 0)
 }
+
+func stopShared(failed bool) error {
+	if shared == nil {
+		return nil
+	}
+	err := shared.finish()
+	if failed || err != nil {
+		fmt.Println("The shared server's log:\n" + shared.log())
+	}
+	return err
+}

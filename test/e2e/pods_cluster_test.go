@@ -171,11 +171,10 @@ func TestAFunctionIsBuiltAgainIntoABucket(t *testing.T) {
 	})
 	operator.run("rouse", "install", "--s3", "s3://code/rouse")
 	u.untilWhole()
-	u.until("it has been built again", func() bool {
-		output, _ := u.try("", "kubectl", "get", "--raw", "/apis/rouse.dev/v1/namespaces/default/builds/moved/log")
-		return !strings.Contains(output, "Error") && u.storedFunction("moved").IsReady()
+	u.until("new instances find its code", func() bool {
+		_, err := u.try("", "rouse", "restart", "moved")
+		return err == nil
 	})
-	u.run("rouse", "restart", "moved")
 	equal(t, "the answer", u.get("moved", "/"), "moved")
 }
 

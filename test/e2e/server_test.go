@@ -158,14 +158,3 @@ var (
 		return shared.startWithApp()
 	})
 )
-
-func stopShared(failed bool) error {
-	if shared == nil {
-		return nil
-	}
-	err := shared.finish()
-	if failed || err != nil {
-		fmt.Println("The shared server's log:\n" + shared.log())
-	}
-	return err
-}

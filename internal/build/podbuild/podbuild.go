@@ -103,6 +103,12 @@ func (b *Builds) record(ctx context.Context, namespace, name string) (artifact *
 	if json.Unmarshal(text, &artifact) != nil { // one that is damaged is built again
 		return nil, nil
 	}
+	// While one store gives way to another, a build may write some of its blobs to each.
+	if err := b.store.Has(ctx, store.Name(namespace, store.Artifacts, name)); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
 	return artifact, nil
 }
 

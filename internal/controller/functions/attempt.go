@@ -173,6 +173,15 @@ func (c *Controller) forget(key client.ObjectKey) {
 	c.forgetLocked(key)
 }
 
+// forgetSuccess has a function built again whose attempt has succeeded.
+func (c *Controller) forgetSuccess(key client.ObjectKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if a := c.attempts[key]; a != nil && a.result() != nil && a.result().err == nil {
+		c.forgetLocked(key)
+	}
+}
+
 func (c *Controller) forgetLocked(key client.ObjectKey) {
 	if a := c.attempts[key]; a != nil {
 		a.cancel()

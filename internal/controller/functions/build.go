@@ -63,6 +63,9 @@ func (c *Controller) build(ctx context.Context, fn *api.Function) outcome {
 		c.forget(key)
 		return success(fn, p, artifact)
 	}
+	if built := fn.Status.Build; err == nil && built != nil && built.Artifact == p.Name() {
+		c.forgetSuccess(key) // what it made has been lost
+	}
 	a := c.attempt(fn, p)
 	fn.Status.OutputGeneration = fn.Generation
 	switch result := a.result(); {
