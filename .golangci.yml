@@ -25,8 +25,10 @@ linters:
             - $gostd
             - github.com/coder/websocket
             - rouse.dev/rouse/internal/backend$
+            - rouse.dev/rouse/internal/backlog$
             - rouse.dev/rouse/internal/certs
             - rouse.dev/rouse/internal/gateway
+            - rouse.dev/rouse/internal/intake
             - rouse.dev/rouse/internal/link
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/probe
@@ -44,7 +46,7 @@ linters:
             - {pkg: rouse.dev/rouse/internal/platform, desc: only `rouse up` starts the platform}
             - {pkg: rouse.dev/rouse/internal/cli, desc: nothing depends on the command line}
         public-api:
-          files: ["**/rouse/api/**", "**/api/serving/**"]
+          files: ["**/rouse/api/**", "**/api/{serving,functions,networking,eventing,sources}/**"]
           deny:
             - {pkg: rouse.dev/rouse/internal, desc: other modules import the API types}
 

@@ -27,14 +27,15 @@ type clock struct {
 
 	w      http.ResponseWriter
 	config *pool.Config
-	began  time.Time
 	// onClient counts the reads from the client and the writes to it that are under way.
 	onClient atomic.Int32
 
 	mu            sync.Mutex
 	timer         *time.Timer
-	active        time.Time // when bytes last moved
-	callEnd       time.Time // zero unless a call with a timeout has its slot
+	began         time.Time
+	extra         time.Duration // a delivery's own timeout
+	active        time.Time     // when bytes last moved
+	callEnd       time.Time     // zero unless a call with a timeout has its slot
 	answered      bool
 	stopped       bool
 	timedOut      bool
@@ -80,6 +81,16 @@ func (c *clock) call(timeout time.Duration) {
 	c.timer.Reset(time.Until(c.deadline()))
 }
 
+// restart leaves the wait for a slot out of the timeouts, and adds one unless that is 0.
+func (c *clock) restart(timeout time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now := time.Now(); !c.timedOut && !c.stopped {
+		c.began, c.active, c.extra = now, now, timeout
+		c.timer.Reset(c.deadline().Sub(now))
+	}
+}
+
 // callExpired reports whether it is the call's own time that is up.
 func (c *clock) callExpired() bool {
 	c.mu.Lock()
@@ -87,11 +98,14 @@ func (c *clock) callExpired() bool {
 	return c.timedOut && c.deadline().Equal(c.callEnd)
 }
 
-// deadline is the earliest timeout that applies. Only call moves it earlier.
+// deadline is the earliest timeout that applies. Only call and restart move it earlier.
 func (c *clock) deadline() time.Time {
 	allowance := c.config.Timeout
 	if !c.callEnd.IsZero() {
 		allowance = c.callEnd.Sub(c.began)
+	}
+	if c.extra > 0 {
+		allowance = min(allowance, c.extra)
 	}
 	if limit := c.config.ResponseStartTimeout; limit > 0 && !c.answered {
 		allowance = min(allowance, limit)

@@ -33,19 +33,24 @@ type exchange struct {
 	out    *http.Request
 	hints  bool // the client may be sent 1xx responses
 
+	delivery *delivery // nil unless the request is the engine's
+	seen     bool      // a program may have got it
+
 	// These are for a sidecar.
 	guards    bool
 	connected func()
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
-	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config())}
+	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), delivery: g.delivery}
 	defer x.clock.finish()
 	// net/http writes its 100 Continue from the goroutine that reads the body, with no lock against
 	// other 1xx responses.
 	x.hints = r.ProtoAtLeast(1, 1) && r.Header["Expect"] == nil
 	x.out = outbound(x.clock.wanted, r)
-	g.setForwarded(x.out)
+	if g.delivery == nil { // or it has those of the client whose call was stored, if any
+		g.setForwarded(x.out)
+	}
 	if r.ContentLength != 0 {
 		x.upload = startUpload(w, r, x.clock)
 		defer x.upload.finish()
@@ -97,6 +102,9 @@ func (x *exchange) try() error {
 func (x *exchange) use(slot pool.Slot) (err error) {
 	defer slot.Release()
 	config, call := x.pool.Config(), upstream.Call{Request: x.out, Connected: x.connected}
+	if x.delivery != nil {
+		x.clock.restart(x.delivery.timeout)
+	}
 	var status int // stays 0 if the program gives no answer
 	if config.Function != "" || config.CallTimeout > 0 {
 		x.clock.call(config.CallTimeout)
@@ -109,7 +117,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 		call.Informational = x.inform
 	}
 	res, err := slot.Upstream().Do(call)
-	if err != nil {
+	if x.seen = x.seen || !errors.Is(err, upstream.ErrNotSent) || x.upload.begun(); err != nil {
 		if errors.Is(err, upstream.ErrNotSent) && x.clock.wanted.Err() == nil {
 			slot.Refused(err)
 		}
@@ -118,6 +126,9 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 	defer func() { _ = res.Body.Close() }()
 	if x.guards { // or the program could have a request repeated
 		delete(res.Header, upstream.RefusalHeader)
+	}
+	if x.delivery != nil {
+		delete(res.Header, unseenHeader)
 	}
 	if status = res.StatusCode; status == http.StatusSwitchingProtocols {
 		return x.tunnel(res)
@@ -153,6 +164,9 @@ func (x *exchange) inform(code int, header http.Header) {
 
 // fail answers for the program. It gives no detail: that is for the service's owner, in its status.
 func (x *exchange) fail(err error) {
+	if err != nil && !x.seen {
+		x.delivery.unseen(x.w)
+	}
 	switch {
 	case err == nil:
 	case x.clock.callExpired():

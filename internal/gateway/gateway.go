@@ -36,6 +36,9 @@ type Gateway struct {
 	pools   *pool.Set
 	trusts  func(netip.Addr) bool // nil for nobody
 	callers string                // the namespace of the instances that call; empty for the world
+	intake  Intake                // nil if nothing is stored
+	// delivery is set in a copy that serves one request of the engine's.
+	delivery *delivery
 }
 
 // New returns a gateway that routes by table to pools. It believes the forwarded headers of
@@ -92,11 +95,12 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	named, host := g.table.find(g.hostName(r.Host), g.callers != "")
-	if named != nil && g.redirected(w, r, named) {
+	if named != nil && g.redirected(w, r, named) || g.stored(w, r, host) {
 		return
 	}
 	revision, err := g.route(host, r, w.Header())
 	if err != nil {
+		g.delivery.unseen(w)
 		http.Error(w, err.Error(), statusOf(err))
 		return
 	}

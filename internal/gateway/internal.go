@@ -27,7 +27,7 @@ func (i Internal) Server(namespace string) *http.Server { return NewServer(i.Han
 
 // Handler returns the handler of such a server.
 func (i Internal) Handler(namespace string) http.Handler {
-	return &Gateway{table: i.gateway.table, pools: i.gateway.pools, callers: namespace}
+	return &Gateway{table: i.gateway.table, pools: i.gateway.pools, intake: i.gateway.intake, callers: namespace}
 }
 
 // NeedsCaller reports whether a Host header means something only in the caller's namespace.
@@ -36,6 +36,9 @@ func NeedsCaller(host string) bool { return !strings.Contains(canonical(host), "
 // hostName returns the table's name for a Host header. Callers inside may use the short forms that
 // their DNS search list allows.
 func (g *Gateway) hostName(header string) string {
+	if g.delivery != nil {
+		header = g.delivery.route
+	}
 	name := canonical(header)
 	if g.callers == "" {
 		return name

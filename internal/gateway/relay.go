@@ -84,7 +84,7 @@ func (x *exchange) copyBody(res *http.Response) error {
 // it says so and ends the body cleanly, as Knative does. Otherwise it breaks the connection, so that
 // the client cannot take a part for the whole.
 func (x *exchange) cutShort(res *http.Response) {
-	appendable := res.ContentLength < 0 && res.Header.Get("Content-Encoding") == ""
+	appendable := x.delivery == nil && res.ContentLength < 0 && res.Header.Get("Content-Encoding") == ""
 	switch expired := x.clock.expired(); {
 	case appendable && isGRPC(res.Header):
 		status, cause := grpcUnavailable, errDropped

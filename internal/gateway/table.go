@@ -29,6 +29,11 @@ type Host struct {
 	// Sticky is how long a cookie keeps a client on its revision; 0 is no cookie.
 	Sticky time.Duration
 
+	// Broker, if set, is the queue that takes the requests in place of any target.
+	Broker string `json:",omitempty"`
+	// Async, if not nil, lets a client have its request stored.
+	Async *Async `json:",omitempty"`
+
 	// Tags, if not nil, lets a request's tag header choose a revision.
 	Tags map[string]pool.Key
 	// Tag, if set, is put into that header for the program.

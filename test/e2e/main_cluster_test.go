@@ -132,7 +132,7 @@ func resetSettings() (err error) {
 }
 
 // soleUser is for a test that changes the settings, or disturbs the platform. It runs alone, in the default namespace.
-func soleUser(t *testing.T) *user {
+func soleUser(t *testing.T, _ ...string) *user {
 	t.Cleanup(func() {
 		_, ownErr := command("", "kubectl", "delete", "functions,ksvc,domainmappings,clusterdomainclaims,secrets", "--all")
 		_, sharedErr := command("", "kubectl", "-n", settings.Namespace, "delete", "secrets", "--field-selector", "type=kubernetes.io/tls")
@@ -179,4 +179,14 @@ func (u *user) parts(component string) []corev1.Pod {
 func (u *user) restart() {
 	u.t.Helper()
 	u.roll("controller", "gateway")
+}
+
+// crash kills the leader with SIGKILL, calls meanwhile, and waits for the platform to be whole again.
+func (u *user) crash(meanwhile func()) {
+	u.t.Helper()
+	leader := u.leader()
+	u.kill(leader)
+	u.operator().run("kubectl", "delete", "pod", leader, "--force") // or it would come back with its lease
+	meanwhile()
+	u.untilWhole()
 }

@@ -33,16 +33,25 @@ func runTests(m *testing.M) (int, error) {
 }
 
 // soleUser is for a test that changes the settings, or restarts the platform.
-func soleUser(t *testing.T) *user {
+func soleUser(t *testing.T, args ...string) *user {
 	t.Helper()
 	t.Parallel()
-	return ownServer(t)
+	return ownServer(t, args...)
 }
 
 // restart stops the platform and starts it again.
 func (u *user) restart() {
 	u.t.Helper()
 	u.must(errors.Join(u.stop(), u.start()))
+}
+
+// crash kills the platform with SIGKILL, calls meanwhile, and starts it again.
+func (u *user) crash(meanwhile func()) {
+	u.t.Helper()
+	u.must(u.cmd.Process.Kill())
+	_ = u.cmd.Wait()
+	meanwhile()
+	u.must(u.start())
 }
 
 // outside builds while there is still a network.

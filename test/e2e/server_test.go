@@ -21,9 +21,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
+	sourcesv1 "rouse.dev/rouse/api/sources/v1"
 	"rouse.dev/rouse/internal/testenv"
 )
 
@@ -86,7 +88,8 @@ func (s *server) start() error {
 func (s *server) connect() error {
 	config, err := clientcmd.BuildConfigFromFlags("", s.kubeconfig())
 	scheme := runtime.NewScheme()
-	if err = errors.Join(err, kubernetes.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), functions.AddToScheme(scheme)); err != nil {
+	if err = errors.Join(err, kubernetes.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), functions.AddToScheme(scheme),
+		eventingv1.AddToScheme(scheme), sourcesv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config.QPS = -1

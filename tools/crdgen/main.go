@@ -52,10 +52,14 @@ func rewrite(file string) error {
 	for _, version := range crd.Spec.Versions {
 		adapt(version.Schema.OpenAPIV3Schema)
 	}
+	metadata := map[string]any{"name": crd.Name}
+	if len(crd.Labels) > 0 {
+		metadata["labels"] = crd.Labels
+	}
 	data, err = yaml.Marshal(map[string]any{
 		"apiVersion": crd.APIVersion,
 		"kind":       crd.Kind,
-		"metadata":   map[string]string{"name": crd.Name},
+		"metadata":   metadata,
 		"spec":       crd.Spec,
 	})
 	if err != nil {

@@ -21,7 +21,8 @@ var GroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1beta1"}
 
 // AddToScheme registers the kinds of this package and their lists.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &Function{}, &FunctionList{})
+	s.AddKnownTypes(GroupVersion, &Function{}, &FunctionList{}, &HTTPTrigger{}, &HTTPTriggerList{}, &CronJobTrigger{}, &CronJobTriggerList{},
+		&KafkaTrigger{}, &KafkaTriggerList{}, &NATSTrigger{}, &NATSTriggerList{}, &KinesisTrigger{}, &KinesisTriggerList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

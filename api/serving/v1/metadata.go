@@ -59,6 +59,14 @@ const (
 // it first got, such as "1h".
 const StickyAnnotation = "rouse.dev/sticky"
 
+// Asynchronous calls, on a Service, a Route or a Function.
+const (
+	// AsyncAnnotation, set to "true", has a request with "Prefer: respond-async" stored and answered 202.
+	AsyncAnnotation = "rouse.dev/async"
+	// AsyncRetryAnnotation is how many more calls follow a failed one.
+	AsyncRetryAnnotation = "rouse.dev/async-retry"
+)
+
 // A restart replaces the instances of a Revision.
 const (
 	// RestartedAtAnnotation asks for a restart each time that its value changes on a Revision. The

@@ -1,0 +1,176 @@
+// Package backlog keeps in NATS JetStream what must outlive a process: queues of events, dead letters,
+// results of asynchronous calls, and sources' checkpoints. It imports nothing of Kubernetes.
+package backlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// patience bounds one request to the server.
+const patience = 10 * time.Second
+
+var (
+	// ErrFull says that a stream has reached its limit, and ErrTooLarge that the server takes no message of this size.
+	ErrFull, ErrTooLarge = errors.New("the backlog is full"), errors.New("it is larger than the event storage takes")
+	// ErrNotFound says that nothing is stored under a name.
+	ErrNotFound = errors.New("not found")
+
+	errClosed = errors.New("the event storage is closed")
+)
+
+// A Dialer connects to the server, and says how many copies it is to keep of a new stream.
+type Dialer func() (conn *nats.Conn, replicas int, err error)
+
+// A Store connects at its first use, and again when the connection has closed for good.
+type Store struct {
+	dial Dialer
+
+	mu      sync.Mutex
+	current *session
+	closed  bool
+}
+
+type session struct {
+	jetstream.JetStream
+	replicas int
+}
+
+// New does not dial yet.
+func New(dial Dialer) *Store { return &Store{dial: dial} }
+
+func (s *Store) session() (*session, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	if s.current == nil || s.current.Conn().IsClosed() {
+		conn, replicas, err := s.dial()
+		if err != nil {
+			return nil, fmt.Errorf("cannot reach the event storage: %w", err)
+		}
+		js, err := jetstream.New(conn)
+		if err != nil {
+			conn.Close()
+			return nil, err
+		}
+		s.current = &session{js, replicas}
+	}
+	return s.current, nil
+}
+
+// Redial drops the connection, for when the server's address has changed.
+func (s *Store) Redial() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		s.current.Conn().Close()
+	}
+}
+
+// Close ends the connection, and refuses all further use.
+func (s *Store) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.Redial()
+}
+
+// with runs a few requests within one bound of time.
+func with[T any](ctx context.Context, s *Store, do func(context.Context, *session) (T, error)) (result T, err error) {
+	js, err := s.session()
+	if err != nil {
+		return result, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	result, err = do(ctx, js)
+	refusal, _ := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case err == nil:
+	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrConsumerNotFound), errors.Is(err, jetstream.ErrMsgNotFound):
+		err = ErrNotFound
+	case errors.Is(err, nats.ErrMaxPayload):
+		err = ErrTooLarge
+	case refusal != nil && refusal.ErrorCode == storeFailed && strings.HasPrefix(refusal.Description, "maximum"):
+		err = ErrFull
+	default:
+		err = fmt.Errorf("the event storage has failed: %w", err)
+	}
+	return result, err
+}
+
+// storeFailed is also the code of a full disk, so only the description tells a limit.
+const storeFailed = 10077
+
+func (s *Store) do(ctx context.Context, do func(context.Context, *session) error) error {
+	_, err := with(ctx, s, func(ctx context.Context, js *session) (struct{}, error) { return struct{}{}, do(ctx, js) })
+	return err
+}
+
+// A stream is named rouse-KIND-KEY, and has the subjects rouse.KIND.KEY.>.
+type stream struct {
+	kind, key string
+	limits    jetstream.StreamConfig
+}
+
+func (s stream) name() string               { return "rouse-" + s.kind + "-" + s.key }
+func (s stream) subject(rest string) string { return "rouse." + s.kind + "." + s.key + "." + rest }
+
+// open leaves a stream that exists as it is, so that an operator's own limits stay.
+func (js *session) open(ctx context.Context, s stream) (jetstream.Stream, error) {
+	found, err := js.Stream(ctx, s.name())
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return found, err
+	}
+	config := s.limits
+	config.Name, config.Subjects, config.Replicas = s.name(), []string{s.subject(">")}, js.replicas
+	return js.CreateStream(ctx, config)
+}
+
+// publish returns when a message is on disk. It makes the stream if there is none.
+func (js *session) publish(ctx context.Context, s stream, message *nats.Msg) error {
+	_, err := js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		if _, err = js.open(ctx, s); err == nil {
+			err = js.insist(ctx, message)
+		}
+	}
+	return err
+}
+
+// insist waits out the election of a stream's leader.
+func (js *session) insist(ctx context.Context, message *nats.Msg) error {
+	_, err := js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(-1), jetstream.WithRetryWait(100*time.Millisecond))
+	return err
+}
+
+// in works on a stream that exists, and otherwise returns ErrNotFound.
+func (s *Store) in(ctx context.Context, name string, do func(context.Context, jetstream.Stream) error) error {
+	return s.do(ctx, func(ctx context.Context, js *session) error {
+		found, err := js.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		return do(ctx, found)
+	})
+}
+
+func (s *Store) last(ctx context.Context, from stream, subject string) (data []byte, err error) {
+	err = s.in(ctx, from.name(), func(ctx context.Context, found jetstream.Stream) error {
+		message, err := found.GetLastMsgForSubject(ctx, from.subject(subject))
+		if err == nil {
+			data = message.Data
+		}
+		return err
+	})
+	return data, err
+}

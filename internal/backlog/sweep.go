@@ -1,0 +1,89 @@
+package backlog
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Holding is something that the store keeps for an object or a namespace.
+type Holding struct {
+	// One of these is set: the object's UID, or the namespace's name.
+	Owner, Namespace string
+	// Waiting counts the events of a queue.
+	Waiting uint64
+
+	stream, consumer, subject string
+}
+
+// Holdings lists all that is kept. To find what is orphaned, look at the objects only afterwards.
+func (s *Store) Holdings(ctx context.Context) (all []Holding, err error) {
+	var brokers []string
+	err = s.do(ctx, func(ctx context.Context, js *session) error {
+		streams := js.ListStreams(ctx)
+		for info := range streams.Info() {
+			h, parts := Holding{stream: info.Config.Name}, strings.SplitN(info.Config.Name, "-", 3)
+			if len(parts) < 3 || parts[0] != "rouse" {
+				continue
+			}
+			h.Owner, _, _ = strings.Cut(parts[2], "_")
+			switch parts[1] {
+			case deadKind:
+				h.Owner, h.Namespace = "", parts[2]
+			case brokerKind:
+				brokers = append(brokers, h.stream)
+			case queueKind:
+				h.Waiting = info.State.Msgs
+			case resultsKind:
+			default:
+				continue
+			}
+			all = append(all, h)
+		}
+		return streams.Err()
+	})
+	inside := func(name string, list func(context.Context, jetstream.Stream) error) {
+		err = errors.Join(err, unlessMissing(s.in(ctx, name, list)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range brokers {
+		inside(name, func(ctx context.Context, broker jetstream.Stream) error {
+			readers := broker.ConsumerNames(ctx)
+			for reader := range readers.Name() {
+				all = append(all, Holding{Owner: reader, stream: name, consumer: reader})
+			}
+			return readers.Err()
+		})
+	}
+	inside(checkpoints.name(), func(ctx context.Context, from jetstream.Stream) error {
+		info, err := from.Info(ctx, jetstream.WithSubjectFilter(checkpoints.subject(">")))
+		if err != nil {
+			return err
+		}
+		for subject := range info.State.Subjects {
+			owner, _, _ := strings.Cut(strings.TrimPrefix(subject, checkpoints.subject("")), ".")
+			all = append(all, Holding{Owner: owner, stream: checkpoints.name(), subject: subject})
+		}
+		return nil
+	})
+	return all, err
+}
+
+// Drop removes a holding for good.
+func (s *Store) Drop(ctx context.Context, h Holding) error {
+	if h.subject != "" {
+		return unlessMissing(s.in(ctx, h.stream, func(ctx context.Context, from jetstream.Stream) error {
+			return from.Purge(ctx, jetstream.WithPurgeSubject(h.subject))
+		}))
+	}
+	return unlessMissing(s.do(ctx, func(ctx context.Context, js *session) error {
+		if h.consumer != "" {
+			return js.DeleteConsumer(ctx, h.stream, h.consumer)
+		}
+		return js.DeleteStream(ctx, h.stream)
+	}))
+}

@@ -1,0 +1,50 @@
+package gateway
+
+import (
+	"net/http"
+	"time"
+)
+
+// The headers between the delivery engine and a gateway. No program sees or sends them.
+const (
+	routeHeader, timeoutHeader = "Rouse-Route", "Rouse-Timeout"
+	unseenHeader               = "Rouse-Unseen"
+)
+
+// A delivery is a request of the engine's.
+type delivery struct {
+	route   string
+	timeout time.Duration
+}
+
+// AddressDelivery says which cluster-local host a request is for, whatever its Host. A timeout of 0 is none.
+func AddressDelivery(header http.Header, route string, timeout time.Duration) {
+	header[routeHeader] = []string{route}
+	if delete(header, timeoutHeader); timeout > 0 {
+		header[timeoutHeader] = []string{timeout.String()}
+	}
+}
+
+// Unseen reports whether an answer to a delivery is the gateway's own, with no program having seen the request.
+func Unseen(header http.Header) bool { return header[unseenHeader] != nil }
+
+// Deliveries returns the handler for the engine, which only that may reach: it believes forwarded headers.
+// A delivery's timeouts begin when it has a slot.
+func (g *Gateway) Deliveries() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		d := &delivery{route: r.Header.Get(routeHeader)}
+		if timeout := r.Header.Get(timeoutHeader); timeout != "" {
+			d.timeout, _ = time.ParseDuration(timeout)
+		}
+		delete(r.Header, routeHeader)
+		delete(r.Header, timeoutHeader)
+		(&Gateway{table: g.table, pools: g.pools, intake: g.intake, callers: "-", delivery: d}).ServeHTTP(w, r)
+	})
+}
+
+// unseen may be called on nil.
+func (d *delivery) unseen(w http.ResponseWriter) {
+	if d != nil {
+		w.Header()[unseenHeader] = []string{"true"}
+	}
+}

@@ -1,0 +1,59 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// callsPath, with a call's ID after it, is where its state is found.
+const callsPath = "/.rouse/calls/"
+
+// An Intake stores requests for later delivery, and answers them.
+type Intake interface {
+	// Publish takes a request to a Broker.
+	Publish(w http.ResponseWriter, r *http.Request, queue string)
+	// Defer takes a call as its program is to get it, but for the path. Its Location begins with location.
+	Defer(w http.ResponseWriter, r *http.Request, to Async, path, location string)
+	// Report answers with the state of a call.
+	Report(w http.ResponseWriter, r *http.Request, queue, id string)
+}
+
+// Async says where a host's asynchronous calls wait, and the cluster-local host that they then go to.
+type Async struct{ Queue, Route string }
+
+// StoreIn must come before the first request, and before Internal.
+func (g *Gateway) StoreIn(intake Intake) { g.intake = intake }
+
+// stored answers a request that no program is to get now. The host may be nil.
+func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host) bool {
+	switch {
+	case host == nil || g.intake == nil:
+		return false
+	case host.Broker != "":
+		g.intake.Publish(w, r, host.Broker)
+		return true
+	case host.Async == nil || g.delivery != nil:
+		return false
+	}
+	if id, found := strings.CutPrefix(r.URL.Path, callsPath); found {
+		g.intake.Report(w, r, host.Async.Queue, id)
+		return true
+	}
+	preferences := listed(r.Header["Prefer"])
+	others := slices.DeleteFunc(slices.Clone(preferences), func(p string) bool {
+		name, _, _ := strings.Cut(p, ";")
+		return strings.EqualFold(strings.TrimSpace(name), "respond-async")
+	})
+	if len(others) == len(preferences) || upgradeOf(r.Header) != "" {
+		return false
+	}
+	if r.Header.Del("Prefer"); len(others) > 0 {
+		r.Header.Set("Prefer", strings.Join(others, ", "))
+	}
+	dropHopByHop(r.Header)
+	delete(r.Header, "Expect")
+	g.setForwarded(r)
+	g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(targetOf(*r.URL).RequestURI(), "/"), callsPath)
+	return true
+}
