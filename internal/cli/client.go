@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -41,6 +42,7 @@ type client struct {
 	betaAPI     rest.Interface // at serving.knative.dev/v1beta1
 	coreAPI     rest.Interface // at v1
 	functionAPI rest.Interface // at kubeless.io/v1beta1
+	objects     dynamic.Interface
 	transport   http.RoundTripper
 	params      runtime.ParameterCodec
 	namespace   string
@@ -108,6 +110,9 @@ func connect(cmd *cobra.Command) (*client, error) {
 	c.betaAPI = rootedAt("/apis", servingv1beta1.GroupVersion)
 	c.functionAPI = rootedAt("/apis", functions.GroupVersion)
 	c.coreAPI = rootedAt("/api", corev1.SchemeGroupVersion)
+	if err == nil {
+		c.objects, err = dynamic.NewForConfigAndClient(c.config, transport)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s (%w); repair it, or name another with --kubeconfig", c.kubeconfig, err)
 	}

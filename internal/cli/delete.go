@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 )
 
 func newDelete() *cobra.Command {
@@ -121,13 +120,9 @@ func (c *client) servicesOrFunctions(ctx context.Context, names []string) (found
 }
 
 func (c *client) named(kind schema.GroupVersionKind, resource string, names []string) ([]manifest, error) {
-	objects, err := dynamic.NewForConfig(c.config)
-	if err != nil {
-		return nil, err
-	}
 	var found []manifest
 	for _, name := range names {
-		m := manifest{Unstructured: &unstructured.Unstructured{}, resource: objects.Resource(kind.GroupVersion().WithResource(resource))}
+		m := manifest{Unstructured: &unstructured.Unstructured{}, resource: c.objects.Resource(kind.GroupVersion().WithResource(resource))}
 		m.SetGroupVersionKind(kind)
 		m.SetNamespace(c.namespace)
 		m.SetName(name)

@@ -64,12 +64,10 @@ func newFunctionDeploy() *cobra.Command {
 		Args:    needArgs(1, 1),
 	}
 	f.register(cmd)
-	cmd.Flags().StringVar(&schedule, "schedule", "", "refused, as there are no cron triggers yet")
+	cmd.Flags().StringVar(&schedule, "schedule", "", "also create a cron trigger of the function's name, with these cron `fields`")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
 		name := args[0]
 		switch {
-		case schedule != "":
-			return fmt.Errorf("--schedule needs cron triggers, which Rouse does not have yet; leave it out, and have cron run %s", c.suggest(c.namespace, "function", "call", name))
 		case f.runtime == "" && f.image == "":
 			return errors.New("say what runs the function: --runtime, or --runtime-image")
 		case f.file == "" && f.image == "":
@@ -96,9 +94,27 @@ func newFunctionDeploy() *cobra.Command {
 			return err
 		}
 		if f.dryRun {
-			return f.print(c, fn)
+			if err := f.print(c, fn); err != nil || schedule == "" {
+				return err
+			}
+			if f.format == "yaml" {
+				fmt.Fprintln(c.stdout, "---")
+			}
+			return f.format.print(c.stdout, scheduleOf(fn, schedule).Object)
+		}
+		// A schedule that is refused must leave no function behind.
+		if schedule != "" {
+			if err := c.createTrigger(ctx, cronTriggers, scheduleOf(fn, schedule), []string{metav1.DryRunAll}); err != nil {
+				return fmt.Errorf("--schedule: %w", err)
+			}
 		}
 		_, err := c.createFunction(ctx, fn)
+		if err == nil && schedule != "" {
+			if err := c.createTrigger(ctx, cronTriggers, scheduleOf(fn, schedule), nil); err != nil {
+				return fmt.Errorf("function %s is created, but not its schedule: %w", name, err)
+			}
+			c.say("Created %s/%s", cronTriggers.singular(), name)
+		}
 		return c.submitted(name, err)
 	})
 }

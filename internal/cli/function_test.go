@@ -148,9 +148,8 @@ func TestKubelessCommandsRefuseBadInput(t *testing.T) {
 	u.deploysHello("")
 	deploy := "function deploy other --handler a.foo -f " + u.folder("a.py", helloPy) + "/a.py "
 	for line, message := range map[string]string{
-		deploy:                                  `--runtime, or --runtime-image`,
-		deploy + "-r cobol":                     `cobol`,
-		deploy + "-r python --schedule @hourly": `cron triggers`,
+		deploy:              `--runtime, or --runtime-image`,
+		deploy + "-r cobol": `cobol`,
 		deploy + "-r python --image-pull-policy Maybe": `IfNotPresent`,
 		deploy + "-r python --memory lots":             `--memory is`,
 		deploy + "-r python --timeout soon":            `number of seconds`,
@@ -202,6 +201,6 @@ func TestUnderKubelessName(t *testing.T) {
 	kubeless(0, "completion bash").prints(`__start_kubeless`)
 	kubeless(0, "get-server-config --kubeconfig "+kubeconfig).says(`Supported Runtimes are: .*python3.8, `)
 	kubeless(1, "function deploy a -r python -f a.py --kubeconfig "+kubeconfig).says(`^kubeless: a runtime needs --handler`)
-	kubeless(1, "trigger http create a --function-name a").says(`not in Rouse yet`)
+	kubeless(0, "trigger http create a --function-name a --hostname a.test --dryrun --kubeconfig "+kubeconfig).prints(`kind: HTTPTrigger`)
 	u.runs("get-server-config").prints(`^Supported Runtimes are: `)
 }

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -59,11 +62,26 @@ func printTable(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = cmp.Or(strings.Join(strings.Fields(cell), " "), "-")
+			cells[i] = cmp.Or(printable(strings.Join(strings.Fields(cell), " ")), "-")
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
+}
+
+// printable writes as escapes whatever a terminal would obey or hide, but for tabs and line breaks.
+func printable(text string) string {
+	var safe strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if char := text[:size]; r == '\n' || r == '\t' || unicode.IsGraphic(r) && utf8.ValidString(char) {
+			safe.WriteString(char)
+		} else {
+			safe.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		}
+		text = text[size:]
+	}
+	return safe.String()
 }
 
 func age(t time.Time) string { return duration.HumanDuration(time.Since(t)) }

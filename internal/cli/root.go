@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 		newSecret(),
 		newServerConfig(),
 		newTraffic(),
+		newTrigger(),
 		newUp(),
 		newVersion(),
 	)

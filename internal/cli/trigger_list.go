@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// listFormat also takes --out, which is how Kubeless's other lists spell the flag.
+func listFormat(cmd *cobra.Command) *outputFormat {
+	var format outputFormat
+	format.register(cmd)
+	cmd.Flags().Var(&format, "out", "")
+	_ = cmd.Flags().MarkHidden("out")
+	return &format
+}
+
+func (k *triggerKind) newList() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the " + k.Kind + "s of a namespace",
+		Example: k.exampleOf("list"),
+		Args:    needArgs(0, 0),
+	}
+	format := listFormat(cmd)
+	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
+		list, err := c.triggerAPI(k, c.namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		} else if *format != "" {
+			return format.printList(c.stdout, list, k.GroupVersion().WithKind(k.Kind+"List"))
+		}
+		views, err := viewsOf(list)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{slices.Concat([]string{"NAME", "NAMESPACE"}, k.columns, stateColumns)}
+		if k == httpTriggers {
+			rows[0] = slices.Concat([]string{"NAME", "NAMESPACE"}, k.columns, []string{"READY", "URL", "MESSAGE"})
+		}
+		for _, t := range views {
+			state := t.stateCells()
+			if k == httpTriggers {
+				state[1] = t.Status.URL // it keeps no events, and so has no lag
+			}
+			rows = append(rows, slices.Concat([]string{t.Name, t.Namespace}, k.cells(&t.Spec), state))
+		}
+		return printTable(c.stdout, rows)
+	})
+}
+
+func newTriggerList() *cobra.Command {
+	var everywhere bool
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the triggers of every kind, with Knative's Triggers and PingSources",
+		Example: "  rouse trigger list -A",
+		Args:    needArgs(0, 0),
+	}
+	format := listFormat(cmd)
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list those of every namespace")
+	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
+		namespace, where := c.namespace, "namespace "+c.namespace
+		if everywhere {
+			namespace, where = metav1.NamespaceAll, "any namespace"
+		}
+		list, err := c.allTriggers(ctx, namespace)
+		switch {
+		case err != nil:
+			return err
+		case *format != "":
+			return format.printList(c.stdout, list, schema.GroupVersionKind{Version: "v1", Kind: "List"})
+		case len(list.Items) == 0:
+			c.say("There are no triggers in %s.", where)
+			return nil
+		}
+		views, err := viewsOf(list)
+		if err != nil {
+			return err
+		}
+		rows := triggerRows(views)
+		if everywhere {
+			rows[0] = slices.Insert(rows[0], 0, "NAMESPACE")
+			for i, t := range views {
+				rows[i+1] = slices.Insert(rows[i+1], 0, t.Namespace)
+			}
+		}
+		return printTable(c.stdout, rows)
+	})
+}
+
+// allTriggers passes over a kind that the server lacks, and warns of one that the user may not see.
+func (c *client) allTriggers(ctx context.Context, namespace string) (*unstructured.UnstructuredList, error) {
+	all := &unstructured.UnstructuredList{}
+	for _, k := range triggerKinds {
+		switch list, err := c.triggerAPI(k, namespace).List(ctx, metav1.ListOptions{}); {
+		case err == nil:
+			all.Items = append(all.Items, list.Items...)
+		case apierrors.IsForbidden(err):
+			c.warn("you may not list " + k.Kind + "s, so they are left out")
+		case !apierrors.IsNotFound(err):
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func viewsOf(list *unstructured.UnstructuredList) (views []*triggerView, err error) {
+	for i := range list.Items {
+		t, err := viewOf(&list.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		views = append(views, t)
+	}
+	return views, nil
+}
+
+func triggerRows(views []*triggerView) [][]string {
+	rows := [][]string{append([]string{"TRIGGER", "SOURCE", "TARGET"}, stateColumns...)}
+	for _, t := range views {
+		source := cmp.Or(t.Status.URL, triggerKindOf(t.GroupVersionKind()).source(&t.Spec))
+		rows = append(rows, append([]string{t.String(), source, t.Spec.target()}, t.stateCells()...))
+	}
+	return rows
+}
+
+var stateColumns = []string{"READY", "LAG", "LAST ERROR"}
+
+// stateCells gives why a trigger is not ready in place of its last error. That one comes with its age, since it outlasts its cause.
+func (t *triggerView) stateCells() []string {
+	ready := readiness(&t.Status.Status, t.Generation)
+	lag, trouble := strconv.FormatInt(t.Status.Lag, 10), t.Status.LastError
+	if t.Kind == httpTriggers.Kind {
+		lag = ""
+	}
+	if why := cmp.Or(ready.Message, ready.Reason); ready.Status != corev1.ConditionTrue && why != "" {
+		trouble = why
+	} else if trouble != "" && t.Status.LastErrorTime != nil {
+		trouble = age(t.Status.LastErrorTime.Time) + " ago: " + trouble
+	}
+	return []string{string(ready.Status), lag, trouble}
+}
+
+func (s *triggerSpec) target() string {
+	switch to := cmp.Or(s.Subscriber, s.Sink); {
+	case to != nil && to.Ref != nil:
+		return strings.ToLower(to.Ref.Kind) + "/" + to.Ref.Name
+	case to != nil:
+		return to.URI
+	case s.FunctionName != "":
+		return "function/" + s.FunctionName
+	}
+	return selectorText(s.Selector)
+}
