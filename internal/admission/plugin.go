@@ -45,6 +45,9 @@ func (p *plugin) Admit(_ context.Context, a admission.Attributes, _ admission.Ob
 	if raw := rawFunction(a, a.GetObject()); raw != nil {
 		defaultFunction(raw)
 	}
+	if raw, old := rawEventing(a); raw != nil {
+		defaultEventing(raw, old)
+	}
 	r, err := readRequest(a)
 	if r == nil {
 		return err
@@ -75,6 +78,11 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	}
 	if raw := rawFunction(a, a.GetObject()); raw != nil {
 		return p.validateFunction(ctx, raw, rawFunction(a, a.GetOldObject()))
+	}
+	if raw, old := rawEventing(a); raw != nil {
+		warnings, err := validateEventing(raw, old)
+		warn(ctx, warnings)
+		return err
 	}
 	r, err := readRequest(a)
 	if r == nil {

@@ -56,7 +56,7 @@ var classAnnotations = []string{
 	networkingPrefix + "ingress-class", networkingPrefix + "ingress.class", networkingPrefix + "certificate-class", networkingPrefix + "certificate.class",
 }
 
-var routingAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation, servingv1.StickyAnnotation}
+var routingAnnotations = append([]string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation}, settings.RouteAnnotations...)
 
 // Warnings returns a sentence for each field of a valid object that is accepted but
 // not honoured. Controllers, and updates that leave the template alone, are told nothing
@@ -116,7 +116,7 @@ func warningsOf(o object, s *settings.Settings) []string {
 		if slices.Contains(classAnnotations, key) {
 			w = append(w, annotationsPath.Child(key).String()+" has no effect: Rouse has its own gateway and certificates")
 		}
-		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && key != servingv1.StickyAnnotation && key != functions.ServicePortAnnotation {
+		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && !slices.Contains(settings.RouteAnnotations, key) && key != functions.ServicePortAnnotation {
 			w = append(w, annotationsPath.Child(key).String()+" is not an annotation that Rouse knows there, and is ignored")
 		}
 	}

@@ -118,7 +118,7 @@ func (m *mapping) warn(format string, args ...any) {
 	m.warnings = append(m.warnings, fmt.Sprintf(format, args...))
 }
 
-var routingAnnotations = []string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation, servingv1.StickyAnnotation}
+var routingAnnotations = append([]string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation}, settings.RouteAnnotations...)
 
 // placeMetadata gives the Service what is about routing, and its template the rest.
 func placeMetadata(service *servingv1.Service, fn *functions.Function, deployment *appsv1.Deployment) {

@@ -13,6 +13,14 @@ func InternalHost(name, namespace string) string { return name + "." + namespace
 // IsInternalHost reports whether a name has that form, and so can never be a public one.
 func IsInternalHost(name string) bool { return strings.HasSuffix(name, clusterSuffix) }
 
+// LocalName returns the table's name for a host of the form NAME.NAMESPACE.svc, with any domain or none.
+func LocalName(host string) (name string, ok bool) {
+	if labels := strings.SplitN(canonical(host), ".", 4); len(labels) >= 3 && labels[2] == "svc" {
+		return InternalHost(labels[0], labels[1]), true
+	}
+	return "", false
+}
+
 // Internal is the side of a gateway that instances call.
 type Internal struct{ gateway *Gateway }
 
@@ -44,16 +52,14 @@ func (g *Gateway) hostName(header string) string {
 		return name
 	}
 	// A cluster may have another domain than the table's.
-	if labels := strings.SplitN(name, ".", 4); len(labels) == 4 && labels[2] == "svc" {
-		return InternalHost(labels[0], labels[1])
+	if local, ok := LocalName(name); ok {
+		return local
 	}
 	switch strings.Count(name, ".") {
 	case 0:
 		return InternalHost(name, g.callers)
 	case 1:
 		return name + clusterSuffix
-	case 2:
-		return name + strings.TrimPrefix(clusterSuffix, ".svc")
 	}
 	return name
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,14 +16,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	kubeless "rouse.dev/rouse/api/functions/v1beta1"
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
+	sourcesv1 "rouse.dev/rouse/api/sources/v1"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/core"
 	"rouse.dev/rouse/internal/controller/functions"
 	"rouse.dev/rouse/internal/controller/serving"
+	"rouse.dev/rouse/internal/controller/triggers"
+	"rouse.dev/rouse/internal/deadletter"
+	"rouse.dev/rouse/internal/delivery"
 	"rouse.dev/rouse/internal/platform/logging"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -30,7 +36,8 @@ import (
 // startControllers returns when the pools and routes of the stored objects are in place.
 func (p *Platform) startControllers(ctx context.Context) error {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), networking.AddToScheme(scheme), kubeless.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), networking.AddToScheme(scheme), kubeless.AddToScheme(scheme),
+		eventingv1.AddToScheme(scheme), sourcesv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := manager.New(p.api.Config(), manager.Options{
@@ -64,14 +71,22 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	feeder, err := triggers.Setup(mgr, triggers.Options{
+		Settings: p.settings.Current, Serving: controllers, Gateway: delivery.Direct{Handler: p.gateway.Deliveries()}, Store: p.backlog, Used: p.storage.Used,
+	})
+	if err != nil {
+		return err
+	}
+	deadletter.Routes{Store: p.backlog, Used: p.storage.Used, Engine: feeder.Engine}.Register(p.routes)
 	followers := config.Followers{Certificates: func([]*tls.Certificate) {}, Events: events, Settings: func() {
 		controllers.SettingsChanged()
 		builder.SettingsChanged()
+		feeder.SettingsChanged()
 	}}
 	if p.certs != nil {
 		followers.Certificates = p.certs.SetShared
 	}
-	if err := errors.Join(p.settings.Setup(mgr, followers), core.Setup(mgr, append(serving.Kinds(), functions.Kinds()...)), mgr.Add(manager.RunnableFunc(p.collectImages))); err != nil {
+	if err := errors.Join(p.settings.Setup(mgr, followers), core.Setup(mgr, slices.Concat(serving.Kinds(), functions.Kinds(), triggers.Kinds())), mgr.Add(manager.RunnableFunc(p.collectImages))); err != nil {
 		return err
 	}
 	p.events = events
@@ -102,7 +117,17 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		return err
 	}
 	builder.Open()
-	return controllers.Restore(ctx)
+	if err := controllers.Restore(ctx); err != nil {
+		return err
+	}
+	feeder.Open()
+	p.onStop(func(hurry context.Context) error {
+		grace, cancel := context.WithTimeout(hurry, deliveryGrace)
+		defer cancel()
+		feeder.Engine.Stop(grace)
+		return nil
+	})
+	return nil
 }
 
 func (p *Platform) warn(revision *servingv1.Revision, reason, message string) {

@@ -21,7 +21,7 @@ func (p *Platform) functionOptions() functions.Options {
 }
 
 // ownRoutes serves what the API port has of functions and logs.
-func (p *Platform) ownRoutes() http.Handler {
+func (p *Platform) ownRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("/", logs.Handler(p.logs))
 	routes.Routes{

@@ -17,6 +17,8 @@ import (
 	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
+	"rouse.dev/rouse/internal/backlog"
+	"rouse.dev/rouse/internal/backlog/embedded"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/certs"
@@ -31,11 +33,12 @@ import (
 	"rouse.dev/rouse/internal/settings"
 )
 
-// At a stop, requests get requestGrace to finish, and then programs get programGrace after SIGTERM.
-// Together they stay within the 90 seconds that systemd allows.
+// At a stop, requests get requestGrace to finish, triggers' calls deliveryGrace, and then programs get
+// programGrace after SIGTERM. Together they stay within the 90 seconds that systemd allows.
 const (
-	requestGrace = 60 * time.Second
-	programGrace = 10 * time.Second
+	requestGrace  = 60 * time.Second
+	deliveryGrace = 10 * time.Second
+	programGrace  = 10 * time.Second
 )
 
 // Options describe a platform on one machine.
@@ -75,6 +78,10 @@ type Platform struct {
 	certs    *certs.Store
 	ports    []uint16             // of HTTP, and of HTTPS if it is on
 	events   record.EventRecorder // set before there is any instance
+
+	storage *embedded.Server
+	backlog *backlog.Store
+	routes  *http.ServeMux // of the API port
 
 	artifacts  *build.Store
 	toolchains *toolchain.Finder
@@ -134,6 +141,7 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	}
 	p.onStop(closePools) // for a start that fails before there are instances
 	p.gateway = gateway.New(&p.table, p.pools, p.options.Proxies...)
+	p.openBacklog()
 	if err := errors.Join(p.openCertificates(), p.openBackend()); err != nil {
 		return err
 	}
@@ -154,7 +162,8 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	newPlugin, own := admission.NewPlugin, p.ownRoutes()
+	p.routes = p.ownRoutes()
+	newPlugin := admission.NewPlugin
 	if !p.containers {
 		newPlugin = admission.NewProcessPlugin
 	}
@@ -165,8 +174,8 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		Admission: newPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
-			"/apis/rouse.dev/v1/namespaces/": own,
-			routes.Runtimes:                  own,
+			"/apis/rouse.dev/v1/namespaces/": p.routes,
+			routes.Runtimes:                  p.routes,
 		},
 		Pods:    p.backend.Pods(),
 		Version: p.options.Version,

@@ -121,3 +121,9 @@ func CheckSelector(selector metav1.LabelSelector) error {
 func Group(trigger Object, function, topic string) string {
 	return strings.Join([]string{trigger.GetNamespace(), trigger.GetName(), function, topic}, "_")
 }
+
+// IsInheritedFinalizer reports whether a finalizer is one that Kubeless's or Knative's controllers put on
+// triggers, Brokers and sources, and that nothing would take off here.
+func IsInheritedFinalizer(name string) bool {
+	return strings.HasPrefix(name, "kubeless.io/") || strings.HasSuffix(name, ".eventing.knative.dev") || strings.HasSuffix(name, ".sources.knative.dev")
+}

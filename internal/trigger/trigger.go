@@ -43,6 +43,6 @@ type Env interface {
 	Policy(spec *eventingv1.DeliverySpec, concurrency int) (delivery.Policy, error)
 	// Secret returns the data of one.
 	Secret(name string) (map[string][]byte, error)
-	// Broker returns one that is ready.
+	// Broker returns one that exists. If it is not ready, the status says so.
 	Broker(name string) (*eventingv1.Broker, error)
 }

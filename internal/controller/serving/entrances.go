@@ -133,6 +133,9 @@ func (c *routeController) publish(route *servingv1.Route, entrances []entrance, 
 	var hosts []gateway.Host
 	for _, e := range entrances {
 		host := gateway.Host{Name: gateway.InternalHost(e.name, route.Namespace), Internal: true, Targets: traffic.targets(route.Namespace, e.tag), Sticky: routing.Sticky}
+		if routing.Async {
+			host.Async = &gateway.Async{Queue: string(route.UID), Route: host.Name}
+		}
 		if current.Features.Enabled(settings.TagHeaderRouting) {
 			if host.Tag = e.tag; e.tag == "" {
 				host.Tags = traffic.tags(route.Namespace, entrances, e.public != "")

@@ -28,6 +28,10 @@ func ownerName(kind string, key client.ObjectKey) string { return kind + "/" + k
 func (c *Controllers) CertificatesChanged(owner string) {
 	kind, rest, _ := strings.Cut(owner, "/")
 	namespace, name, _ := strings.Cut(rest, "/")
+	if kind == brokerKind {
+		c.BrokerChanged(client.ObjectKey{Namespace: namespace, Name: name})
+		return
+	}
 	target := &c.routes.Trigger
 	if kind == mappingKind {
 		target = &c.mappings.Trigger

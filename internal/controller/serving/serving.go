@@ -58,6 +58,9 @@ type Options struct {
 // Controllers are the serving controllers of one manager.
 type Controllers struct {
 	Options
+	// BrokerChanged is told when a Broker's certificate has. Its controller sets it, before Restore.
+	BrokerChanged func(client.ObjectKey)
+
 	client client.Client
 	// live reads past the cache. It is for the rare verdicts that a lagging cache would get wrong.
 	live client.Reader
@@ -111,7 +114,7 @@ func (c *Controllers) Restore(ctx context.Context) error {
 		}
 	}
 	// Where two objects want one host, it goes back to the one that had it.
-	err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx, true), c.mappings.restore(ctx, true),
+	err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx, true), c.mappings.restore(ctx, true), c.restoreBrokers(ctx),
 		c.routes.restore(ctx, false), c.mappings.restore(ctx, false))
 	if err != nil {
 		return err

@@ -3,7 +3,10 @@ package kinds
 
 import (
 	"rouse.dev/rouse/internal/trigger"
+	"rouse.dev/rouse/internal/trigger/broker"
 )
 
 // All is what admission checks and the controller runs.
-var All = []trigger.Kind{}
+var All = []trigger.Kind{
+	broker.Kind,
+}

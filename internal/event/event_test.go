@@ -1,0 +1,90 @@
+package event
+
+import (
+	"errors"
+	"net/http"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/http/httpguts"
+	"pgregory.net/rapid"
+)
+
+func TestAnyRecordMakesValidHeadersAndSurvivesStorage(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
+		record := Record{
+			Namespace: "test", ID: "id" + text.Draw(t, "id"), Type: "t", Source: "/s", Subject: text.Draw(t, "subject"),
+			Data: []byte("-" + text.Draw(t, "data")), Extensions: map[string]string{"key": text.Draw(t, "key")},
+		}
+		e := record.Event()
+		for name, values := range e.Header {
+			if !httpguts.ValidHeaderFieldValue(values[0]) {
+				t.Fatalf("%s is %q", name, values[0])
+			}
+		}
+		if stored, err := Decode(e.Encode()); err != nil || !reflect.DeepEqual(stored, e) {
+			t.Fatalf("stored %+v, and read %+v with error %v", e, stored, err)
+		}
+		if _, err := FromCloudEvent(e.Header, e.Body, ""); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestContentTypesAreGuessedAsKubelessDoes(t *testing.T) {
+	for data, isJSON := range map[string]bool{`{"a":1}`: true, " {}\n": true, "null": true, "[1]": false, "{": false, "": false, "5": false} {
+		if got := (&Record{Data: []byte(data)}).Event().Header.Get("Event-Type"); (got == "application/json") != isJSON {
+			t.Errorf("%q is taken for %s", data, got)
+		}
+	}
+}
+
+func structured(members string) (*Event, error) {
+	return FromCloudEvent(http.Header{"Content-Type": {"application/cloudevents+json; charset=utf-8"}}, []byte(`{"specversion":"1.0","id":"1","source":"/s",`+members+`}`), "")
+}
+
+func TestAStructuredEventKeepsItsDataAndAttributes(t *testing.T) {
+	for members, want := range map[string][2]string{
+		`"data":{"b": 1.0, "a":12345678901234567890}`:     {"application/json", `{"b": 1.0, "a":12345678901234567890}`},
+		`"datacontenttype":"text/plain","data":"a \"b\""`: {"text/plain", `a "b"`},
+		`"data_base64":"AP8="`:                            {"", "\x00\xff"},
+	} {
+		e, err := structured(`"type":"t","count":3,"place":"São Paulo",` + members)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := [2]string{e.Header.Get("Content-Type"), string(e.Body)}; got != want {
+			t.Errorf("%s became %q", members, got)
+		}
+		if !e.Matches(map[string]string{"type": "t", "count": "3", "place": "São Paulo", "source": ""}) || e.Matches(map[string]string{"type": "T"}) || e.Matches(map[string]string{"subject": ""}) {
+			t.Errorf("filters misjudge %v", e.Header)
+		}
+	}
+}
+
+func TestWhatIsNoValidEventIsRefusedWithItsCause(t *testing.T) {
+	for members, want := range map[string]string{
+		`"data":1`: "type", `"type":"a\nb"`: "control character", `"type":"t","time":"noon"`: "not valid", `"type":`: "not valid",
+		`"type":"t","x":"` + strings.Repeat("x", maxAttributes) + `"`: "12 KiB", `"type":"t","data":` + strings.Repeat("[", 100_000): "not valid",
+	} {
+		if _, err := structured(members); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s: got %.200v, want %q", members, err, want)
+		}
+	}
+	if _, err := FromCloudEvent(http.Header{"Content-Type": {"application/json"}}, []byte("{}"), ""); !errors.Is(err, ErrNoCloudEvent) {
+		t.Errorf("plain JSON: %v", err)
+	}
+}
+
+func TestAnEventCannotGoRoundForEver(t *testing.T) {
+	e, err := structured(`"type":"t"`)
+	rounds := 0
+	for ; err == nil && rounds < 1000; rounds++ {
+		e, err = FromCloudEvent(e.Header, nil, e.Header.Get(HopsHeader))
+	}
+	if rounds != maxHops {
+		t.Errorf("it went round %d times, and then: %v", rounds, err)
+	}
+}

@@ -1,0 +1,21 @@
+package platform
+
+import (
+	"context"
+
+	"rouse.dev/rouse/internal/backlog"
+	"rouse.dev/rouse/internal/backlog/embedded"
+	"rouse.dev/rouse/internal/intake"
+)
+
+// openBacklog starts nothing: the storage does so at its first use.
+func (p *Platform) openBacklog() {
+	p.storage = &embedded.Server{Dir: p.dir.Path("events")}
+	p.backlog = backlog.New(p.storage.Dial)
+	p.gateway.StoreIn(intake.New(p.backlog))
+	p.onStop(func(context.Context) error {
+		p.backlog.Close()
+		p.storage.Close()
+		return nil
+	})
+}
