@@ -149,7 +149,8 @@ func (js *session) publish(ctx context.Context, s stream, message *nats.Msg) err
 
 // insist waits out the election of a stream's leader.
 func (js *session) insist(ctx context.Context, message *nats.Msg) error {
-	_, err := js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(-1), jetstream.WithRetryWait(100*time.Millisecond))
+	const pause = 100 * time.Millisecond
+	_, err := js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(int(patience/pause)), jetstream.WithRetryWait(pause))
 	return err
 }
 
