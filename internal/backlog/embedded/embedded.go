@@ -19,8 +19,7 @@ func Options(dir string) *server.Options {
 		JetStream: true, StoreDir: dir, SyncAlways: true, NoSigs: true, DisableJetStreamBanner: true,
 		// A stream's limit counts as reserved, though few are ever near it.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20,
-		// For the dead letter of the largest record that Kinesis has.
-		MaxPayload: 11 << 20,
+		MaxPayload: 8 << 20, // the most that it takes with no warning
 	}
 }
 
