@@ -4,9 +4,12 @@ package kinds
 import (
 	"rouse.dev/rouse/internal/trigger"
 	"rouse.dev/rouse/internal/trigger/broker"
+	"rouse.dev/rouse/internal/trigger/cron"
 )
 
 // All is what admission checks and the controller runs.
 var All = []trigger.Kind{
 	broker.Kind,
+	cron.CronJob,
+	cron.Ping,
 }
