@@ -5,6 +5,7 @@ import (
 	"rouse.dev/rouse/internal/trigger"
 	"rouse.dev/rouse/internal/trigger/broker"
 	"rouse.dev/rouse/internal/trigger/cron"
+	"rouse.dev/rouse/internal/trigger/nats"
 )
 
 // All is what admission checks and the controller runs.
@@ -12,4 +13,5 @@ var All = []trigger.Kind{
 	broker.Kind,
 	cron.CronJob,
 	cron.Ping,
+	nats.Kind,
 }
