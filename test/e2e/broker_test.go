@@ -91,9 +91,10 @@ func postVia(ctx context.Context, via http.RoundTripper, url, body string, heade
 	return res, string(text), err
 }
 
-const replier = `import bottle
-def handler(event, context):
-    return bottle.HTTPResponse('{"paid":true}', 200, {'Content-Type': 'application/json', 'ce-specversion': '1.0', 'ce-id': event['event-id'] + '-reply', 'ce-type': 'receipt', 'ce-source': '/till'})
+const replier = `def handler(event, context):
+    for name, value in {'Content-Type': 'application/json', 'ce-specversion': '1.0', 'ce-id': event['event-id'] + '-reply', 'ce-type': 'receipt', 'ce-source': '/till'}.items():
+        event['extensions']['response'].set_header(name, value)
+    return '{"paid":true}'
 `
 
 func TestABrokerFiltersRoutesRepliesAndKeepsEventsForAMissingSubscriber(t *testing.T) {

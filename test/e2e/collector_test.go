@@ -88,14 +88,15 @@ func (c *collector) await(u *user, n int) []received {
 // forwarder returns a Function that reports each call, fails if the collector says so, and otherwise
 // answers with its version.
 func (c *collector) forwarder(name, version string) string {
-	return functionOf(name, "python", fmt.Sprintf(`import bottle, json, urllib.request
+	return functionOf(name, "python", fmt.Sprintf(`import json, urllib.request
 def handler(event, context):
     r = event['extensions']['request']
     call = dict(Function=%q, Method=r.method, Path=r.path, Body=r.body.read().decode(), Headers={k.lower(): v for k, v in r.headers.items()})
     try:
         urllib.request.urlopen(%q, json.dumps(call).encode()).close()
     except OSError:
-        return bottle.HTTPResponse('told to fail', 500)
+        event['extensions']['response'].status = 500
+        return 'told to fail'
     return %q
 `, name, c.url, version))
 }
