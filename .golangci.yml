@@ -8,12 +8,14 @@ linters:
     depguard:
       rules:
         request-path:
-          files: ["**/internal/{gateway,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
+          files: ["**/internal/{access,gateway,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
           list-mode: strict
           # A closed list, so that no Kubernetes client can come in through another package.
           allow:
             - $gostd
+            - github.com/tg123/go-htpasswd
             - golang.org/x/
+            - rouse.dev/rouse/internal/access
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/scale

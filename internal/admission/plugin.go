@@ -84,6 +84,9 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 		warn(ctx, warnings)
 		return err
 	}
+	if isHTTPTrigger(a) {
+		return p.validateHTTPTrigger(ctx, a)
+	}
 	r, err := readRequest(a)
 	if r == nil {
 		return err

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -15,8 +16,8 @@ const (
 )
 
 // choose picks a request's revision: by its tag header, by its cookie, or by lot. It sets the
-// headers that tell the program and the client of the choice.
-func (h *Host) choose(r *http.Request, response http.Header) pool.Key {
+// headers that tell the program and the client of the choice. The rule may be nil.
+func (h *Host) choose(r *http.Request, response http.Header, rule *Path) pool.Key {
 	if h.Tag != "" {
 		r.Header[tagHeader] = []string{h.Tag}
 		delete(r.Header, defaultRouteHeader)
@@ -40,7 +41,7 @@ func (h *Host) choose(r *http.Request, response http.Header) pool.Key {
 	}
 	key := h.draw()
 	cookie := http.Cookie{
-		Name: stickyCookie, Value: key.Name, Path: "/", MaxAge: int(h.Sticky / time.Second),
+		Name: stickyCookie, Value: key.Name, Path: cmp.Or(rule.mount(), "/"), MaxAge: int(h.Sticky / time.Second),
 		HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,
 	}
 	response["Set-Cookie"] = []string{cookie.String()}

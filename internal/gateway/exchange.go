@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"rouse.dev/rouse/internal/access"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/upstream"
 )
@@ -31,7 +32,8 @@ type exchange struct {
 	clock  *clock
 	upload *upload // nil if the request has no body
 	out    *http.Request
-	hints  bool // the client may be sent 1xx responses
+	hints  bool         // the client may be sent 1xx responses
+	cors   *access.CORS // nil if the program's own headers count
 
 	delivery *delivery // nil unless the request is the engine's
 	seen     bool      // a program may have got it
@@ -44,6 +46,9 @@ type exchange struct {
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), delivery: g.delivery}
 	defer x.clock.finish()
+	if g.rule != nil {
+		x.cors = g.rule.CORS
+	}
 	// net/http writes its 100 Continue from the goroutine that reads the body, with no lock against
 	// other 1xx responses.
 	x.hints = r.ProtoAtLeast(1, 1) && r.Header["Expect"] == nil
@@ -130,6 +135,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 	if x.delivery != nil {
 		delete(res.Header, unseenHeader)
 	}
+	x.cors.Overrule(res.Header)
 	if status = res.StatusCode; status == http.StatusSwitchingProtocols {
 		return x.tunnel(res)
 	}
@@ -155,6 +161,7 @@ func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err erro
 
 func (x *exchange) inform(code int, header http.Header) {
 	dropHopByHop(header)
+	x.cors.Overrule(header)
 	maps.Copy(x.w.Header(), header)
 	x.w.WriteHeader(code)
 	for name := range header {

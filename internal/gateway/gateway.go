@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"rouse.dev/rouse/internal/access"
 	"rouse.dev/rouse/internal/pool"
 )
 
@@ -39,6 +40,10 @@ type Gateway struct {
 	intake  Intake                // nil if nothing is stored
 	// delivery is set in a copy that serves one request of the engine's.
 	delivery *delivery
+
+	passwords *access.Checker // nil on the internal side, whose hosts have no paths
+	// rule is set in a copy that serves one request which has passed it.
+	rule *Path
 }
 
 // New returns a gateway that routes by table to pools. It believes the forwarded headers of
@@ -51,7 +56,7 @@ func New(table *Table, pools *pool.Set, proxies ...netip.Prefix) *Gateway {
 
 // NewTrusting is New for proxies whose addresses change.
 func NewTrusting(table *Table, pools *pool.Set, isProxy func(netip.Addr) bool) *Gateway {
-	return &Gateway{table: table, pools: pools, trusts: isProxy}
+	return &Gateway{table: table, pools: pools, trusts: isProxy, passwords: access.NewChecker()}
 }
 
 // Server returns a server for the gateway that speaks HTTP/1.1 and HTTP/2, with TLS or without.
@@ -94,8 +99,22 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request's method or host is malformed", http.StatusBadRequest)
 		return
 	}
-	named, host := g.table.find(g.hostName(r.Host), g.callers != "")
-	if named != nil && g.redirected(w, r, named) || g.stored(w, r, host) {
+	name := g.hostName(r.Host)
+	named, host := g.table.find(name, g.callers != "")
+	if named == nil && g.callers == "" {
+		named = g.table.fallback(name)
+	}
+	switch {
+	case named != nil && len(named.Paths) > 0:
+		g.servePath(w, r, named)
+	case named == nil || !g.redirected(w, r, named):
+		g.serveHost(w, r, host, r.URL.Path)
+	}
+}
+
+// serveHost takes a host that may be nil, and the part of the client's path that follows any prefix.
+func (g *Gateway) serveHost(w http.ResponseWriter, r *http.Request, host *Host, rest string) {
+	if g.stored(w, r, host, rest) {
 		return
 	}
 	revision, err := g.route(host, r, w.Header())
@@ -107,7 +126,12 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.serve(w, r, revision)
 }
 
+// hostOf keeps a request with the rule that it has passed, whatever has become of its path or the rules.
 func (g *Gateway) hostOf(r *http.Request) *Host {
+	if g.rule != nil {
+		_, host := g.table.find(g.rule.Alias, true)
+		return host
+	}
 	_, host := g.table.find(g.hostName(r.Host), g.callers != "")
 	return host
 }
@@ -118,7 +142,7 @@ func (g *Gateway) route(host *Host, r *http.Request, response http.Header) (*poo
 		if len(host.Targets) == 0 {
 			return nil, errNotReady
 		}
-		if revision := g.pools.Get(host.choose(r, response)); revision != nil {
+		if revision := g.pools.Get(host.choose(r, response, g.rule)); revision != nil {
 			return revision, nil
 		}
 		if g.pools.Closed() {

@@ -26,7 +26,7 @@ type Async struct{ Queue, Route string }
 func (g *Gateway) StoreIn(intake Intake) { g.intake = intake }
 
 // stored answers a request that no program is to get now. The host may be nil.
-func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host) bool {
+func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host, rest string) bool {
 	switch {
 	case host == nil || g.intake == nil:
 		return false
@@ -36,7 +36,7 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host) boo
 	case host.Async == nil || g.delivery != nil:
 		return false
 	}
-	if id, found := strings.CutPrefix(r.URL.Path, callsPath); found {
+	if id, found := strings.CutPrefix(rest, callsPath); found {
 		g.intake.Report(w, r, host.Async.Queue, id)
 		return true
 	}
@@ -54,6 +54,6 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host) boo
 	dropHopByHop(r.Header)
 	delete(r.Header, "Expect")
 	g.setForwarded(r)
-	g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(targetOf(*r.URL).RequestURI(), "/"), callsPath)
+	g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(targetOf(*r.URL).RequestURI(), "/"), g.rule.mount()+callsPath)
 	return true
 }

@@ -29,6 +29,11 @@ type Host struct {
 	// Sticky is how long a cookie keeps a client on its revision; 0 is no cookie.
 	Sticky time.Duration
 
+	// Paths, if there are any, decide where a public host's requests go.
+	Paths []Path `json:",omitempty"`
+	// Except has patterns, as for MatchHost, of the names that AnyHost leaves unanswered.
+	Except []string `json:",omitempty"`
+
 	// Broker, if set, is the queue that takes the requests in place of any target.
 	Broker string `json:",omitempty"`
 	// Async, if not nil, lets a client have its request stored.
@@ -74,6 +79,13 @@ func (t *Table) Set(owner string, hosts []Host) (taken []string) {
 		t.owners[owner] = append(t.owners[owner], name)
 	}
 	return taken
+}
+
+// Owner returns who holds a canonical name, or "".
+func (t *Table) Owner(name string) string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.hosts[name].owner
 }
 
 // HasInternal reports whether instances can call a name.

@@ -51,6 +51,17 @@ func (s *Settings) Host(name, tag string, meta metav1.ObjectMeta) (string, error
 	return strings.ToLower(host), nil
 }
 
+// HostPatterns returns the forms of a namespace's Routes' public hosts, with a star for the name. The
+// namespace may be a star too.
+func (s *Settings) HostPatterns(namespace string) (patterns []string) {
+	for _, domain := range s.Domains {
+		if pattern, err := render(s.Network.domainTemplate, hostValues{Name: "*", Namespace: namespace, Domain: domain.Name}); err == nil {
+			patterns = append(patterns, strings.ToLower(pattern))
+		}
+	}
+	return patterns
+}
+
 // TaggedName returns the name that stands for a Route's tag in hosts, or name if tag is empty.
 func (s *Settings) TaggedName(name, tag string) (string, error) {
 	if tag == "" {

@@ -25,6 +25,16 @@ type HTTPTrigger struct {
 	Status HTTPTriggerStatus `json:"status,omitempty,omitzero"`
 }
 
+// The conditions of an HTTPTrigger, besides IngressReady and CertificateProvisioned.
+const (
+	// ConditionPathClaimed says that the trigger has its host and path to itself.
+	ConditionPathClaimed servingv1.ConditionType = "PathClaimed"
+	// ConditionFunctionResolved says that its Function can be called.
+	ConditionFunctionResolved servingv1.ConditionType = "FunctionResolved"
+	// ConditionAuthReady says that the passwords are known, if it asks for any.
+	ConditionAuthReady servingv1.ConditionType = "AuthReady"
+)
+
 // HTTPTriggerList is a list of HTTPTriggers.
 //
 // +kubebuilder:object:root=true

@@ -14,6 +14,7 @@ import (
 	"rouse.dev/rouse/internal/backend/kube"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/loop"
+	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -27,7 +28,11 @@ func copyName(host string) string { return "rouse-copy-" + digest(host) }
 
 func ingressFor(host, class string, port int64, secure bool) object {
 	path := object{"path": "/", "pathType": "Prefix", "backend": object{"service": object{"name": service, "port": object{"number": port}}}}
-	spec := object{"ingressClassName": class, "rules": []any{object{"host": host, "http": object{"paths": []any{path}}}}}
+	rule := object{"http": object{"paths": []any{path}}}
+	if host != gateway.AnyHost {
+		rule["host"] = host
+	}
+	spec := object{"ingressClassName": class, "rules": []any{rule}}
 	if secure {
 		spec["tls"] = []any{object{"hosts": []any{host}, "secretName": copyName(host)}}
 	}
@@ -36,11 +41,14 @@ func ingressFor(host, class string, port int64, secure bool) object {
 
 // routeFor leaves TLS out, as that is for the Gateway's listeners.
 func routeFor(host, parentNamespace, parent string, port int64) object {
-	return object{
+	spec := object{
 		"parentRefs": []any{object{"namespace": parentNamespace, "name": parent}},
-		"hostnames":  []any{host},
 		"rules":      []any{object{"backendRefs": []any{object{"name": service, "port": port}}}},
 	}
+	if host != gateway.AnyHost {
+		spec["hostnames"] = []any{host}
+	}
+	return spec
 }
 
 // copyCertificate puts a host's certificate where its Ingress can name it, whichever namespace it is from.

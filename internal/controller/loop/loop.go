@@ -20,7 +20,12 @@ const workers = 4
 
 // For begins the controller of a kind.
 func For(mgr manager.Manager, kind client.Object, name string) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).For(kind).Named(name).
+	return Named(mgr, name).For(kind)
+}
+
+// Named begins a controller whose requests are not the names of objects.
+func Named(mgr manager.Manager, name string) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).Named(name).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)})
 }
 

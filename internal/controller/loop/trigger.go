@@ -27,6 +27,9 @@ func (t *Trigger) Start(_ context.Context, q Queue) error {
 
 func (*Trigger) String() string { return "the process" }
 
+// Started reports whether the controller has, and with it the cache.
+func (t *Trigger) Started() bool { return t.queue.Load() != nil }
+
 // LookAgain asks for a reconcile of one object.
 func (t *Trigger) LookAgain(key client.ObjectKey, after time.Duration) {
 	if q := t.queue.Load(); q != nil {
@@ -36,7 +39,7 @@ func (t *Trigger) LookAgain(key client.ObjectKey, after time.Duration) {
 
 // LookAtAll is for a change that bears on every object of a list's kind.
 func (t *Trigger) LookAtAll(cache client.Reader, list client.ObjectList) {
-	if t.queue.Load() == nil || cache.List(context.Background(), list, client.UnsafeDisableDeepCopy) != nil {
+	if !t.Started() || cache.List(context.Background(), list, client.UnsafeDisableDeepCopy) != nil {
 		return
 	}
 	_ = meta.EachListItem(list, func(obj runtime.Object) error {

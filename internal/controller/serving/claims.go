@@ -7,30 +7,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/controller/loop"
 )
 
-// madeOnDemand marks a claim that goes with its DomainMapping. The operator's own claims stay.
+// madeOnDemand marks a claim that goes with its DomainMapping or HTTPTriggers. The operator's own claims stay.
 const madeOnDemand = "rouse.dev/made-on-demand"
 
-// claim reports whether a mapping's namespace holds its domain, and takes it if that is allowed.
-func (c *mappingController) claim(ctx context.Context, mapping *v1beta1.DomainMapping) (verdict, error) {
-	claim, err := loop.Find[networking.ClusterDomainClaim](ctx, c.client, "", mapping.Name)
+// claim reports whether a namespace holds a domain, and takes it if that is allowed.
+func (c *Controllers) claim(ctx context.Context, namespace, domain string) (verdict, error) {
+	claim, err := loop.Find[networking.ClusterDomainClaim](ctx, c.client, "", domain)
 	switch {
 	case err != nil:
 		return fine, err
-	case claim != nil && claim.Spec.Namespace != mapping.Namespace:
-		return failed("DomainAlreadyClaimed", "Another namespace holds the domain %s: delete its DomainMapping or the ClusterDomainClaim.", mapping.Name), nil
+	case claim != nil && claim.Spec.Namespace != namespace:
+		return failed("DomainAlreadyClaimed", "Another namespace holds the domain %s: delete its DomainMapping or HTTPTriggers, or the ClusterDomainClaim.", domain), nil
 	case claim != nil:
 		return fine, nil
 	case !c.Settings().Network.AutocreateClusterDomainClaims:
-		return failed("DomainAlreadyClaimed", "No ClusterDomainClaim gives %s to this namespace: ask the operator to create one.", mapping.Name), nil
+		return failed("DomainAlreadyClaimed", "No ClusterDomainClaim gives %s to this namespace: ask the operator to create one.", domain), nil
 	}
 	return fine, c.client.Create(ctx, &networking.ClusterDomainClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: mapping.Name, Labels: map[string]string{madeOnDemand: "true"}},
-		Spec:       networking.ClusterDomainClaimSpec{Namespace: mapping.Namespace},
+		ObjectMeta: metav1.ObjectMeta{Name: domain, Labels: map[string]string{madeOnDemand: "true"}},
+		Spec:       networking.ClusterDomainClaimSpec{Namespace: namespace},
 	})
 }
 
@@ -39,6 +40,10 @@ func (c *mappingController) claim(ctx context.Context, mapping *v1beta1.DomainMa
 func (c *mappingController) releaseClaim(ctx context.Context, key client.ObjectKey, unmarked bool) error {
 	claim, err := loop.Find[networking.ClusterDomainClaim](ctx, c.client, "", key.Name)
 	if claim == nil || claim.Spec.Namespace != key.Namespace || claim.Labels[madeOnDemand] != "true" && !unmarked {
+		return err
+	}
+	var triggers functions.HTTPTriggerList
+	if err := c.indexed(ctx, &triggers, key.Namespace, byDomain, key.Name); err != nil || len(triggers.Items) > 0 {
 		return err
 	}
 	return client.IgnoreNotFound(c.client.Delete(ctx, claim, client.Preconditions{ResourceVersion: &claim.ResourceVersion}))

@@ -19,6 +19,8 @@ import (
 const (
 	routeKind   = "Route"
 	mappingKind = "DomainMapping"
+	// The HTTPTriggers of one host are one owner, which has the host's name.
+	httpTriggerKind = "HTTPTrigger"
 )
 
 // ownerName is how the gateway's table and the certificates know an object.
@@ -33,8 +35,11 @@ func (c *Controllers) CertificatesChanged(owner string) {
 		return
 	}
 	target := &c.routes.Trigger
-	if kind == mappingKind {
+	switch kind {
+	case mappingKind:
 		target = &c.mappings.Trigger
+	case httpTriggerKind:
+		target = &c.paths.Trigger
 	}
 	target.LookAgain(client.ObjectKey{Namespace: namespace, Name: name}, 0)
 }
@@ -74,12 +79,15 @@ func (c *Controllers) expose(owner string, hosts []gateway.Host, routing setting
 		taken = publish()
 	}
 	if len(taken) > 0 {
-		return failed("NotOwned", "The host %s belongs to another Route or DomainMapping: choose another name.", taken[0])
+		return failed("NotOwned", "The host %s belongs to another Route, DomainMapping or HTTPTrigger: choose another name.", taken[0])
 	}
 	return fine
 }
 
-func (c *Controllers) withdraw(owner string) { c.expose(owner, nil, settings.Routing{}, false, nil) }
+func (c *Controllers) withdraw(owner string) {
+	c.expose(owner, nil, settings.Routing{}, false, nil)
+	c.own.forget(owner)
+}
 
 func (c *Controllers) certificate(host string) certs.State {
 	if c.Certificates == nil {

@@ -14,8 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
+	"rouse.dev/rouse/internal/httptrigger"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -25,9 +27,9 @@ const (
 	bySource        = "source"        // Revisions, by the Secrets and ConfigMaps that they read
 	byRevision      = "revision"      // Routes, by the revisions in their spec or status
 	byConfiguration = "configuration" // Routes, by the Configurations that they follow
-	byDomain        = "domain"        // DomainMappings, by name in any namespace
-	byTarget        = "target"        // DomainMappings, by the name that they refer to
-	bySecret        = "secret"        // DomainMappings, by their certificate's Secret
+	byDomain        = "domain"        // DomainMappings and HTTPTriggers, by host in any namespace
+	byTarget        = "target"        // DomainMappings and HTTPTriggers, by the name that they refer to
+	bySecret        = "secret"        // DomainMappings and HTTPTriggers, by the Secrets that they read
 )
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
@@ -61,6 +63,16 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 				return []string{tls.SecretName}
 			}
 			return nil
+		}),
+		indexer.IndexField(ctx, &functions.HTTPTrigger{}, byDomain, func(obj client.Object) []string {
+			return []string{httptrigger.Host(&obj.(*functions.HTTPTrigger).Spec)}
+		}),
+		indexer.IndexField(ctx, &functions.HTTPTrigger{}, byTarget, func(obj client.Object) []string {
+			return []string{obj.(*functions.HTTPTrigger).Spec.FunctionName}
+		}),
+		indexer.IndexField(ctx, &functions.HTTPTrigger{}, bySecret, func(obj client.Object) []string {
+			trigger := obj.(*functions.HTTPTrigger)
+			return []string{trigger.Spec.BasicAuthSecret, trigger.Spec.TLSSecret, issuedSecret(trigger)}
 		}),
 	)
 }

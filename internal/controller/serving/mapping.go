@@ -2,10 +2,7 @@ package serving
 
 import (
 	"context"
-	"crypto/tls"
 	"slices"
-	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +14,6 @@ import (
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
-	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/gateway"
 )
@@ -26,17 +22,6 @@ import (
 type mappingController struct {
 	*Controllers
 	loop.Trigger
-
-	mu sync.Mutex
-	// own has the certificate of each mapping that names a Secret. The last good one stays in use
-	// when the Secret is deleted, or gets one that clients would refuse.
-	own map[client.ObjectKey]ownCertificate
-}
-
-type ownCertificate struct {
-	secret, version string
-	cert            *tls.Certificate
-	early           bool // the Secret has a successor that is not valid yet; no event will say when it is
 }
 
 func (c *mappingController) setup(mgr manager.Manager) error {
@@ -101,7 +86,7 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		return result, err
 	}
 	if mapping == nil || mapping.DeletionTimestamp != nil {
-		c.drop(req.NamespacedName)
+		c.withdraw(ownerName(mappingKind, req.NamespacedName))
 		knatives := mapping != nil && slices.Contains(mapping.Finalizers, mappingFinalizer)
 		if err = c.releaseClaim(ctx, req.NamespacedName, knatives && c.Settings().Network.AutocreateClusterDomainClaims); err == nil && knatives {
 			err = loop.Release(ctx, c.client, mapping, mappingFinalizer)
@@ -109,7 +94,7 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		return result, err
 	}
 	status, stored := &mapping.Status, mapping.Status.DeepCopy()
-	claimed, err := c.claim(ctx, mapping)
+	claimed, err := c.claim(ctx, mapping.Namespace, mapping.Name)
 	if err != nil {
 		return result, err
 	}
@@ -118,11 +103,11 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		if err := c.publish(ctx, mapping); err != nil {
 			return result, err
 		}
-		if !isTrue(&status.Status, servingv1.ConditionIngressReady) || c.awaitsCertificate(req.NamespacedName) {
+		if !isTrue(&status.Status, servingv1.ConditionIngressReady) || c.awaitsCertificate(ownerName(mappingKind, req.NamespacedName)) {
 			result.RequeueAfter = takenRetry
 		}
 	} else {
-		c.drop(req.NamespacedName)
+		c.withdraw(ownerName(mappingKind, req.NamespacedName))
 		status.Set(unknown("IngressNotConfigured", "").as(servingv1.ConditionIngressReady))
 		status.URL, status.Address = "", nil
 	}
@@ -145,11 +130,15 @@ func (c *mappingController) publish(ctx context.Context, mapping *v1beta1.Domain
 	if err != nil {
 		return err
 	}
-	own, secret := c.certificateOf(mapping)
+	owner, secretName := ownerName(mappingKind, client.ObjectKeyFromObject(mapping)), ""
+	if mapping.Spec.TLS != nil {
+		secretName = mapping.Spec.TLS.SecretName
+	}
+	own, secret := c.certificateOf(owner, mapping.Namespace, secretName, mapping.Name)
 	routing, _ := c.Settings().Routing(mapping.Annotations)
 	routing.AutoTLS = routing.AutoTLS && mapping.Spec.TLS == nil
 	// The host is held even while its target is missing, so that its certificate is too.
-	ingress := c.expose(ownerName(mappingKind, client.ObjectKeyFromObject(mapping)), []gateway.Host{{Name: mapping.Name, Alias: alias}}, routing, mapping.Spec.TLS != nil, own)
+	ingress := c.expose(owner, []gateway.Host{{Name: mapping.Name, Alias: alias}}, routing, mapping.Spec.TLS != nil, own)
 	secured := secret.worse(c.secured([]string{mapping.Name}, true))
 	if own != nil && secured == fine {
 		secured.reason = "CertificateExternallyProvided"
@@ -199,53 +188,4 @@ func (c *mappingController) resolve(ctx context.Context, mapping *v1beta1.Domain
 		return alias, waiting, nil
 	}
 	return alias, fine, nil
-}
-
-func (c *mappingController) certificateOf(mapping *v1beta1.DomainMapping) (*tls.Certificate, verdict) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := client.ObjectKeyFromObject(mapping)
-	if mapping.Spec.TLS == nil {
-		delete(c.own, key)
-		return nil, fine
-	}
-	const reason = "CertificateProvisionFailed"
-	name, last := mapping.Spec.TLS.SecretName, c.own[key]
-	if last.early {
-		last.early = false
-		c.own[key] = last
-	}
-	secret := loop.Sources{Cache: c.client}.Secret(mapping.Namespace, name)
-	switch {
-	case c.Certificates == nil:
-		return nil, failed(reason, "HTTPS is off: start Rouse with --https, or remove spec.tls.")
-	case secret == nil:
-		return last.cert, failed(reason, "The Secret %q does not exist: create it with `rouse secret tls`.", name)
-	case last.secret == name && last.version == secret.ResourceVersion:
-		return last.cert, fine
-	}
-	cert, err := certs.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
-	if now := time.Now(); err == nil && last.cert != nil && certs.Check(last.cert, mapping.Name, now) == nil {
-		err = certs.Check(cert, mapping.Name, now)
-		last.early = now.Before(cert.Leaf.NotBefore)
-		c.own[key] = last
-	}
-	if err != nil {
-		return last.cert, failed(reason, "The Secret %q will not do: %v.", name, err)
-	}
-	c.own[key] = ownCertificate{secret: name, version: secret.ResourceVersion, cert: cert}
-	return cert, fine
-}
-
-func (c *mappingController) awaitsCertificate(key client.ObjectKey) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.own[key].early
-}
-
-func (c *mappingController) drop(key client.ObjectKey) {
-	c.withdraw(ownerName(mappingKind, key))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.own, key)
 }

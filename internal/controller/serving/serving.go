@@ -1,5 +1,5 @@
-// Package serving holds the controllers of Services, Configurations, Revisions, Routes and
-// DomainMappings.
+// Package serving holds the controllers of Services, Configurations, Revisions, Routes,
+// DomainMappings and HTTPTriggers.
 //
 // A Revision has its pool before it is Ready, and a Route is in the gateway's table before it is
 // Ready, so a client that has seen Ready is served.
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
@@ -68,15 +69,17 @@ type Controllers struct {
 	revisions *revisionController
 	routes    *routeController
 	mappings  *mappingController
+	paths     *pathController
 	collector *collector
 	restored  chan struct{}
+	own       ownCertificates
 }
 
 // Kinds returns an empty object of each kind that the controllers keep in the cache.
 func Kinds() []client.Object {
 	return []client.Object{
 		&servingv1.Service{}, &servingv1.Configuration{}, &servingv1.Revision{}, &servingv1.Route{},
-		&v1beta1.DomainMapping{}, &networking.ClusterDomainClaim{},
+		&v1beta1.DomainMapping{}, &networking.ClusterDomainClaim{}, &functions.HTTPTrigger{},
 		&corev1.Service{}, &corev1.Secret{}, &corev1.ConfigMap{},
 	}
 }
@@ -88,7 +91,8 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) (*Controll
 		c.Gateways = inProcess{}
 	}
 	c.revisions, c.routes = newRevisionController(c), newRouteController(c)
-	c.mappings, c.collector = &mappingController{Controllers: c, own: map[client.ObjectKey]ownCertificate{}}, &collector{Controllers: c}
+	c.mappings, c.collector = &mappingController{Controllers: c}, &collector{Controllers: c}
+	c.paths, c.own.byOwner = &pathController{Controllers: c}, map[string]ownCertificate{}
 	err := errors.Join(
 		addIndexes(ctx, mgr.GetFieldIndexer()),
 		(&serviceController{c}).setup(mgr),
@@ -96,6 +100,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) (*Controll
 		c.revisions.setup(mgr),
 		c.routes.setup(mgr),
 		c.mappings.setup(mgr),
+		c.paths.setup(mgr),
 		c.collector.setup(mgr),
 	)
 	if err != nil {
@@ -114,8 +119,8 @@ func (c *Controllers) Restore(ctx context.Context) error {
 		}
 	}
 	// Where two objects want one host, it goes back to the one that had it.
-	err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx, true), c.mappings.restore(ctx, true), c.restoreBrokers(ctx),
-		c.routes.restore(ctx, false), c.mappings.restore(ctx, false))
+	err := errors.Join(c.revisions.restore(ctx), c.routes.restore(ctx, true), c.mappings.restore(ctx, true), c.paths.restore(ctx, true), c.restoreBrokers(ctx),
+		c.routes.restore(ctx, false), c.mappings.restore(ctx, false), c.paths.restore(ctx, false))
 	if err != nil {
 		return err
 	}
@@ -129,6 +134,7 @@ func (c *Controllers) SettingsChanged() {
 	c.revisions.LookAtAll(c.client, &servingv1.RevisionList{})
 	c.routes.LookAtAll(c.client, &servingv1.RouteList{})
 	c.mappings.LookAtAll(c.client, &v1beta1.DomainMappingList{})
+	c.paths.lookAtAll()
 	c.collector.LookAtAll(c.client, &servingv1.ConfigurationList{})
 }
 

@@ -21,6 +21,7 @@ import (
 	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/backend/kube"
 	"rouse.dev/rouse/internal/controller/endpoints"
+	"rouse.dev/rouse/internal/httptrigger"
 	"rouse.dev/rouse/internal/settings"
 	"rouse.dev/rouse/internal/webhook"
 )
@@ -43,7 +44,7 @@ func cacheOptions() cache.Options {
 	}
 }
 
-var readKeys = []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, corev1.DockerConfigJsonKey, corev1.DockerConfigKey}
+var readKeys = []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey, corev1.DockerConfigJsonKey, corev1.DockerConfigKey, httptrigger.AuthKey}
 
 // outline keeps every key, by which a missing one is found before a Pod is made.
 func outline(obj any) (any, error) {
