@@ -70,7 +70,7 @@ func (c *pathController) claimHost(ctx context.Context, key client.ObjectKey, me
 	if err != nil {
 		return fine, err
 	}
-	host, current := "the host "+key.Name, c.Settings()
+	host := "the host " + key.Name
 	if key.Name == gateway.AnyHost {
 		host = "the empty host-name"
 	}
@@ -80,7 +80,7 @@ func (c *pathController) claimHost(ctx context.Context, key client.ObjectKey, me
 	switch {
 	case ours && !onDemand: // the operator's word
 		return fine, nil
-	case gateway.MatchHost(current.HostPatterns("*"), key.Name) && !gateway.MatchHost(current.HostPatterns(key.Namespace), key.Name):
+	case c.reserved(key.Name, key.Namespace):
 		return failed("HostReserved", "The host %s has the form of those of another namespace's services: choose another, or ask the operator for a ClusterDomainClaim.", key.Name), nil
 	case isRoute && !strings.HasPrefix(routeOf, key.Namespace+"/"):
 		return taken, nil
@@ -92,6 +92,17 @@ func (c *pathController) claimHost(ctx context.Context, key client.ObjectKey, me
 		return unknown("", "Waiting for the claim on %s.", host), nil
 	}
 	return c.claim(ctx, key.Namespace, key.Name)
+}
+
+// reserved reports whether a host is, or is under, one that a Route of another namespace may come to have.
+func (c *pathController) reserved(host, namespace string) bool {
+	anyones, ours := c.Settings().HostPatterns("*"), c.Settings().HostPatterns(namespace)
+	for ; host != ""; _, host, _ = strings.Cut(host, ".") {
+		if gateway.MatchHost(anyones, host) {
+			return !gateway.MatchHost(ours, host)
+		}
+	}
+	return false
 }
 
 // mayClaim is false for a trigger that has been turned away. It would otherwise get the host in the
