@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"path"
+	glob "path"
 	"slices"
 	"strings"
 
@@ -36,7 +36,7 @@ type Path struct {
 func MatchHost(patterns []string, name string) bool {
 	name = strings.ReplaceAll(name, ".", "/")
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		fits, _ := path.Match(strings.ReplaceAll(pattern, ".", "/"), name)
+		fits, _ := glob.Match(strings.ReplaceAll(pattern, ".", "/"), name)
 		return fits
 	})
 }

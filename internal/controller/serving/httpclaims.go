@@ -76,13 +76,13 @@ func (c *pathController) claimHost(ctx context.Context, key client.ObjectKey, me
 	}
 	ours, onDemand := claim != nil && claim.Spec.Namespace == key.Namespace, claim != nil && claim.Labels[madeOnDemand] == "true"
 	taken := failed(hostTaken, "Another namespace held %s when this trigger asked for it: choose another, or create the trigger again once it is free.", host)
-	routeOf, isRoute := strings.CutPrefix(c.Table.Owner(key.Name), routeKind+"/")
+	kind, holder, _ := strings.Cut(c.Table.Owner(key.Name), "/")
 	switch {
 	case ours && !onDemand: // the operator's word
 		return fine, nil
 	case c.reserved(key.Name, key.Namespace):
 		return failed("HostReserved", "The host %s has the form of those of another namespace's services: choose another, or ask the operator for a ClusterDomainClaim.", key.Name), nil
-	case isRoute && !strings.HasPrefix(routeOf, key.Namespace+"/"):
+	case (kind == routeKind || kind == brokerKind) && !strings.HasPrefix(holder, key.Namespace+"/"): // these make no claims
 		return taken, nil
 	case ours:
 		return fine, nil
