@@ -79,13 +79,13 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	if raw := rawFunction(a, a.GetObject()); raw != nil {
 		return p.validateFunction(ctx, raw, rawFunction(a, a.GetOldObject()))
 	}
+	if isHTTPTrigger(a) {
+		return p.validateHTTPTrigger(ctx, a)
+	}
 	if raw, old := rawEventing(a); raw != nil {
 		warnings, err := validateEventing(raw, old)
 		warn(ctx, warnings)
 		return err
-	}
-	if isHTTPTrigger(a) {
-		return p.validateHTTPTrigger(ctx, a)
 	}
 	r, err := readRequest(a)
 	if r == nil {

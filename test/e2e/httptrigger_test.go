@@ -134,6 +134,33 @@ func TestHTTPTriggerAsksForAPassword(t *testing.T) {
 	u.expectAnswer(url, 503, "", basic("bob:secret")...)
 }
 
+func TestHTTPTriggerTakesAsynchronousCalls(t *testing.T) {
+	t.Parallel()
+	const origin = "http://jobs.example.org:8080"
+	u := pythonUser(t)
+	u.apply(strings.Replace(pathTeller("worker"), "{name: worker}", `{name: worker, annotations: {rouse.dev/async: "true"}}`, 1))
+	u.run("kubectl", "create", "secret", "generic", "users", "--from-literal", "auth=ann:{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=")
+	u.create(httpTrigger("jobs", "host-name: jobs.example.org, function-name: worker, path: jobs, gateway: nginx, basic-auth-secret: users"))
+	u.untilHTTPTrigger("jobs", "")
+	u.expectAnswer(origin+"/jobs/new", 401, "", "Prefer", "respond-async")
+
+	call, err := http.NewRequestWithContext(t.Context(), http.MethodPost, origin+"/jobs/new", nil)
+	u.must(err)
+	call.Close, call.Header["Prefer"] = true, []string{"respond-async"}
+	call.SetBasicAuth("ann", "secret")
+	res, err := u.transport().RoundTrip(call)
+	u.must(err)
+	u.must(res.Body.Close())
+	equal(t, "status", res.StatusCode, http.StatusAccepted)
+	state := origin + res.Header.Get("Location")
+	contains(t, state, origin+"/jobs/.rouse/calls/")
+	u.expectAnswer(state, 401, "")
+	u.until("the call has its result", func() bool {
+		_, body := u.ask(state, "Authorization", call.Header.Get("Authorization"))
+		return strings.Contains(body, `"body":"worker /new"`)
+	})
+}
+
 func TestHTTPTriggerWithTLS(t *testing.T) {
 	t.Parallel()
 	u := pythonUser(t)
