@@ -83,7 +83,7 @@ func (e *Event) Matches(attributes map[string]string) bool {
 		if name == "datacontenttype" {
 			header = "Content-Type"
 		}
-		if have := e.Header.Values(header); len(have) == 0 || want != "" && have[0] != want && have[0] != escape(want) {
+		if have := e.Header.Values(header); len(have) == 0 || want != "" && have[0] != want && have[0] != Escape(want) {
 			return false
 		}
 	}

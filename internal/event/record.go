@@ -32,7 +32,7 @@ func (r *Record) Event() *Event {
 	header := make(http.Header, 12+2*len(r.Extensions))
 	set := func(name, value string) {
 		if value != "" {
-			header.Set(name, escape(value[:min(len(value), maxAttribute)]))
+			header.Set(name, Escape(value[:min(len(value), maxAttribute)]))
 		}
 	}
 	for name, value := range r.Extensions {
@@ -74,8 +74,8 @@ func guess(data []byte) string {
 	return "application/x-www-form-urlencoded"
 }
 
-// escape percent-encodes what the HTTP binding of CloudEvents asks to: no function of net/url has that set.
-func escape(value string) string {
+// Escape percent-encodes what the HTTP binding of CloudEvents asks to: no function of net/url has that set.
+func Escape(value string) string {
 	var out strings.Builder
 	for i := range len(value) {
 		if c := value[i]; c <= ' ' || c > '~' || c == '"' || c == '%' {

@@ -5,6 +5,7 @@ import (
 	"rouse.dev/rouse/internal/trigger"
 	"rouse.dev/rouse/internal/trigger/broker"
 	"rouse.dev/rouse/internal/trigger/cron"
+	"rouse.dev/rouse/internal/trigger/kafka"
 	"rouse.dev/rouse/internal/trigger/nats"
 )
 
@@ -13,5 +14,6 @@ var All = []trigger.Kind{
 	broker.Kind,
 	cron.CronJob,
 	cron.Ping,
+	kafka.Kind,
 	nats.Kind,
 }
