@@ -22,8 +22,8 @@ func newApply() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply (-f FILE... | -k DIR)",
 		Short: "Create or update the objects in manifests",
-		Long: `Create or update the objects in manifests, wait for the Services, Functions
-and DomainMappings among them, and print their URLs.
+		Long: `Create or update the objects in manifests, wait for the Services, Functions,
+DomainMappings, Brokers and triggers among them, and print their URLs.
 
 The server checks every object before any is changed. A field that has left a
 file since the last apply, by rouse or by kubectl, is removed from the object.`,
@@ -33,7 +33,7 @@ file since the last apply, by rouse or by kubectl, is removed from the object.`,
 		Args: needArgs(0, 0),
 	}
 	input.register(cmd)
-	waiting.register(cmd, "every Service, Function and DomainMapping is ready")
+	waiting.register(cmd, "every Service, Function, DomainMapping, Broker and trigger is ready")
 	dryRun.register(cmd)
 	var read []manifest
 	online := withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
@@ -205,19 +205,20 @@ func refusal(m manifest, err error) error {
 }
 
 // awaitApplied waits for all the Services and Functions together, so that a slow one does not hide another's
-// failure, and then for the DomainMappings, which depend on them.
+// failure, then for the DomainMappings and Brokers, which depend on them, and last for the triggers.
 func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []manifest, outcomes []string) error {
 	ctx, cancel := w.bound(ctx)
 	defer cancel()
 	// Another object, such as a Secret, may be what a failed one lacked. So may an earlier command's.
 	supplied := false
 	for i, m := range manifests {
-		supplied = supplied || outcomes[i] != outcomeUnchanged && m.GroupVersionKind().Group != servingv1.GroupName && m.functionName() == ""
+		supplied = supplied || outcomes[i] != outcomeUnchanged && m.GroupVersionKind().Group != servingv1.GroupName && m.functionName() == "" && !m.isTrigger() && !m.isBroker()
 	}
 	runs := func(m manifest) bool {
 		return m.GroupVersionKind() == serviceKind || m.functionName() != "" && m.scales == nil
 	}
-	for _, awaited := range []func(manifest) bool{runs, func(m manifest) bool { return m.GroupVersionKind() == domainKind }} {
+	leads := func(m manifest) bool { return m.GroupVersionKind() == domainKind || m.isBroker() }
+	for _, awaited := range []func(manifest) bool{runs, leads, manifest.isTrigger} {
 		urls := make([]string, len(manifests))
 		group, ctx := errgroup.WithContext(ctx)
 		for i, m := range manifests {
@@ -225,7 +226,7 @@ func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []mani
 				continue
 			}
 			w := w
-			w.lenient = supplied || outcomes[i] == outcomeUnchanged || m.GroupVersionKind() == domainKind
+			w.lenient = supplied || outcomes[i] == outcomeUnchanged || !runs(m)
 			group.Go(func() (err error) {
 				urls[i], err = c.awaitURL(ctx, w, m, outcomes[i] == outcomeUnchanged)
 				return err
@@ -247,6 +248,9 @@ func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []mani
 func (c *client) awaitURL(ctx context.Context, w waitFlags, m manifest, unchanged bool) (string, error) {
 	if m.GroupVersionKind() == domainKind {
 		return c.awaitDomain(ctx, w, m.GetNamespace(), m.GetName())
+	}
+	if m.isTrigger() || m.isBroker() {
+		return c.awaitTrigger(ctx, w, m)
 	}
 	if name := m.functionName(); name != "" {
 		fn, err := c.awaitFunction(ctx, w, m.GetNamespace(), name, name+": ", unchanged)

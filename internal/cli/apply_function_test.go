@@ -80,8 +80,8 @@ func TestAKindThatIsNotServedNamesItsSubstitute(t *testing.T) {
 	u := newUser(t)
 	for kind, advice := range map[string]string{
 		"apps/v1 Deployment": `Service of serving.knative.dev`, "extensions/v1beta1 Deployment": `Service of serving.knative.dev`,
-		"networking.k8s.io/v1 Ingress": `rouse domain add`, "kubeless.io/v1beta1 HTTPTrigger": `rouse domain add`,
-		"batch/v1 CronJob": `rouse function call`, "kubeless.io/v1beta1 KafkaTrigger": `consumer`,
+		"networking.k8s.io/v1 Ingress": `rouse domain add`, "eventing.knative.dev/v1beta1 Broker": `write apiVersion: eventing.knative.dev/v1\n`,
+		"batch/v1 CronJob": `rouse trigger cronjob create`, "sources.knative.dev/v1 KafkaSource": `KafkaTrigger`,
 		"monitoring.coreos.com/v1 ServiceMonitor": `no Prometheus`, "k8s.io/v1 Function": `apiVersion: kubeless.io/v1beta1`,
 	} {
 		version, kind, _ := strings.Cut(kind, " ")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,9 +21,10 @@ func newDelete() *cobra.Command {
 	var input manifestFlags
 	var f deleteFlags
 	cmd := &cobra.Command{
-		Use:   "delete (NAME... | -f FILE... | -k DIR)",
-		Short: "Delete services and functions, or the objects in manifests",
+		Use:   "delete (NAME... | KIND/NAME... | -f FILE... | -k DIR)",
+		Short: "Delete services, functions, triggers and brokers, or the objects in manifests",
 		Example: `  rouse delete shop cart
+  rouse delete cronjobtrigger/nightly
   rouse delete -f service.yaml`,
 		ValidArgsFunction: completeService,
 	}
@@ -40,7 +42,7 @@ func newDelete() *cobra.Command {
 			}
 			slices.Reverse(doomed) // a namespace goes after its contents
 		default:
-			doomed, err = c.servicesOrFunctions(ctx, names)
+			doomed, err = c.objectsCalled(ctx, names)
 		}
 		if err != nil {
 			return err
@@ -68,11 +70,7 @@ func deleteByName(cmd *cobra.Command, kind schema.GroupVersionKind, resource str
 		for i := range names {
 			names[i] = tidy(names[i])
 		}
-		doomed, err := c.named(kind, resource, names)
-		if err != nil {
-			return err
-		}
-		return c.deleteAll(ctx, doomed, f)
+		return c.deleteAll(ctx, c.named(kind, resource, names...), f)
 	})
 }
 
@@ -103,23 +101,26 @@ func (c *client) deleteAll(ctx context.Context, doomed []manifest, f deleteFlags
 	return errors.Join(errs...)
 }
 
-// servicesOrFunctions prefers the Function, which would make its Service again.
-func (c *client) servicesOrFunctions(ctx context.Context, names []string) (found []manifest, err error) {
+// objectsCalled prefers a Function to its Service, which it would make again. Triggers come first, since some go with their Function.
+func (c *client) objectsCalled(ctx context.Context, names []string) ([]manifest, error) {
+	var triggers, others []manifest
 	for _, name := range names {
-		kind, resource := serviceKind, "services"
-		if fn, _ := c.findFunction(ctx, name); fn != nil {
-			kind, resource = functionKind, "functions"
+		if strings.Contains(name, "/") {
+			k, name, err := cutKind(name)
+			if err != nil {
+				return nil, err
+			}
+			triggers = append(triggers, c.named(k.GroupVersionKind, k.resource(), name)...)
+		} else if fn, _ := c.findFunction(ctx, name); fn != nil {
+			others = append(others, c.named(functionKind, "functions", name)...)
+		} else {
+			others = append(others, c.named(serviceKind, "services", name)...)
 		}
-		one, err := c.named(kind, resource, []string{name})
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, one...)
 	}
-	return found, nil
+	return append(triggers, others...), nil
 }
 
-func (c *client) named(kind schema.GroupVersionKind, resource string, names []string) ([]manifest, error) {
+func (c *client) named(kind schema.GroupVersionKind, resource string, names ...string) []manifest {
 	var found []manifest
 	for _, name := range names {
 		m := manifest{Unstructured: &unstructured.Unstructured{}, resource: c.objects.Resource(kind.GroupVersion().WithResource(resource))}
@@ -128,7 +129,7 @@ func (c *client) named(kind schema.GroupVersionKind, resource string, names []st
 		m.SetName(name)
 		found = append(found, m)
 	}
-	return found, nil
+	return found
 }
 
 // deleteObject makes a Service or a Function outlast its Route and Revisions. Once it is gone, its URL has

@@ -14,17 +14,25 @@ import (
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
+const staleStatusNote = "The server has not acted on the last change yet, so what follows is about the one before."
+
 func newDescribe() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
-		Use:               "describe NAME",
-		Short:             "Show a service's or function's URL, conditions, traffic, revisions, domains and warnings",
-		Example:           "  rouse describe shop",
+		Use:   "describe (NAME | KIND/NAME)",
+		Short: "Show a service's or function's URL, conditions, traffic, revisions, domains, triggers and warnings",
+		Long: `Show a service's or function's URL, conditions, traffic, revisions, domains,
+triggers and warnings. KIND/NAME shows a trigger or a broker.`,
+		Example: `  rouse describe shop
+  rouse describe kafkatrigger/orders`,
 		Args:              needArgs(1, 1),
 		ValidArgsFunction: completeService,
 	}
 	format.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
+		if strings.Contains(args[0], "/") {
+			return c.describeTrigger(ctx, args[0], format)
+		}
 		svc, err := c.service(ctx, args[0])
 		var fn *functions.Function
 		if unbuilt, ok := errors.AsType[*unbuiltError](err); ok {
@@ -52,6 +60,10 @@ func newDescribe() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		triggers, err := c.triggersOf(ctx, svc, fn)
+		if err != nil {
+			return err
+		}
 		warnings, err := c.warningRows(ctx, revisions)
 		if err != nil {
 			return err
@@ -66,21 +78,10 @@ func newDescribe() *cobra.Command {
 			}
 		}
 		if svc.Status.ObservedGeneration != svc.Generation {
-			c.say("The server has not acted on the last change yet, so what follows is about the one before.")
+			c.say(staleStatusNote)
 		}
-		if err := printTable(c.stdout, summary); err != nil {
-			return err
-		}
-		for _, rows := range [][][]string{conditionRows(svc, fn != nil), trafficRows(svc.Status.Traffic), revisionRows(revisions), domainRows(domains), warnings} {
-			if len(rows) == 1 {
-				continue
-			}
-			fmt.Fprintln(c.stdout)
-			if err := printTable(c.stdout, rows); err != nil {
-				return err
-			}
-		}
-		return nil
+		return printSections(c.stdout, summary, conditionRows(&svc.Status.Status, fn != nil), trafficRows(svc.Status.Traffic),
+			revisionRows(revisions), domainRows(domains), triggerRows(triggers), warnings)
 	})
 }
 
@@ -102,9 +103,9 @@ func functionRows(fn *functions.Function) [][]string {
 	return rows
 }
 
-func conditionRows(svc *servingv1.Service, firstLines bool) [][]string {
+func conditionRows(status *servingv1.Status, firstLines bool) [][]string {
 	rows := [][]string{{"CONDITION", "STATUS", "REASON", "MESSAGE"}}
-	for _, c := range svc.Status.Conditions {
+	for _, c := range status.Conditions {
 		if firstLines {
 			c.Message, _, _ = strings.Cut(c.Message, "\n")
 		}

@@ -25,6 +25,16 @@ type object interface {
 type follower[T object] func(ctx context.Context, name string, done func(obj T, exists bool) (bool, error)) error
 
 func following[T object, L runtime.Object](api *gentype.ClientWithList[T, L]) follower[T] {
+	return followingAs[T](api)
+}
+
+type listWatcher[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// followingAs is for a client whose type does not tell that of its objects.
+func followingAs[T object, L runtime.Object](api listWatcher[L]) follower[T] {
 	return func(ctx context.Context, name string, done func(T, bool) (bool, error)) error {
 		return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			opts := metav1.ListOptions{FieldSelector: "metadata.name=" + name}
@@ -51,7 +61,7 @@ func following[T object, L runtime.Object](api *gentype.ClientWithList[T, L]) fo
 				return false, err
 			}
 			_, err = watchtools.UntilWithoutRetry(ctx, watcher, func(event watch.Event) (bool, error) {
-				if obj, ok := event.Object.(T); ok && event.Type != watch.Deleted {
+				if obj, ok := event.Object.(T); ok && event.Type != watch.Deleted && event.Type != watch.Error {
 					return done(obj, true)
 				}
 				return false, watchtools.ErrWatchClosed // the next list tells a deletion from a broken watch

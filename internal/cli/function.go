@@ -51,10 +51,7 @@ func newFunctionDelete() *cobra.Command {
 		if _, err := c.function(ctx, args[0]); err != nil {
 			return err
 		}
-		doomed, err := c.named(functionKind, "functions", args)
-		if err != nil {
-			return err
-		}
+		doomed := c.named(functionKind, "functions", args[0])
 		c.announce("Deleting function "+args[0], c.namespace)
 		if err := deleteObject(ctx, doomed[0]); err != nil {
 			return err

@@ -43,9 +43,12 @@ func (m manifest) String() string {
 
 func (m manifest) api() dynamic.ResourceInterface { return m.resource.Namespace(m.GetNamespace()) }
 
-// validation is lenient for Functions, as Kubeless was: its own documents have misspelt fields.
+func (m manifest) isTrigger() bool { return triggerKindOf(m.GroupVersionKind()) != nil }
+func (m manifest) isBroker() bool  { return m.GroupVersionKind() == brokers.GroupVersionKind }
+
+// validation is lenient for Kubeless's kinds, as Kubeless was: its own documents have misspelt fields.
 func (m manifest) validation() string {
-	if m.GroupVersionKind() == functionKind {
+	if m.GroupVersionKind().Group == functionKind.Group {
 		return metav1.FieldValidationWarn
 	}
 	return metav1.FieldValidationStrict
@@ -61,7 +64,8 @@ func namespacesOf(manifests []manifest) []string {
 	return names
 }
 
-// manifests finds the resource and namespace of each of the user's objects. Namespaces come first, and autoscalers last.
+// manifests finds the resource and namespace of each of the user's objects. Namespaces come first. Autoscalers and
+// triggers come last, after what they name.
 func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, error) {
 	kinds, err := discovery.NewDiscoveryClientForConfig(c.config)
 	if err != nil {
@@ -71,15 +75,11 @@ func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, er
 	if err != nil {
 		return nil, err
 	}
-	objects, err := dynamic.NewForConfig(c.config)
-	if err != nil {
-		return nil, err
-	}
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
-	var namespaces, others, autoscalers []manifest
+	var namespaces, others, autoscalers, triggers []manifest
 	var errs []error
 	for _, m := range read {
-		switch err := c.locate(&m, mapper, objects); {
+		switch err := c.locate(&m, mapper); {
 		case errors.Is(err, errNeedless):
 			c.say("Warning: %s is left out: %v", m, err)
 		case err != nil:
@@ -88,15 +88,17 @@ func (c *client) manifests(ctx context.Context, read []manifest) ([]manifest, er
 			namespaces = append(namespaces, m)
 		case m.isAutoscaler():
 			autoscalers = append(autoscalers, m)
+		case m.isTrigger():
+			triggers = append(triggers, m)
 		default:
 			others = append(others, m)
 		}
 	}
 	errs = append(errs, pairAutoscalers(autoscalers, others))
-	return slices.Concat(namespaces, others, autoscalers), errors.Join(errs...)
+	return slices.Concat(namespaces, others, autoscalers, triggers), errors.Join(errs...)
 }
 
-func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Interface) error {
+func (c *client) locate(m *manifest, mapper meta.RESTMapper) error {
 	kind := m.GroupVersionKind()
 	if kind.Kind == "Kustomization" && kind.Group == "kustomize.config.k8s.io" {
 		return errors.New("this is a kustomization; give its folder to -k")
@@ -117,7 +119,7 @@ func (c *client) locate(m *manifest, mapper meta.RESTMapper, objects dynamic.Int
 	if err != nil {
 		return substitute(kind)
 	}
-	m.resource = objects.Resource(mapping.Resource)
+	m.resource = c.objects.Resource(mapping.Resource)
 	switch {
 	case m.GetName() == "":
 		return fmt.Errorf("a %s has no name; set metadata.name", m.GetKind())

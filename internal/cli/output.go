@@ -62,12 +62,26 @@ func printTable(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = cmp.Or(printable(strings.Join(strings.Fields(cell), " ")), "-")
+			cells[i] = cmp.Or(oneLine(cell), "-")
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
 }
+
+// printSections prints a summary, and after it those tables that have more than a heading.
+func printSections(w io.Writer, summary [][]string, tables ...[][]string) error {
+	err := printTable(w, summary)
+	for _, rows := range tables {
+		if err == nil && len(rows) > 1 {
+			fmt.Fprintln(w)
+			err = printTable(w, rows)
+		}
+	}
+	return err
+}
+
+func oneLine(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }
 
 // printable writes as escapes whatever a terminal would obey or hide, but for tabs and line breaks.
 func printable(text string) string {

@@ -45,6 +45,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newApply(),
 		newAutoscale(),
+		newDeadLetters(),
 		newDelete(),
 		newDeploy(),
 		newDescribe(),

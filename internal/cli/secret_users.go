@@ -22,6 +22,12 @@ func (c *client) warnOfUsers(ctx context.Context, namespace, secret string) {
 	for _, host := range c.domainsOfSecret(ctx, namespace, secret) {
 		c.say("Warning: domain %s has its certificate from secret %s, and loses it when the server restarts", host, secret)
 	}
+	triggers, _ := c.triggersThat(ctx, namespace, func(t *triggerView) bool {
+		return slices.Contains([]string{t.Spec.Secret, t.Spec.TLSSecret, t.Spec.AuthSecret}, secret)
+	})
+	for _, t := range triggers {
+		c.say("Warning: %s refers to secret %s, and is not ready without it", t, secret)
+	}
 }
 
 func (c *client) domainsOfSecret(ctx context.Context, namespace, secret string) (hosts []string) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
@@ -36,11 +36,13 @@ type triggerKind struct {
 }
 
 var (
-	brokerKind     = eventingv1.GroupVersion.WithKind("Broker")
 	brokerTriggers = &triggerKind{GroupVersionKind: eventingv1.GroupVersion.WithKind("Trigger"), source: func(s *triggerSpec) string { return "broker/" + s.Broker }}
 	pingSources    = &triggerKind{GroupVersionKind: sourcesv1.GroupVersion.WithKind("PingSource"), source: func(s *triggerSpec) string { return s.Schedule }}
 
 	triggerKinds = []*triggerKind{httpTriggers, cronTriggers, kafkaTriggers, natsTriggers, kinesisTriggers, brokerTriggers, pingSources}
+
+	// A Broker is no trigger, but is waited for, described and deleted like one.
+	brokers = &triggerKind{GroupVersionKind: eventingv1.GroupVersion.WithKind("Broker")}
 )
 
 func newTrigger() *cobra.Command {
@@ -76,44 +78,32 @@ func triggerKindOf(kind schema.GroupVersionKind) *triggerKind {
 	return nil
 }
 
+// kindCalled takes a kind as these commands or kubectl write it, and returns nil for one that is neither a trigger nor Broker.
+func kindCalled(word string) *triggerKind {
+	for _, k := range append([]*triggerKind{brokers}, triggerKinds...) {
+		if word != "" && slices.Contains([]string{k.word, k.singular(), k.resource(), k.singular() + "." + k.Group}, strings.ToLower(word)) {
+			return k
+		}
+	}
+	return nil
+}
+
+func cutKind(argument string) (k *triggerKind, name string, err error) {
+	word, name, _ := strings.Cut(argument, "/")
+	if k = kindCalled(word); k == nil || name == "" {
+		return nil, "", fmt.Errorf("%q names no trigger or broker; write KIND/NAME as `rouse trigger list` does, broker/NAME, or the bare name of a service or function", argument)
+	}
+	return k, name, nil
+}
+
+func (c *client) trigger(ctx context.Context, k *triggerKind, name string) (*unstructured.Unstructured, error) {
+	obj, err := c.triggerAPI(k, c.namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("there is no %s/%s in namespace %s; %s shows the triggers that exist", k.singular(), name, c.namespace, c.suggest(c.namespace, "trigger", "list"))
+	}
+	return obj, err
+}
+
 func (c *client) triggerAPI(k *triggerKind, namespace string) dynamic.ResourceInterface {
 	return c.objects.Resource(k.GroupVersion().WithResource(k.resource())).Namespace(namespace)
 }
-
-// A triggerView holds what the commands show of a trigger of any kind, or of a Broker.
-type triggerView struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              triggerSpec `json:"spec"`
-	Status            struct {
-		eventingv1.DeliveryStatus `json:",inline"`
-		URL                       string `json:"url"`
-	} `json:"status"`
-}
-
-type triggerSpec struct {
-	FunctionName string                  `json:"function-name"`
-	Selector     metav1.LabelSelector    `json:"functionSelector"`
-	Subscriber   *eventingv1.Destination `json:"subscriber"`
-	Sink         *eventingv1.Destination `json:"sink"`
-
-	Host     string `json:"host-name"`
-	Path     string `json:"path"`
-	Schedule string `json:"schedule"`
-	Topic    string `json:"topic"`
-	Region   string `json:"aws-region"`
-	Stream   string `json:"stream"`
-	Shard    string `json:"shard"`
-	Broker   string `json:"broker"`
-}
-
-func viewOf(obj *unstructured.Unstructured) (*triggerView, error) {
-	var t triggerView
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &t); err != nil {
-		return nil, fmt.Errorf("%s %s cannot be read (%w); repair it with `rouse apply`", obj.GetKind(), obj.GetName(), err)
-	}
-	return &t, nil
-}
-
-// String is KIND/NAME, as in a dead letter.
-func (t *triggerView) String() string { return strings.ToLower(t.Kind) + "/" + t.Name }

@@ -84,15 +84,13 @@ func (k *triggerKind) newUpdate() *cobra.Command {
 	}
 	f := k.flagsOf(cmd, false)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
-		name, api := args[0], c.triggerAPI(k, c.namespace)
+		name := args[0]
 		if !f.dryRun {
 			c.announce("Updating "+k.singular()+"/"+name, c.namespace)
 		}
 		err := retryRaces(func() error {
-			obj, err := api.Get(ctx, name, metav1.GetOptions{})
-			if apierrors.IsNotFound(err) {
-				return fmt.Errorf("there is no %s/%s in namespace %s; %s shows those that exist", k.singular(), name, c.namespace, c.suggest(c.namespace, "trigger", k.word, "list"))
-			} else if err != nil {
+			obj, err := c.trigger(ctx, k, name)
+			if err != nil {
 				return err
 			}
 			before := specText(obj, "function-name")
@@ -110,7 +108,7 @@ func (k *triggerKind) newUpdate() *cobra.Command {
 					return err
 				}
 			}
-			_, err = api.Update(ctx, obj, metav1.UpdateOptions{FieldManager: fieldManager})
+			_, err = c.triggerAPI(k, c.namespace).Update(ctx, obj, metav1.UpdateOptions{FieldManager: fieldManager})
 			return err
 		})
 		if err != nil || f.dryRun {

@@ -45,21 +45,11 @@ func chooseHost(ctx context.Context, c *client, obj *unstructured.Unstructured) 
 		return nil
 	}
 	fn, err := c.function(ctx, specText(obj, "function-name"))
-	if err == nil && fn.Status.URL == "" {
-		c.say("Waiting for function %s to have a host, since there is no --hostname", fn.Name)
-		hasURL := func(ctx context.Context, name string, done func(*functions.Function, bool) (bool, error)) error {
-			return following(c.functions(c.namespace))(ctx, name, func(seen *functions.Function, exists bool) (bool, error) {
-				ok, err := done(seen, exists)
-				if exists && seen.Status.URL != "" {
-					return true, nil
-				}
-				return ok, err
-			})
-		}
-		fn, err = awaitGoal(ctx, c, usualWait, hasURL, c.functionGoal(c.namespace, fn.Name))
-	}
 	if err != nil {
 		return err
+	}
+	if fn, err = c.awaitAddress(ctx, usualWait, fn); err != nil {
+		return fmt.Errorf("without --hostname the trigger's host comes from the function's, but %w", err)
 	}
 	host := hostOf(fn.Status.URL)
 	if fn.Status.Address != nil && hostOf(fn.Status.Address.URL) == host {

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -103,64 +100,19 @@ func newTriggerList() *cobra.Command {
 // allTriggers passes over a kind that the server lacks, and warns of one that the user may not see.
 func (c *client) allTriggers(ctx context.Context, namespace string) (*unstructured.UnstructuredList, error) {
 	all := &unstructured.UnstructuredList{}
+	var hidden []string
 	for _, k := range triggerKinds {
 		switch list, err := c.triggerAPI(k, namespace).List(ctx, metav1.ListOptions{}); {
 		case err == nil:
 			all.Items = append(all.Items, list.Items...)
 		case apierrors.IsForbidden(err):
-			c.warn("you may not list " + k.Kind + "s, so they are left out")
+			hidden = append(hidden, k.resource())
 		case !apierrors.IsNotFound(err):
 			return nil, err
 		}
 	}
+	if len(hidden) > 0 {
+		c.warn("you may not list " + strings.Join(hidden, ", ") + ", so they are left out")
+	}
 	return all, nil
-}
-
-func viewsOf(list *unstructured.UnstructuredList) (views []*triggerView, err error) {
-	for i := range list.Items {
-		t, err := viewOf(&list.Items[i])
-		if err != nil {
-			return nil, err
-		}
-		views = append(views, t)
-	}
-	return views, nil
-}
-
-func triggerRows(views []*triggerView) [][]string {
-	rows := [][]string{append([]string{"TRIGGER", "SOURCE", "TARGET"}, stateColumns...)}
-	for _, t := range views {
-		source := cmp.Or(t.Status.URL, triggerKindOf(t.GroupVersionKind()).source(&t.Spec))
-		rows = append(rows, append([]string{t.String(), source, t.Spec.target()}, t.stateCells()...))
-	}
-	return rows
-}
-
-var stateColumns = []string{"READY", "LAG", "LAST ERROR"}
-
-// stateCells gives why a trigger is not ready in place of its last error. That one comes with its age, since it outlasts its cause.
-func (t *triggerView) stateCells() []string {
-	ready := readiness(&t.Status.Status, t.Generation)
-	lag, trouble := strconv.FormatInt(t.Status.Lag, 10), t.Status.LastError
-	if t.Kind == httpTriggers.Kind {
-		lag = ""
-	}
-	if why := cmp.Or(ready.Message, ready.Reason); ready.Status != corev1.ConditionTrue && why != "" {
-		trouble = why
-	} else if trouble != "" && t.Status.LastErrorTime != nil {
-		trouble = age(t.Status.LastErrorTime.Time) + " ago: " + trouble
-	}
-	return []string{string(ready.Status), lag, trouble}
-}
-
-func (s *triggerSpec) target() string {
-	switch to := cmp.Or(s.Subscriber, s.Sink); {
-	case to != nil && to.Ref != nil:
-		return strings.ToLower(to.Ref.Kind) + "/" + to.Ref.Name
-	case to != nil:
-		return to.URI
-	case s.FunctionName != "":
-		return "function/" + s.FunctionName
-	}
-	return selectorText(s.Selector)
 }

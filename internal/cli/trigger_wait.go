@@ -5,11 +5,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	functions "rouse.dev/rouse/api/functions/v1beta1"
+	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
 // triggerMoment is how long create and update look for a trigger to be ready.
@@ -23,7 +28,7 @@ func (c *client) reportTrigger(ctx context.Context, k *triggerKind, name string)
 	var t *triggerView
 	ends := time.Now().Add(triggerMoment)
 	err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		obj, err := c.triggerAPI(k, c.namespace).Get(ctx, name, metav1.GetOptions{})
+		obj, err := c.trigger(ctx, k, name)
 		if err == nil {
 			t, err = viewOf(obj)
 		}
@@ -40,10 +45,58 @@ func (c *client) reportTrigger(ctx context.Context, k *triggerKind, name string)
 		c.say("%s is ready", t)
 	} else {
 		c.warn(fmt.Sprintf("%s is saved, but not ready: %s\nThe server keeps trying; check on it with %s",
-			t, printable(cmp.Or(ready.Message, ready.Reason, "the server has reported no progress")), c.suggest(c.namespace, "trigger", k.word, "list")))
+			t, oneLine(cmp.Or(ready.Message, ready.Reason, "the server has reported no progress")), c.suggest(c.namespace, "describe", t.String())))
 	}
 	if t.Status.URL != "" && t.Status.ObservedGeneration == t.Generation {
 		_, err = fmt.Fprintln(c.stdout, t.Status.URL)
 	}
 	return err
+}
+
+// awaitTrigger waits for a trigger or a Broker to be ready, and returns its URL if it has one.
+func (c *client) awaitTrigger(ctx context.Context, w waitFlags, m manifest) (string, error) {
+	// An earlier command may have begun a build, which takes longer than a failure gets to recover.
+	if name := specText(m.Unstructured, "function-name"); name != "" {
+		if fn, err := c.functions(m.GetNamespace()).Get(ctx, name, metav1.GetOptions{}); err == nil {
+			if _, err := c.awaitAddress(ctx, w, fn); err != nil {
+				return "", fmt.Errorf("%s is not ready, since %w", m, err)
+			}
+		}
+	}
+	status := func(obj *unstructured.Unstructured) *servingv1.Status {
+		if t, err := viewOf(obj); err == nil {
+			return &t.Status.Status
+		}
+		return &servingv1.Status{}
+	}
+	noun := strings.ToLower(m.GetKind())
+	describe := c.suggest(m.GetNamespace(), "describe", noun+"/"+m.GetName())
+	obj, err := awaitGoal(ctx, c, w, followingAs[*unstructured.Unstructured](m.api()), goal[*unstructured.Unstructured]{
+		noun: noun, name: m.GetName(), condition: servingv1.ConditionReady,
+		status: status, inspect: describe, diagnose: func(*unstructured.Unstructured) string { return describe },
+	})
+	if err != nil {
+		return "", err
+	}
+	c.say("%s/%s is ready", noun, m.GetName())
+	url, _, _ := unstructured.NestedString(obj.Object, "status", "url")
+	return url, nil
+}
+
+// awaitAddress returns a function once a trigger can call it, even if its last change has failed.
+func (c *client) awaitAddress(ctx context.Context, w waitFlags, fn *functions.Function) (*functions.Function, error) {
+	if fn.Status.URL != "" {
+		return fn, nil
+	}
+	c.say("Waiting for function %s to have an address", fn.Name)
+	follow := func(ctx context.Context, name string, done func(*functions.Function, bool) (bool, error)) error {
+		return following(c.functions(fn.Namespace))(ctx, name, func(seen *functions.Function, exists bool) (bool, error) {
+			ok, err := done(seen, exists)
+			if exists && seen.Status.URL != "" {
+				return true, nil
+			}
+			return ok, err
+		})
+	}
+	return awaitGoal(ctx, c, w, follow, c.functionGoal(fn.Namespace, fn.Name))
 }
