@@ -60,14 +60,15 @@ type progress struct {
 	lag     atomic.Int64
 }
 
-func (p *progress) Reading()         { close(p.reading) }
-func (p *progress) SetLag(lag int64) { p.lag.Store(lag) }
+func (p *progress) Reading()          { close(p.reading) }
+func (p *progress) Failing(err error) { panic(err) }
+func (p *progress) SetLag(lag int64)  { p.lag.Store(lag) }
 
 // read returns once the reader is reading, and the function that stops it.
 func (r rig) read(q backlog.Queue, atOnce int, handle func(context.Context, *event.Event) error) (*progress, func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	p, done := &progress{reading: make(chan struct{})}, make(chan error, 1)
-	go func() { done <- q.Read(ctx, p, atOnce, func(e *event.Event) error { return handle(ctx, e) }) }()
+	go func() { done <- q.Read(ctx, p, atOnce, handle) }()
 	select {
 	case <-p.reading:
 	case err := <-done:
@@ -228,4 +229,20 @@ func TestAllThatIsKeptHasAnOwnerAndGoesWithIt(t *testing.T) {
 	if value, err := r.Checkpoints("c-1").Get(ctx, "a b.>"); string(value) != "kept" {
 		t.Errorf("got %q, %v", value, err)
 	}
+}
+
+func TestAReaderWhoseStreamGoesEndsItsWaitingHandlers(t *testing.T) {
+	r := newRig(t)
+	q, waiting, ended := r.Queue("a"), make(chan struct{}), make(chan struct{})
+	r.read(q, 1, func(ctx context.Context, _ *event.Event) error {
+		close(waiting)
+		<-ctx.Done()
+		close(ended)
+		return ctx.Err()
+	})
+	r.must(q.Put(t.Context(), "", &event.Event{}))
+	<-waiting
+	js, _ := r.stream("rouse-queue-a")
+	r.must(js.DeleteStream(t.Context(), "rouse-queue-a"))
+	<-ended
 }

@@ -20,6 +20,8 @@ const ackWait, beat = 10 * time.Second, 2 * time.Second
 type Progress interface {
 	// Reading says that nothing that happens from now on will be missed.
 	Reading()
+	// Failing says that the server does not answer, until the next Reading.
+	Failing(error)
 	// SetLag says how many events wait or are under way.
 	SetLag(int64)
 }
@@ -31,8 +33,8 @@ func ConsumerConfig(name string, atOnce int) jetstream.ConsumerConfig {
 
 // Consume calls handle for each message, in as many goroutines as the consumer's MaxAckPending, and
 // acknowledges the message if that returns nil. It returns when ctx ends or the consumer fails, and then
-// only after every handle has.
-func Consume(ctx context.Context, consumer jetstream.Consumer, progress Progress, handle func(jetstream.Msg) error) error {
+// only after every handle has: their context ends first.
+func Consume(ctx context.Context, consumer jetstream.Consumer, progress Progress, handle func(context.Context, jetstream.Msg) error) error {
 	first := consumer.CachedInfo() // which keepAlive replaces
 	r := &reader{consumer: consumer, progress: progress, handle: handle, held: map[uint64]jetstream.Msg{}, busy: make(chan struct{}, 1)}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -40,9 +42,10 @@ func Consume(ctx context.Context, consumer jetstream.Consumer, progress Progress
 	pulling, err := consumer.Consume(func(message jetstream.Msg) { r.take(ctx, message) },
 		jetstream.PullMaxMessages(2*first.Config.MaxAckPending),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
-			if errors.Is(err, jetstream.ErrNoHeartbeat) || errors.Is(err, jetstream.ErrConsumerDeleted) || errors.Is(err, jetstream.ErrConnectionClosed) {
+			if errors.Is(err, jetstream.ErrConsumerDeleted) || errors.Is(err, jetstream.ErrConnectionClosed) {
 				fail(err)
 			}
+			r.wake() // the client pulls again by itself, but would not notice that the consumer has gone
 		}))
 	if err != nil {
 		return err
@@ -53,7 +56,7 @@ func Consume(ctx context.Context, consumer jetstream.Consumer, progress Progress
 	defer beating.Wait()
 	alive, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
-	beating.Go(func() { r.keepAlive(alive) })
+	beating.Go(func() { r.keepAlive(alive, fail) })
 
 	closed := pulling.Closed()
 	select {
@@ -72,7 +75,7 @@ func Consume(ctx context.Context, consumer jetstream.Consumer, progress Progress
 type reader struct {
 	consumer jetstream.Consumer
 	progress Progress
-	handle   func(jetstream.Msg) error
+	handle   func(context.Context, jetstream.Msg) error
 	handlers sync.WaitGroup
 	busy     chan struct{}
 
@@ -102,7 +105,7 @@ func (r *reader) take(ctx context.Context, message jetstream.Msg) {
 	r.held[sequence] = message
 	r.wake()
 	r.handlers.Go(func() {
-		if ctx.Err() == nil && r.handle(message) == nil {
+		if ctx.Err() == nil && r.handle(ctx, message) == nil {
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackWait/2)
 			defer cancel()
 			_ = message.DoubleAck(last) // or else it comes again
@@ -116,8 +119,9 @@ func (r *reader) take(ctx context.Context, message jetstream.Msg) {
 }
 
 // keepAlive also follows the lag. It has no timer while there is nothing to do.
-func (r *reader) keepAlive(ctx context.Context) {
-	for {
+func (r *reader) keepAlive(ctx context.Context, fail func(error)) {
+	const tolerated = 3 // an election takes about so many beats
+	for failures := 0; ctx.Err() == nil; {
 		select {
 		case <-r.busy:
 		case <-ctx.Done():
@@ -132,8 +136,19 @@ func (r *reader) keepAlive(ctx context.Context) {
 		}
 		asking, cancel := context.WithTimeout(ctx, beat)
 		info, err := r.consumer.Info(asking)
-		if cancel(); err == nil {
+		switch cancel(); {
+		case err == nil:
+			if failures > tolerated {
+				r.progress.Reading()
+			}
+			failures = 0
 			r.progress.SetLag(int64(info.NumPending) + int64(info.NumAckPending))
+		case errors.Is(err, jetstream.ErrConsumerNotFound), errors.Is(err, jetstream.ErrStreamNotFound):
+			fail(err)
+		case ctx.Err() == nil:
+			if failures++; failures == tolerated+1 {
+				r.progress.Failing(fmt.Errorf("JetStream does not answer: %w", err))
+			}
 		}
 		if err != nil || len(held) > 0 || info.NumPending > 0 || info.NumAckPending > 0 {
 			r.wake()

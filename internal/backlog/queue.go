@@ -95,7 +95,7 @@ func (q Queue) Len(ctx context.Context) (uint64, error) {
 }
 
 // Read is Consume for a queue. A Broker's new reader begins with the events that come next.
-func (q Queue) Read(ctx context.Context, progress Progress, atOnce int, handle func(*event.Event) error) error {
+func (q Queue) Read(ctx context.Context, progress Progress, atOnce int, handle func(context.Context, *event.Event) error) error {
 	config := ConsumerConfig(q.reader, atOnce)
 	if q.stream.kind == brokerKind {
 		config.DeliverPolicy = jetstream.DeliverNewPolicy
@@ -110,12 +110,12 @@ func (q Queue) Read(ctx context.Context, progress Progress, atOnce int, handle f
 	if err != nil {
 		return err
 	}
-	return Consume(ctx, consumer, progress, func(message jetstream.Msg) error {
+	return Consume(ctx, consumer, progress, func(ctx context.Context, message jetstream.Msg) error {
 		e, err := event.Decode(message.Data())
 		if err != nil {
 			slog.Warn("dropping a message that Rouse has not written", "stream", q.stream.name(), "error", err)
 			return nil
 		}
-		return handle(e)
+		return handle(ctx, e)
 	})
 }

@@ -3,7 +3,9 @@ package delivery
 import (
 	"bytes"
 	"io"
+	"log/slog"
 	"net/http"
+	"runtime/debug"
 
 	"rouse.dev/rouse/internal/event"
 )
@@ -18,7 +20,8 @@ func (d Direct) RoundTrip(request *http.Request) (response *http.Response, err e
 		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // it is panicked with as it is
 			response, err = nil, io.ErrUnexpectedEOF
 		} else if cause != nil {
-			panic(cause)
+			slog.Error("the gateway has panicked", "cause", cause, "stack", string(debug.Stack())) // as a server would
+			response, err = nil, io.ErrUnexpectedEOF
 		}
 	}()
 	w := &recorder{header: http.Header{}}

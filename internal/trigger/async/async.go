@@ -20,7 +20,7 @@ type Source struct{ Queue string }
 // Run keeps no order.
 func (s Source) Run(ctx context.Context, sink *delivery.Sink) error {
 	results := sink.Store().Results(s.Queue)
-	return sink.Store().Queue(s.Queue).Read(ctx, sink, sink.Concurrency(), func(e *event.Event) error {
+	return sink.Store().Queue(s.Queue).Read(ctx, sink, sink.Concurrency(), func(ctx context.Context, e *event.Event) error {
 		var earlier intake.Call
 		stored, err := results.Get(ctx, e.ID)
 		if errors.Is(err, backlog.ErrNotFound) {

@@ -75,7 +75,7 @@ type Source struct {
 
 // Run keeps no order, as Knative promises none.
 func (s Source) Run(ctx context.Context, sink *delivery.Sink) error {
-	return sink.Store().Broker(s.Broker, s.Trigger).Read(ctx, sink, sink.Concurrency(), func(e *event.Event) error {
+	return sink.Store().Broker(s.Broker, s.Trigger).Read(ctx, sink, sink.Concurrency(), func(ctx context.Context, e *event.Event) error {
 		if !e.Matches(s.Filter) {
 			return nil
 		}

@@ -65,7 +65,7 @@ func (s source) Run(ctx context.Context, sink *delivery.Sink) error {
 	defer fail(nil)
 	var advancing sync.RWMutex
 	reading.Go(func() {
-		fail(t.queue.Read(ctx, sink, sink.Concurrency(), func(e *event.Event) error {
+		fail(t.queue.Read(ctx, sink, sink.Concurrency(), func(ctx context.Context, e *event.Event) error {
 			advancing.RLock()
 			err := ctx.Err()
 			if advancing.RUnlock(); err != nil {

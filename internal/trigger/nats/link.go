@@ -47,8 +47,8 @@ func (s source) listen(ctx context.Context, status part) (err error) {
 	l := &link{source: s, status: status, changed: make(chan struct{}, 1), barred: barred}
 	unreachable := func(err error) error { return fmt.Errorf("cannot reach NATS at %s: %w", s.server.hosts, err) }
 	l.conn, err = s.server.connect(ctx, nats.Name("rouse "+s.group), nats.NoEcho(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { status.failing(unreachable(cmp.Or(err, nats.ErrDisconnected))) }),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { status.failing(unreachable(err)) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { status.Failing(unreachable(cmp.Or(err, nats.ErrDisconnected))) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { status.Failing(unreachable(err)) }),
 		nats.ReconnectHandler(func(*nats.Conn) { l.wake() }),
 		nats.ClosedHandler(func(conn *nats.Conn) { fail(unreachable(cmp.Or(conn.LastError(), nats.ErrConnectionClosed))) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
@@ -76,7 +76,7 @@ func (s source) listen(ctx context.Context, status part) (err error) {
 			if err := l.adjust(ctx); ctx.Err() != nil {
 				break
 			} else if err != nil {
-				status.failing(err)
+				status.Failing(err)
 			} else if l.conn.IsConnected() {
 				status.Reading()
 			}

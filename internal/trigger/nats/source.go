@@ -31,7 +31,7 @@ func (s source) Run(ctx context.Context, sink *delivery.Sink) error {
 	var running sync.WaitGroup
 	running.Go(func() {
 		persist(ctx, delivering, func() error {
-			return queue.Read(ctx, delivering, sink.Concurrency(), func(e *event.Event) error { return sink.Deliver(ctx, e) })
+			return queue.Read(ctx, delivering, sink.Concurrency(), sink.Deliver)
 		})
 	})
 	persist(ctx, receiving, func() error { return s.listen(ctx, receiving) })
@@ -42,7 +42,7 @@ func (s source) Run(ctx context.Context, sink *delivery.Sink) error {
 func persist(ctx context.Context, p part, run func() error) {
 	for failures := 0; ctx.Err() == nil; failures++ {
 		if err := run(); ctx.Err() == nil {
-			p.failing(err)
+			p.Failing(err)
 			delivery.Sleep(ctx, backoff(failures))
 		}
 	}
@@ -69,7 +69,7 @@ func (t *tally) awaited(name string) part {
 	return part{t, name}
 }
 
-func (p part) failing(err error) {
+func (p part) Failing(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.faults[p.name] = err

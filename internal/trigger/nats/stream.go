@@ -57,9 +57,10 @@ func (l *link) read(ctx context.Context, stream jetstream.StreamConfig) error {
 	l.readers.Store(stream.Name, nil)
 	l.running.Go(func() {
 		progress := part{l.status.tally, stream.Name}
-		err := backlog.Consume(ctx, consumer, progress, func(message jetstream.Msg) error { return l.deliver(ctx, message) })
+		err := backlog.Consume(ctx, consumer, progress, l.deliver)
 		if progress.SetLag(0); ctx.Err() == nil {
 			l.status.sink.Note(err)
+			progress.Reading() // or its last failure would outlast the stream
 		}
 		l.readers.Delete(stream.Name)
 		l.wake()
