@@ -28,6 +28,7 @@ linters:
             - github.com/coder/websocket
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/backlog$
+            - rouse.dev/rouse/internal/backlog/remote
             - rouse.dev/rouse/internal/certs
             - rouse.dev/rouse/internal/gateway
             - rouse.dev/rouse/internal/intake

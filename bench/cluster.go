@@ -35,7 +35,7 @@ func runOnCluster() error {
 		return err
 	}
 	time.Sleep(idleTime)
-	idle := memoryOf("Pss", "/rouse-controller", "/rouse-gateway", "/rouse-store")
+	idle := memoryOf("Pss", "/rouse-controller", "/rouse-gateway", "/rouse-store", "/rouse-events")
 	if len(idle) != 3 {
 		return fmt.Errorf("the platform has %d processes, not 3", len(idle))
 	}
@@ -85,7 +85,7 @@ func install() (*cluster, error) {
 			return nil, err
 		}
 	}
-	if _, err := command("", *rousePath, "install", "--image", "dev.local/rouse:latest", "--replicas", "1", "--domain", "localhost"); err != nil {
+	if _, err := command("", *rousePath, "install", "--image", "dev.local/rouse:latest", "--replicas", "1", "--event-replicas", "1", "--domain", "localhost"); err != nil {
 		return nil, err
 	}
 	address, err := command("", "kubectl", "-n", "knative-serving", "get", "service", "rouse-gateway", "-o", "jsonpath={.spec.clusterIP}")

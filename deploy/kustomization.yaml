@@ -27,5 +27,6 @@ resources:
 - platform/controller.yaml
 - platform/gateway.yaml
 - platform/store.yaml
+- platform/events.yaml
 - platform/webhooks.yaml
 - platform/apiservice.yaml

@@ -27,7 +27,7 @@ func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, logging.MuteLibraries)
-	options := cluster.Options{Name: os.Getenv("POD_NAME"), Address: os.Getenv("POD_IP"), Data: "/var/lib/rouse"}
+	options := cluster.Options{Name: os.Getenv("POD_NAME"), Address: os.Getenv("POD_IP"), Data: "/var/lib/rouse", NATS: os.Getenv("ROUSE_NATS")}
 	if options.Name == "" || options.Address == "" {
 		return errors.New("POD_NAME and POD_IP are not set: this program runs in the Pod that `rouse install` makes")
 	}

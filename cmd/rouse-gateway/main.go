@@ -47,7 +47,7 @@ func run() (err error) {
 	}
 	for port, listener := range map[int]*net.Listener{
 		link.HTTPPort: &options.HTTP, link.HTTPSPort: &options.HTTPS, link.LocalPort: &options.Local,
-		link.LinkPort: &options.Peers, link.AdminPort: &options.Admin,
+		link.LinkPort: &options.Peers, link.DeliveryPort: &options.Deliveries, link.AdminPort: &options.Admin,
 	} {
 		if *listener, err = net.Listen("tcp", ":"+strconv.Itoa(port)); err != nil {
 			return err

@@ -27,13 +27,28 @@ rules:
   resources: [clusterdomainclaims]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [kubeless.io]
-  resources: [functions]
+  resources: [functions, httptriggers, cronjobtriggers, kafkatriggers, natstriggers, kinesistriggers]
+  verbs: [get, list, watch, update, patch]
+- apiGroups: [eventing.knative.dev]
+  resources: [brokers, triggers]
+  verbs: [get, list, watch, update, patch]
+- apiGroups: [sources.knative.dev]
+  resources: [pingsources]
   verbs: [get, list, watch, update, patch]
 - apiGroups: [kubeless.io]
-  resources: [functions/status]
+  resources: [functions/status, httptriggers/status, cronjobtriggers/status, kafkatriggers/status, natstriggers/status, kinesistriggers/status]
+  verbs: [get, update, patch]
+- apiGroups: [eventing.knative.dev]
+  resources: [brokers/status, triggers/status]
+  verbs: [get, update, patch]
+- apiGroups: [sources.knative.dev]
+  resources: [pingsources/status]
   verbs: [get, update, patch]
 - apiGroups: [kubeless.io]
   resources: [functions/finalizers]
+  verbs: [update]
+- apiGroups: [eventing.knative.dev]
+  resources: [brokers/finalizers]
   verbs: [update]
 - apiGroups: [""]
   resources: [pods]
@@ -48,7 +63,7 @@ rules:
   resources: [endpointslices]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [""]
-  resources: [secrets, configmaps]
+  resources: [secrets, configmaps, namespaces]
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [events]
@@ -74,6 +89,43 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rouse-controller}
 subjects:
 - {kind: ServiceAccount, namespace: knative-serving, name: rouse-controller}
+---
+# Reads the addresses of other projects' kinds, for a destination's ref. They offer that with Knative's label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse-addressable-resolver
+  labels:
+    app.kubernetes.io/component: controller
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels: {duck.knative.dev/addressable: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rouse-addressable-resolver
+  labels:
+    app.kubernetes.io/component: controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rouse-addressable-resolver}
+subjects:
+- {kind: ServiceAccount, namespace: knative-serving, name: rouse-controller}
+---
+# The same offer to other projects' sources, which may then send to Rouse's kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rouse-addressable
+  labels:
+    app.kubernetes.io/component: controller
+    duck.knative.dev/addressable: "true"
+rules:
+- apiGroups: [serving.knative.dev]
+  resources: [services, routes, domainmappings]
+  verbs: [get, list, watch]
+- apiGroups: [eventing.knative.dev]
+  resources: [brokers]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

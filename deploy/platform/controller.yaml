@@ -53,6 +53,8 @@ spec:
           valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
         - name: POD_IP
           valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+        envFrom:
+        - secretRef: {name: rouse-triggers, optional: true} # Kubeless's KAFKA_* and NATS_URL
         ports:
         - {name: https, containerPort: 9443} # webhooks and rouse.dev/v1
         - {name: link, containerPort: 9444} # gateways
@@ -71,9 +73,12 @@ spec:
             sleep: {seconds: 3} # the API server calls the webhooks until the Pod has left the Service
         volumeMounts:
         - {name: data, mountPath: /var/lib/rouse}
+        - {name: triggers, mountPath: /etc/rouse/triggers, readOnly: true}
       volumes:
       - name: data
         emptyDir: {}
+      - name: triggers # for the variables that name files
+        secret: {secretName: rouse-triggers, optional: true}
 ---
 apiVersion: v1
 kind: Service

@@ -61,6 +61,7 @@ spec:
         - {name: https, containerPort: 8443}
         - {name: local, containerPort: 8081} # cluster-local hosts
         - {name: peers, containerPort: 9444}
+        - {name: deliveries, containerPort: 9445}
         - {name: health, containerPort: 9080}
         readinessProbe:
           httpGet: {path: /readyz, port: health}

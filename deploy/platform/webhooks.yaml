@@ -22,7 +22,17 @@ webhooks:
   - operations: [CREATE, UPDATE]
     apiGroups: [kubeless.io]
     apiVersions: ["*"]
-    resources: [functions]
+    resources: [functions, httptriggers, cronjobtriggers, kafkatriggers, natstriggers, kinesistriggers]
+    scope: Namespaced
+  - operations: [CREATE, UPDATE]
+    apiGroups: [eventing.knative.dev]
+    apiVersions: ["*"]
+    resources: [brokers, triggers]
+    scope: Namespaced
+  - operations: [CREATE, UPDATE]
+    apiGroups: [sources.knative.dev]
+    apiVersions: ["*"]
+    resources: [pingsources]
     scope: Namespaced
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -48,7 +58,17 @@ webhooks:
   - operations: [CREATE, UPDATE]
     apiGroups: [kubeless.io]
     apiVersions: ["*"]
-    resources: [functions]
+    resources: [functions, httptriggers, cronjobtriggers, kafkatriggers, natstriggers, kinesistriggers]
+    scope: Namespaced
+  - operations: [CREATE, UPDATE]
+    apiGroups: [eventing.knative.dev]
+    apiVersions: ["*"]
+    resources: [brokers, triggers]
+    scope: Namespaced
+  - operations: [CREATE, UPDATE]
+    apiGroups: [sources.knative.dev]
+    apiVersions: ["*"]
+    resources: [pingsources]
     scope: Namespaced
 # Settings must stay writable while the controller is down, as a change to them may be the repair.
 - name: settings.rouse.dev

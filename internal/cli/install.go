@@ -30,8 +30,8 @@ func newInstall() *cobra.Command {
 and wait until it takes Services. Run it again to upgrade: a choice that is not
 given again stays, and an empty value, as in --ingress-class=, takes one back.
 
-It refuses to run beside a live Knative Serving or Kubeless, and lists the steps
-that stop them. It then takes over their stored objects as they are.`,
+It refuses to run beside a live Knative or Kubeless, and lists the steps that
+stop them. It then takes over their stored objects as they are.`,
 		Example: `  rouse install --image registry.example.com/rouse:1.0 --domain apps.example.com
   rouse install --ingress-class traefik --proxy-pods traefik/app.kubernetes.io/name=traefik
   rouse install --image registry.example.com/rouse:1.0 --dry-run > rouse.yaml
@@ -48,6 +48,7 @@ that stop them. It then takes over their stored objects as they are.`,
 		{&o.ServiceType, "service-type", "the `type` of the gateway's Service: LoadBalancer at first, or ClusterIP behind a proxy, or NodePort"},
 		{&o.PullSecret, "pull-secret", "the `name` of a Secret in knative-serving with which to pull the image"},
 		{&o.S3, "s3", "keep functions' code at `s3://BUCKET/PREFIX`, in place of a volume; the Secret rouse-s3 may hold AWS_* variables"},
+		{&o.NATS, "nats", "keep events in the NATS cluster at `URL`, in place of rouse-events; the Secret rouse-nats may hold its credentials"},
 		{&o.IngressClass, "ingress-class", "keep an Ingress of this `class` for each public host"},
 		{&o.ParentGateway, "parent-gateway", "keep an HTTPRoute on the Gateway `NAMESPACE/NAME` for each public host"},
 		{&o.ProxyPods, "proxy-pods", "believe the forwarded headers of the Pods `NAMESPACE/SELECTOR`"},
@@ -59,7 +60,8 @@ that stop them. It then takes over their stored objects as they are.`,
 		})
 	}
 	replicas := flags.Int32("replicas", 0, "the `number` of controllers, and of gateways; 2 at first")
-	flags.BoolVar(&f.uninstall, "uninstall", false, "remove the platform, and keep the CRDs, your objects, the settings and functions' code")
+	eventReplicas := flags.Int32("event-replicas", 0, "the `number` of servers of the event storage, 3 or 1; 3 at first, and it cannot change later")
+	flags.BoolVar(&f.uninstall, "uninstall", false, "remove the platform, and keep the CRDs, your objects, the settings, functions' code and stored events")
 	f.waiting.register(cmd, "the platform is ready")
 	f.dryRun.register(cmd)
 
@@ -80,6 +82,9 @@ that stop them. It then takes over their stored objects as they are.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if flags.Changed("replicas") {
 			o.Replicas = replicas
+		}
+		if flags.Changed("event-replicas") {
+			o.EventReplicas = eventReplicas
 		}
 		if err := f.validate(flags.Lookup("namespace").Value.String()); err != nil {
 			return err

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rouse.dev/rouse/internal/link"
 )
 
 // Warn tells of choices that are allowed, and unlikely to do what was meant.
@@ -29,6 +31,13 @@ func (p *Plan) Warn(ctx context.Context) {
 	if p.Upgrades() && p.earlier.s3 != p.chosen.s3 {
 		say("Warning: functions' code is not copied from %s to %s; they cannot start instances until they are built again, and those with an uploaded source must be deployed again",
 			cmp.Or(p.earlier.s3, "the claim "+store), cmp.Or(p.chosen.s3, "the claim "+store))
+	}
+	if _, err := p.cluster.in("Secret", Namespace).Get(ctx, link.StorageSecret, metav1.GetOptions{}); err == nil && !p.Upgrades() && p.chosen.nats == "" {
+		say("Warning: there is a Secret %s, but no --nats; events that wait in your NATS cluster need that flag", link.StorageSecret)
+	}
+	if p.earlier.nats != p.chosen.nats && (p.earlier.nats != "" || p.earlier.own.servers != 0) {
+		say("Warning: waiting events, dead letters, results and checkpoints are not copied from %s to %s; they stay there until you switch back",
+			cmp.Or(p.earlier.nats, "the claims of "+events), cmp.Or(p.chosen.nats, events))
 	}
 	if p.chosen.proxied() && p.chosen.cluster[keyProxyPods] == "" {
 		say("Warning: programs see the proxy as their client until you name its Pods with --proxy-pods, or its addresses in proxy-addresses of %s", configCluster)

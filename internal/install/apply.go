@@ -112,7 +112,7 @@ func (p *Plan) Apply(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return p.dropOwnStorage(ctx)
 }
 
 func (p *Plan) apply(ctx context.Context, obj *object, dryRun []string) (err error) {

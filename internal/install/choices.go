@@ -15,10 +15,11 @@ import (
 
 // choices is how an installation departs from the Kustomize base. The zero value is that of an empty cluster.
 type choices struct {
-	image, serviceType, s3 string
-	replicas               map[string]int32 // by Deployment
-	pullSecrets            []string
-	hasClaim               bool // the store's claim exists, perhaps with a size or class of the operator's
+	image, serviceType, s3, nats string
+	replicas                     map[string]int32 // by Deployment
+	pullSecrets                  []string
+	hasClaim                     bool // the store's claim exists, perhaps with a size or class of the operator's
+	own                          ownStorage
 
 	// The entries of each ConfigMap that flags govern. Those of config-domain are its catch-all keys.
 	cluster, domains map[string]string
@@ -61,7 +62,7 @@ func (c choices) with(o Options) (choices, error) {
 	if c.serviceType = ptr.Deref(o.ServiceType, c.serviceType); c.proxied() {
 		c.serviceType = cmp.Or(c.serviceType, string(corev1.ServiceTypeClusterIP))
 	}
-	return c, nil
+	return c.withStorage(o)
 }
 
 // earlierChoices reads the choices from the objects themselves, so that those made with kubectl or Kustomize count too.
@@ -92,7 +93,9 @@ func (c *Cluster) earlierChoices(ctx context.Context) (choices, error) {
 	if domains != nil {
 		earlier.domains = catchAlls(domains.Data)
 	}
-	return earlier, cmp.Or(serviceErr, claimErr, clusterErr, domainsErr)
+	own, ownErr := c.readOwnStorage(ctx)
+	earlier.own = own
+	return earlier, cmp.Or(serviceErr, claimErr, clusterErr, domainsErr, ownErr)
 }
 
 func (c *choices) readDeployment(d *appsv1.Deployment) {
@@ -111,12 +114,22 @@ func (c *choices) readDeployment(d *appsv1.Deployment) {
 			continue
 		}
 		c.image = cmp.Or(c.image, container.Image)
-		for _, v := range container.Env {
-			if d.Name == store && v.Name == bucketVariable {
-				c.s3 = v.Value
-			}
+		switch d.Name {
+		case store:
+			c.s3 = variable(container, bucketVariable)
+		case controller:
+			c.nats = variable(container, natsVariable)
 		}
 	}
+}
+
+func variable(container corev1.Container, name string) string {
+	for _, v := range container.Env {
+		if v.Name == name {
+			return v.Value
+		}
+	}
+	return ""
 }
 
 // catchAlls returns the entries of config-domain that have no selector.

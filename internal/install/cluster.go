@@ -58,7 +58,8 @@ var resources = func() map[string]schema.GroupVersionResource {
 	table := map[string]schema.GroupVersionResource{}
 	for apiVersion, kinds := range map[string]string{
 		"v1":                              "Namespace ServiceAccount Service ConfigMap Secret PersistentVolumeClaim Pod",
-		"apps/v1":                         "Deployment",
+		"apps/v1":                         "Deployment StatefulSet",
+		"batch/v1":                        "CronJob",
 		"policy/v1":                       "PodDisruptionBudget",
 		"rbac.authorization.k8s.io/v1":    "Role RoleBinding ClusterRole ClusterRoleBinding",
 		"admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
@@ -69,7 +70,7 @@ var resources = func() map[string]schema.GroupVersionResource {
 		"networking.k8s.io/v1":            "Ingress",
 		"gateway.networking.k8s.io/v1":    "HTTPRoute",
 		"cert-manager.io/v1":              "Certificate",
-		"operator.knative.dev/v1beta1":    "KnativeServing",
+		"operator.knative.dev/v1beta1":    "KnativeServing KnativeEventing",
 	} {
 		for kind := range strings.FieldsSeq(kinds) {
 			plural := strings.ToLower(kind) + "s"
@@ -113,9 +114,9 @@ func list[T any](ctx context.Context, from dynamic.ResourceInterface, options me
 
 func labelled(selector string) metav1.ListOptions { return metav1.ListOptions{LabelSelector: selector} }
 
-// podsOf selects the Pods of one of the platform's Deployments.
-func podsOf(deployment string) metav1.ListOptions {
-	return labelled(nameLabel + "=rouse," + componentLabel + "=" + strings.TrimPrefix(deployment, "rouse-"))
+// podsOf selects the Pods of one of the platform's parts.
+func podsOf(part string) metav1.ListOptions {
+	return labelled(nameLabel + "=rouse," + componentLabel + "=" + strings.TrimPrefix(part, "rouse-"))
 }
 
 func ignoreNotFound(err error) error {

@@ -2,6 +2,7 @@ package install
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -43,18 +44,60 @@ func stored(t *testing.T, kind, name, rest string) *object {
 }
 
 func TestAnUpgradeKeepsEarlierChoices(t *testing.T) {
-	o := Options{
+	for _, o := range []Options{{NATS: new("nats://a"), S3: new("s3://code")}, {
 		Replicas: new(int32(1)), PullSecret: new("login"), S3: new("s3://code"), Domain: new("example.com"), ServiceType: new("NodePort"),
-		IngressClass: new("traefik"), ParentGateway: new("a/b"), ProxyPods: new("a/b=c"), RuntimeMirror: new("a.io/b"),
+		IngressClass: new("traefik"), ParentGateway: new("a/b"), ProxyPods: new("a/b=c"), RuntimeMirror: new("a.io/b"), EventReplicas: new(int32(1)),
+	}} {
+		first := rendered(t, o)
+		earlier, err := holding(t, first...).earlierChoices(t.Context())
+		must(t, err)
+		chosen, err := earlier.with(Options{})
+		must(t, err)
+		second, err := chosen.render()
+		must(t, err)
+		equal(t, "the upgrade", second, first)
 	}
-	first := rendered(t, o)
-	earlier, err := holding(t, first...).earlierChoices(t.Context())
-	must(t, err)
-	chosen, err := earlier.with(Options{})
-	must(t, err)
-	second, err := chosen.render()
-	must(t, err)
-	equal(t, "the upgrade", second, first)
+}
+
+func TestAnOperatorsNATSTakesThePlaceOfTheStorage(t *testing.T) {
+	objects := rendered(t, Options{NATS: new("tls://a:1")})
+	equal(t, "the URL", variable(all[appsv1.Deployment](t, objects)[controller].Spec.Template.Spec.Containers[0], natsVariable), "tls://a:1")
+	for _, obj := range objects {
+		if strings.HasPrefix(obj.GetName(), events) {
+			t.Errorf("there is a %s %s", obj.GetKind(), obj.GetName())
+		}
+	}
+	if _, err := (choices{image: image, nats: "tls://a:1"}).with(Options{EventReplicas: new(int32(1))}); err == nil {
+		t.Error("--event-replicas is accepted, and has no effect")
+	}
+}
+
+func TestTheNumberOfEventServersCannotChange(t *testing.T) {
+	claim := func(ordinal string) *object {
+		return stored(t, "PersistentVolumeClaim", Namespace+"/"+eventClaim+ordinal, "")
+	}
+	for name, c := range map[string]struct {
+		objects   []*object
+		has, want int32
+	}{
+		"three":              {rendered(t, Options{}), 3, 1},
+		"one":                {rendered(t, Options{EventReplicas: new(int32(1))}), 1, 3},
+		"three, uninstalled": {[]*object{claim("0"), claim("1"), claim("2")}, 3, 1},
+		"one, uninstalled":   {[]*object{claim("0")}, 1, 3},
+	} {
+		earlier, err := holding(t, c.objects...).earlierChoices(t.Context())
+		must(t, err)
+		if _, err := earlier.with(Options{Image: new(image), EventReplicas: &c.want}); err == nil || !strings.Contains(err.Error(), "delete pvc "+eventClaim+"0") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		chosen, err := earlier.with(Options{Image: new(image)})
+		must(t, err)
+		objects, err := chosen.render()
+		must(t, err)
+		set := all[appsv1.StatefulSet](t, objects)[events].Spec
+		equal(t, name, *set.Replicas, c.has)
+		equal(t, name, variable(set.Template.Spec.Containers[0], serversVariable), strconv.Itoa(int(c.has)))
+	}
 }
 
 func TestAnUpgradeLeavesTheLoadBalancerAndTheClaim(t *testing.T) {
@@ -69,19 +112,24 @@ func TestAnUpgradeLeavesTheLoadBalancerAndTheClaim(t *testing.T) {
 }
 
 func TestARetractionAloneReachesTheNewChoice(t *testing.T) {
-	volume, bucket := choices{image: image}, choices{image: image, s3: "s3://code", pullSecrets: []string{"login"}}
+	volume, bucket := choices{image: image}, choices{image: image, s3: "s3://code", nats: "nats://a", pullSecrets: []string{"login"}}
 	for _, p := range []Plan{{earlier: volume, chosen: bucket}, {earlier: bucket, chosen: volume}} {
-		storeOf := func(c choices) *object {
-			objects, err := c.render()
+		for _, name := range []string{store, controller} {
+			partOf := func(c choices) *object {
+				objects, err := c.render()
+				must(t, err)
+				return objects[slices.IndexFunc(objects, func(obj *object) bool { return obj.GetKind() == "Deployment" && obj.GetName() == name })]
+			}
+			live, wanted := partOf(p.earlier), partOf(p.chosen)
+			if p.retraction(wanted) == nil && name == controller { // it only gains, which an apply does
+				continue
+			}
+			patched, err := strategicpatch.StrategicMergeMapPatch(live.Object, p.retraction(wanted), appsv1.Deployment{})
 			must(t, err)
-			return objects[slices.IndexFunc(objects, func(obj *object) bool { return obj.GetKind() == "Deployment" && obj.GetName() == store })]
-		}
-		live, wanted := storeOf(p.earlier), storeOf(p.chosen)
-		patched, err := strategicpatch.StrategicMergeMapPatch(live.Object, p.retraction(wanted), appsv1.Deployment{})
-		must(t, err)
-		got, want := all[appsv1.Deployment](t, []*object{{Object: patched}}), all[appsv1.Deployment](t, []*object{wanted})
-		if !equality.Semantic.DeepEqual(got, want) {
-			t.Errorf("got %+v, want %+v", got, want)
+			got, want := all[appsv1.Deployment](t, []*object{{Object: patched}}), all[appsv1.Deployment](t, []*object{wanted})
+			if !equality.Semantic.DeepEqual(got, want) {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
 		}
 	}
 }
@@ -126,6 +174,10 @@ func TestRivals(t *testing.T) {
 			"kubectl delete mutatingwebhookconfiguration/webhook.serving.knative.dev"},
 		"operator":               {[]*object{operator, stored(t, "KnativeServing", "knative-serving/a", "")}, "-n ops scale --replicas=0 deployment knative-operator"},
 		"operator of no Serving": {[]*object{operator}, ""},
+		"operator of Eventing":   {[]*object{operator, stored(t, "KnativeEventing", "knative-eventing/a", "")}, "deployment knative-operator"},
+		"Eventing":               {[]*object{deployment("knative-eventing/eventing-controller", "1")}, "-n knative-eventing scale --replicas=0 deployment eventing-controller"},
+		"Eventing's webhook":     {[]*object{stored(t, "ValidatingWebhookConfiguration", "/validation.webhook.eventing.knative.dev", "")}, "/validation.webhook.eventing"},
+		"Kubeless's Kafka":       {[]*object{deployment("kubeless/kafka-trigger-controller", "1")}, "deployment kafka-trigger-controller"},
 		"Kubeless":               {[]*object{deployment("kubeless/kubeless-controller-manager", "1")}, "-n kubeless scale"},
 	} {
 		err := holding(t, c.objects...).refuseRivals(t.Context())
@@ -149,6 +201,9 @@ func TestStoredVersionsStayUnserved(t *testing.T) {
 	}
 	if _, err := fit("spec: {conversion: {strategy: Webhook}}, status: {storedVersions: [v1alpha1, v1]}"); err == nil {
 		t.Error("objects that need conversion are taken over")
+	}
+	for version, differs := range map[string]bool{"v1beta1": true, "v1beta2": false} {
+		equal(t, "whether a PingSource of "+version+" needs conversion", hasOtherFields("pingsources.sources.knative.dev", version), differs)
 	}
 }
 

@@ -23,10 +23,9 @@ func fitCRD(crd, live *object) error {
 		if slices.ContainsFunc(versions, func(v any) bool { return v.(map[string]any)["name"] == name }) {
 			continue
 		}
-		// Knative's other versions differ in name alone. This one has other fields, which would be dropped unread.
-		if name == "v1alpha1" && strategy == "Webhook" && crd.GetName() != "domainmappings.serving.knative.dev" {
+		if strategy == "Webhook" && hasOtherFields(crd.GetName(), name) {
 			return fmt.Errorf("nothing was changed: some %s may be stored as %s, which only Knative's webhook can convert; "+
-				"start Knative again, run the storage version migration in its serving-post-install-jobs.yaml, and then run this command again", crd.GetName(), name)
+				"start Knative again, run the storage version migration in the post-install jobs of its release, and then run this command again", crd.GetName(), name)
 		}
 		old := maps.Clone(versions[0].(map[string]any))
 		old["name"], old["served"], old["storage"] = name, false, false
@@ -34,6 +33,14 @@ func fitCRD(crd, live *object) error {
 	}
 	spec["versions"] = versions
 	return nil
+}
+
+// hasOtherFields reports whether an old version of Knative's has fields that would be dropped unread. The others differ in name alone.
+func hasOtherFields(crd, version string) bool {
+	if crd == "pingsources.sources.knative.dev" {
+		return version != "v1beta2"
+	}
+	return version == "v1alpha1" && crd != "domainmappings.serving.knative.dev"
 }
 
 // takeOver replaces the spec of another platform's CRD. An apply would leave the fields that only other managers

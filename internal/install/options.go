@@ -12,13 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"rouse.dev/rouse/internal/link"
 	"rouse.dev/rouse/internal/settings"
 )
 
 // Options are the flags of one run. Nil keeps the earlier choice, and an empty string takes it back.
 type Options struct {
-	Image, ServiceType, PullSecret, S3, Domain *string
-	Replicas                                   *int32
+	Image, ServiceType, PullSecret, S3, NATS, Domain *string
+	Replicas, EventReplicas                          *int32
 
 	IngressClass, ParentGateway, ProxyPods, RuntimeMirror *string
 }
@@ -61,6 +62,13 @@ func (o Options) Validate() error {
 			errs = append(errs, fmt.Errorf("--%s cannot be %q; give %s", f.flag, *f.value, f.want))
 		}
 	}
+	// The value is not quoted, as it may have a password.
+	if o.NATS != nil && *o.NATS != "" && !natsURLs.MatchString(*o.NATS) {
+		errs = append(errs, fmt.Errorf("--nats takes nats://HOST:PORT or tls://HOST:PORT, or several with commas between; credentials go in the Secret %s", link.StorageSecret))
+	}
+	if n := o.EventReplicas; n != nil && *n != 1 && *n != 3 {
+		errs = append(errs, fmt.Errorf("--event-replicas cannot be %d; give 1, or 3 to outlast the loss of a node", *n))
+	}
 	if o.Replicas != nil && *o.Replicas < 1 {
 		errs = append(errs, fmt.Errorf("--replicas cannot be %d; give 1, or more to outlast the loss of a node", *o.Replicas))
 	}
@@ -68,6 +76,10 @@ func (o Options) Validate() error {
 }
 
 var bucketURL = regexp.MustCompile(`^s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[^\s?#$]*)?$`)
+
+const natsURL = `(nats|tls)://([\w.-]+|\[[[:xdigit:]:.]+\])(:\d{1,5})?`
+
+var natsURLs = regexp.MustCompile("^" + natsURL + "(," + natsURL + ")*$")
 
 func isName(s string) bool   { return len(validation.IsDNS1123Subdomain(s)) == 0 }
 func isDomain(s string) bool { return settings.CheckDomain(s) == nil }

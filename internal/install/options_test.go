@@ -16,6 +16,7 @@ func TestValidate(t *testing.T) {
 		{"service-type", &o.ServiceType, "NodePort|ClusterIP|LoadBalancer", "|nodeport|ExternalName"},
 		{"pull-secret", &o.PullSecret, "|login", "a/b|Login"},
 		{"s3", &o.S3, "|s3://code|s3://code/a/b", "code|s3://|s3:///a|s3://BUCKET/PREFIX|https://code/a|s3://code/a b"},
+		{"nats", &o.NATS, "|nats://a|tls://a.b:4222,tls://[::1]:1", "a:4222|http://a|nats://|nats://u:p@a|nats://a,|nats://a/b"},
 		{"domain", &o.Domain, "|Apps.example.com", "*.example.com|https://example.com|example.com:80"},
 		{"ingress-class", &o.IngressClass, "|traefik", "a b"},
 		{"parent-gateway", &o.ParentGateway, "|edge/public", "public|edge/|/public|a/b/c"},
@@ -35,6 +36,9 @@ func TestValidate(t *testing.T) {
 			}
 		}
 		*c.field = nil
+	}
+	if (Options{EventReplicas: new(int32(2))}).Validate() == nil {
+		t.Error("--event-replicas 2 is accepted")
 	}
 	if (Options{Replicas: new(int32(0))}).Validate() == nil {
 		t.Error("--replicas 0 is accepted")

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -20,15 +21,18 @@ const Namespace = settings.Namespace
 
 // Names in the manifests.
 const (
-	controller     = "rouse-controller"
-	gateway        = "rouse-gateway"
-	store          = "rouse-store"
-	apiService     = "v1.rouse.dev"
-	configCluster  = "config-cluster"
-	configDomain   = "config-domain"
-	bucketVariable = "ROUSE_S3"
-	nameLabel      = "app.kubernetes.io/name"
-	componentLabel = "app.kubernetes.io/component"
+	controller      = "rouse-controller"
+	gateway         = "rouse-gateway"
+	store           = "rouse-store"
+	events          = "rouse-events"
+	apiService      = "v1.rouse.dev"
+	configCluster   = "config-cluster"
+	configDomain    = "config-domain"
+	bucketVariable  = "ROUSE_S3"
+	natsVariable    = "ROUSE_NATS"
+	serversVariable = "ROUSE_EVENT_REPLICAS"
+	nameLabel       = "app.kubernetes.io/name"
+	componentLabel  = "app.kubernetes.io/component"
 )
 
 type object = unstructured.Unstructured
@@ -44,7 +48,14 @@ func Render(o Options) ([]*unstructured.Unstructured, error) {
 
 // render returns the objects in the order in which to apply them.
 func (c choices) render() ([]*object, error) {
-	objects, err := buildBase(c.s3 != "")
+	var components []string
+	if c.s3 != "" {
+		components = append(components, "../base/s3")
+	}
+	if c.nats != "" {
+		components = append(components, "../base/nats")
+	}
+	objects, err := buildBase(components...)
 	if err != nil {
 		return nil, fmt.Errorf("this program's own manifests are damaged (%w); build it again from a clean checkout", err)
 	}
@@ -54,7 +65,10 @@ func (c choices) render() ([]*object, error) {
 	for _, obj := range objects {
 		switch {
 		case obj.GetKind() == "Deployment":
-			c.shapeDeployment(obj)
+			c.shapeWorkload(obj)
+		case obj.GetKind() == "StatefulSet":
+			c.shapeWorkload(obj)
+			c.shapeOwnStorage(obj)
 		case obj.GetKind() == "Service" && obj.GetName() == gateway && c.serviceType != "":
 			child(obj.Object, "spec")["type"] = c.serviceType
 		}
@@ -64,7 +78,7 @@ func (c choices) render() ([]*object, error) {
 	return slices.Insert(objects, at, slices.Concat(configMap(configCluster, c.cluster), configMap(configDomain, c.domains))...), nil
 }
 
-func (c choices) shapeDeployment(d *object) {
+func (c choices) shapeWorkload(d *object) {
 	if n, ok := c.replicas[d.GetName()]; ok {
 		child(d.Object, "spec")["replicas"] = int64(n)
 	}
@@ -76,13 +90,21 @@ func (c choices) shapeDeployment(d *object) {
 	if secrets != nil {
 		pod["imagePullSecrets"] = secrets
 	}
-	container := pod["containers"].([]any)[0].(map[string]any)
-	container["image"] = c.image
-	if d.GetName() == store && c.s3 != "" {
-		for _, v := range container["env"].([]any) {
-			if v := v.(map[string]any); v["name"] == bucketVariable {
-				v["value"] = c.s3
-			}
+	containerOf(d.Object)["image"] = c.image
+	setVariable(d, bucketVariable, c.s3)
+	setVariable(d, natsVariable, c.nats)
+}
+
+func containerOf(workload map[string]any) map[string]any {
+	return child(workload, "spec", "template", "spec")["containers"].([]any)[0].(map[string]any)
+}
+
+// setVariable changes one that a workload's container has, and adds none.
+func setVariable(workload *object, name, value string) {
+	env, _ := containerOf(workload.Object)["env"].([]any)
+	for _, v := range env {
+		if v := v.(map[string]any); v["name"] == name {
+			v["value"] = value
 		}
 	}
 }
@@ -104,7 +126,7 @@ func configMap(name string, data map[string]string) []*object {
 }
 
 // buildBase runs Kustomize on the embedded base, so that both ways to install have one source.
-func buildBase(s3 bool) ([]*object, error) {
+func buildBase(components ...string) ([]*object, error) {
 	files := filesys.MakeFsInMemory()
 	err := fs.WalkDir(deploy.Base, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -116,10 +138,7 @@ func buildBase(s3 bool) ([]*object, error) {
 		}
 		return files.WriteFile(path.Join("/base", name), data)
 	})
-	overlay := "resources: [../base]\n"
-	if s3 {
-		overlay += "components: [../base/s3]\n"
-	}
+	overlay := "resources: [../base]\ncomponents: [" + strings.Join(components, ", ") + "]\n"
 	if err := cmp.Or(err, files.WriteFile("/overlay/kustomization.yaml", []byte(overlay))); err != nil {
 		return nil, err
 	}

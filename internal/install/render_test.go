@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -81,6 +83,8 @@ func TestPodsAreRestrictedAndCanBeDrained(t *testing.T) {
 		objects := rendered(t, o)
 		deployments := all[appsv1.Deployment](t, objects)
 		equal(t, "the number of Deployments", len(deployments), 3)
+		set := all[appsv1.StatefulSet](t, objects)[events].Spec
+		deployments[events] = appsv1.Deployment{Spec: appsv1.DeploymentSpec{Selector: set.Selector, Template: set.Template}}
 		for name, d := range deployments {
 			pod := d.Spec.Template.Spec
 			if s := pod.SecurityContext; pod.HostNetwork || pod.HostPID || pod.HostIPC || len(pod.InitContainers) > 0 || len(s.Sysctls) > 0 ||
@@ -125,6 +129,35 @@ func TestRolesGiveNoMoreThanTheyMust(t *testing.T) {
 					name != controller && (strings.HasSuffix(resource, "/status") || resource == "clusterdomainclaims"):
 					t.Errorf("%s may %v %s", name, rule.Verbs, resource)
 				}
+			}
+		}
+	}
+}
+
+func TestEveryKindIsCheckedAndHasItsRoles(t *testing.T) {
+	objects := rendered(t, Options{})
+	roles := all[rbacv1.ClusterRole](t, objects)
+	hooks := [][]admissionv1.RuleWithOperations{
+		all[admissionv1.MutatingWebhookConfiguration](t, objects)["rouse"].Webhooks[0].Rules,
+		all[admissionv1.ValidatingWebhookConfiguration](t, objects)["rouse"].Webhooks[0].Rules,
+	}
+	for name, crd := range all[apiextensionsv1.CustomResourceDefinition](t, objects) {
+		if crd.Spec.Scope != apiextensionsv1.NamespaceScoped {
+			continue
+		}
+		group, plural := crd.Spec.Group, crd.Spec.Names.Plural
+		for _, rules := range hooks {
+			if !slices.ContainsFunc(rules, func(r admissionv1.RuleWithOperations) bool {
+				return r.APIGroups[0] == group && slices.Contains(r.Resources, plural)
+			}) {
+				t.Errorf("a webhook misses %s", name)
+			}
+		}
+		for _, need := range [][3]string{{"rouse-view", "list", plural}, {"rouse-edit", "create", plural}, {controller, "watch", plural}, {controller, "update", plural + "/status"}} {
+			if !slices.ContainsFunc(roles[need[0]].Rules, func(r rbacv1.PolicyRule) bool {
+				return r.APIGroups[0] == group && slices.Contains(r.Verbs, need[1]) && slices.Contains(r.Resources, need[2])
+			}) {
+				t.Errorf("%s may not %s %s", need[0], need[1], need[2])
 			}
 		}
 	}

@@ -5,11 +5,11 @@ import "slices"
 // retraction returns obj as a strategic merge patch that also removes the fields of choices that are taken back, or
 // nil if it has none. An apply would keep those that were written with kubectl.
 func (p *Plan) retraction(obj *object) map[string]any {
-	if obj.GetKind() != "Deployment" {
+	if !isKind("Deployment", "StatefulSet")(obj) {
 		return nil
 	}
 	patch, needed := obj.DeepCopy().Object, false
-	pod := child(patch, "spec", "template", "spec")
+	pod, container := child(patch, "spec", "template", "spec"), containerOf(patch)
 	without := func(list any, name string) []any {
 		entries, _ := list.([]any)
 		return append(entries, map[string]any{"name": name, "$patch": "delete"})
@@ -25,10 +25,12 @@ func (p *Plan) retraction(obj *object) map[string]any {
 		if p.chosen.s3 != "" {
 			data["persistentVolumeClaim"] = nil
 		} else {
-			container := pod["containers"].([]any)[0].(map[string]any)
 			container["env"], container["envFrom"] = without(container["env"], bucketVariable), nil
 			data["emptyDir"], child(patch, "spec", "strategy")["rollingUpdate"] = nil, nil
 		}
+	}
+	if obj.GetName() == controller && p.earlier.nats != "" && p.chosen.nats == "" {
+		container["env"], needed = without(container["env"], natsVariable), true
 	}
 	if !needed {
 		return nil

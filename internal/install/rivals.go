@@ -17,6 +17,15 @@ import (
 // Deployments of Knative Serving that act on its kinds. The last two are from releases before 1.11.
 var knativeParts = []string{"activator", "autoscaler", "autoscaler-hpa", "controller", "webhook", "domain-mapping", "domainmapping-webhook"}
 
+// Those of Knative Eventing that act on Brokers, Triggers and PingSources, and the webhooks that the second answers.
+var (
+	eventingParts = []string{"eventing-controller", "eventing-webhook", "mt-broker-controller", "pingsource-mt-adapter"}
+	eventingHooks = []string{"webhook.eventing.knative.dev", "validation.webhook.eventing.knative.dev", "config.webhook.eventing.knative.dev", "sinkbindings.webhook.sources.knative.dev"}
+)
+
+// Kubeless's controllers of the triggers that its main one does not run.
+var kubelessParts = []string{"kafka-trigger-controller", "nats-trigger-controller", "kinesis-trigger-controller"}
+
 // rivals is what still runs, or is still registered, of the platforms that Rouse replaces.
 type rivals struct {
 	operators, controllers map[string][]string // Deployments with replicas, by namespace
@@ -36,7 +45,7 @@ func (c *Cluster) refuseRivals(ctx context.Context) error {
 		switch {
 		case isOperator(&d) && c.operatorServes(ctx):
 			into = r.operators
-		case !isKnative(&d) && !isKubeless(&d):
+		case !isKnative(&d) && !isEventing(&d) && !isKubeless(&d):
 			continue
 		}
 		if ptr.Deref(d.Spec.Replicas, 1) > 0 {
@@ -56,7 +65,7 @@ func (c *Cluster) refuseRivals(ctx context.Context) error {
 			return err
 		}
 		for _, hook := range hooks.Items {
-			if strings.HasSuffix(hook.GetName(), ".serving.knative.dev") {
+			if strings.HasSuffix(hook.GetName(), ".serving.knative.dev") || slices.Contains(eventingHooks, hook.GetName()) {
 				r.webhooks = append(r.webhooks, title(kind, hook.GetName()))
 			}
 		}
@@ -69,16 +78,24 @@ func isKnative(d *appsv1.Deployment) bool {
 		(d.Namespace == Namespace || d.Labels[nameLabel] == "knative-serving" || d.Labels["serving.knative.dev/release"] != "")
 }
 
+func isEventing(d *appsv1.Deployment) bool {
+	return slices.Contains(eventingParts, d.Name) &&
+		(d.Namespace == "knative-eventing" || d.Labels[nameLabel] == "knative-eventing" || d.Labels["eventing.knative.dev/release"] != "")
+}
+
 func isKubeless(d *appsv1.Deployment) bool {
-	return d.Labels["kubeless"] == "controller" || strings.HasSuffix(d.Name, "kubeless-controller-manager")
+	return d.Labels["kubeless"] == "controller" || strings.HasSuffix(d.Name, "kubeless-controller-manager") ||
+		slices.Contains(kubelessParts, d.Labels["kubeless"]) || slices.Contains(kubelessParts, d.Name)
 }
 
 func isOperator(d *appsv1.Deployment) bool { return d.Name == "knative-operator" }
 
-// operatorServes is false only for an operator that is known to have no Serving to restore, such as one kept for Eventing.
+// operatorServes is false only for an operator that is known to have nothing to restore.
 func (c *Cluster) operatorServes(ctx context.Context) bool {
-	found, err := c.in("KnativeServing", "").List(ctx, metav1.ListOptions{Limit: 1})
-	return err != nil || len(found.Items) > 0
+	return slices.ContainsFunc([]string{"KnativeServing", "KnativeEventing"}, func(kind string) bool {
+		found, err := c.in(kind, "").List(ctx, metav1.ListOptions{Limit: 1})
+		return err != nil || len(found.Items) > 0
+	})
 }
 
 func (c *Cluster) findPods(ctx context.Context, r rivals, namespace, selector string) error {
@@ -106,7 +123,8 @@ func (r rivals) refusal() error {
 		}
 	}
 	step("Stop the Knative operator, which would start the rest again:", "scale --replicas=0 deployment", r.operators)
-	step("Stop the controllers. Services that sleep, or are reached through Knative's activator, do not answer until their traffic moves to Rouse:",
+	step("Stop the controllers. Services that sleep, or are reached through Knative's activator, do not answer until their traffic moves to Rouse, "+
+		"and triggers pause:",
 		"scale --replicas=0 deployment", r.controllers)
 	if len(r.webhooks) > 0 {
 		steps = append(steps, "Remove Knative's webhooks, which refuse every change once it has stopped:\n       kubectl delete "+strings.Join(r.webhooks, " "))
@@ -115,12 +133,12 @@ func (r rivals) refusal() error {
 	if len(steps) == 0 {
 		return nil
 	}
-	text := "nothing was changed: Knative Serving or Kubeless is still active here, and would fight Rouse over the same objects. To hand over:\n"
+	text := "nothing was changed: Knative or Kubeless is still active here, and would fight Rouse over the same objects. To hand over:\n"
 	for i, what := range append(steps, "Run this command again. It takes over the stored objects as they are.") {
 		text += fmt.Sprintf("  %d. %s\n", i+1, what)
 	}
 	return errors.New(text + "Do not delete their CRDs or the namespace " + Namespace + ", nor uninstall them with `kubectl delete -f`, Helm or the operator: " +
-		"your Services, Revisions, Functions and settings would go too")
+		"your Services, Revisions, Functions, triggers and settings would go too")
 }
 
 // noteLeftovers tells of the workloads of an earlier platform. They may still have traffic, so only the operator can remove them.
@@ -135,5 +153,8 @@ func (c *Cluster) noteLeftovers(ctx context.Context) {
 			c.say("%s's Deployments of your programs are still there, and Rouse does not use them. Once traffic has moved to Rouse, remove them:\n  kubectl delete deployments -A -l %s%s",
 				left.platform, left.selector, left.more)
 		}
+	}
+	if found, err := c.in("CronJob", "").List(ctx, metav1.ListOptions{LabelSelector: "created-by=kubeless", Limit: 1}); err == nil && len(found.Items) > 0 {
+		c.say("Kubeless's CronJobs are still there, so each tick comes twice. Remove them now:\n  kubectl delete cronjobs -A -l created-by=kubeless")
 	}
 }

@@ -15,8 +15,8 @@ import (
 const managed = "app.kubernetes.io/managed-by=rouse"
 
 // Kept says what Uninstall leaves.
-const Kept = "Kept: the CRDs, your Services, Functions and other objects, the namespace " + Namespace + " with its settings, and any claim " + store +
-	". Nothing answers requests until Rouse is installed again; --s3, --replicas, --service-type and --pull-secret must then be given anew."
+const Kept = "Kept: the CRDs, your Services, Functions and other objects, the namespace " + Namespace + " with its settings, and the claims of " + store + " and " + events +
+	". Nothing answers requests until Rouse is installed again; --s3, --nats, --replicas, --service-type and --pull-secret must then be given anew."
 
 // Uninstall deletes the platform and what it made, and calls removed with the name of each object. It can be
 // repeated. ctx bounds it all; wait says whether it lets the controller end before it clears up after it.
@@ -43,7 +43,7 @@ func (c *Cluster) Uninstall(ctx context.Context, dryRun, wait bool, removed func
 		return nil
 	}
 
-	objects, err := buildBase(false)
+	objects, err := buildBase()
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,8 @@ const (
 	pollEvery = 500 * time.Millisecond
 	// storeGrace is how long the store may lag behind the rest before it gets a warning.
 	storeGrace = 20 * time.Second
+	// eventsGrace is the same for the event storage, whose Pods are replaced one by one.
+	eventsGrace = 90 * time.Second
 )
 
 // A check returns what is not yet so, or "".
@@ -48,6 +50,7 @@ func (p *Plan) Wait(ctx context.Context) error {
 		c.say("%s is ready", step.subject)
 	}
 	p.awaitStore(ctx)
+	p.awaitOwnStorage(ctx)
 	return nil
 }
 
@@ -83,7 +86,7 @@ func (p *Plan) awaitStore(ctx context.Context) {
 	defer cancel()
 	if p.chosen.s3 == "" {
 		claim, _ := get[corev1.PersistentVolumeClaim](ctx, c.in("PersistentVolumeClaim", Namespace), store)
-		if claim != nil && claim.Spec.VolumeName == "" && ptr.Deref(claim.Spec.StorageClassName, "") == "" {
+		if claim != nil && lacksClass(*claim) {
 			c.say("Warning: functions do not work yet, though services do: the claim %s has no storage class. "+
 				"Give the cluster a default one, or run this command again with --s3 s3://BUCKET/PREFIX", store)
 			return
@@ -94,6 +97,10 @@ func (p *Plan) awaitStore(ctx context.Context) {
 		return
 	}
 	c.say("%s is ready", store)
+}
+
+func lacksClass(claim corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName == "" && ptr.Deref(claim.Spec.StorageClassName, "") == ""
 }
 
 func (c *Cluster) rollout(name string) check {
@@ -111,16 +118,21 @@ func (c *Cluster) rollout(name string) check {
 				return condition.Message, nil
 			}
 		}
-		pods, err := list[corev1.Pod](ctx, c.in("Pod", Namespace), podsOf(name))
-		// The newest Pod comes first, as an older one may have the fault that this rollout mends.
-		slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-		for _, pod := range pods {
-			if why := trouble(pod); why != "" {
-				return why, nil
-			}
-		}
-		return "rolling out", err
+		return c.troubleOf(ctx, name)
 	}
+}
+
+// troubleOf says why a part has not rolled out.
+func (c *Cluster) troubleOf(ctx context.Context, name string) (string, error) {
+	pods, err := list[corev1.Pod](ctx, c.in("Pod", Namespace), podsOf(name))
+	// The newest Pod comes first, as an older one may have the fault that this rollout mends.
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	for _, pod := range pods {
+		if why := trouble(pod); why != "" {
+			return why, nil
+		}
+	}
+	return "rolling out", err
 }
 
 // trouble says why a Pod is not ready, or "" if it is, or is on its way out.

@@ -8,6 +8,7 @@ package link
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -20,6 +21,7 @@ const (
 	HTTPPort, HTTPSPort = 8080, 8443
 	LocalPort           = 8081
 	LinkPort            = 9444
+	DeliveryPort        = 9445
 	AdminPort           = 9080
 )
 
@@ -31,6 +33,11 @@ const (
 	// MaxMessage bounds a message, in bytes.
 	MaxMessage = 1 << 30
 )
+
+// DeliveryStreams is for both ends of a connection to DeliveryPort. Its pings notice a lost node.
+func DeliveryStreams() *http.HTTP2Config {
+	return &http.HTTP2Config{SendPingTimeout: Heartbeat, PingTimeout: Silence - Heartbeat, MaxConcurrentStreams: pool.MaxQueue}
+}
 
 // An Update is a change in what gateways must know. A nil value in a map removes its key.
 type Update struct {
@@ -74,6 +81,18 @@ type Cluster struct {
 	Proxies []netip.Prefix
 	// Challenges holds the answers to cert-manager's HTTP-01 challenges, by host and token, joined by a slash.
 	Challenges map[string]string
+	Storage    Storage
+}
+
+// StorageSecret names the Secret with the credentials for an operator's NATS cluster.
+const StorageSecret = "rouse-nats"
+
+// Storage says where events are kept.
+type Storage struct {
+	URL string
+	// Key is that of Rouse's own servers. For an operator's, Secret has the data of StorageSecret.
+	Key    []byte            `json:",omitempty"`
+	Secret map[string][]byte `json:",omitempty"`
 }
 
 // An Answer is a gateway's.

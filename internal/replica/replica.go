@@ -17,7 +17,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"rouse.dev/rouse/internal/backlog"
+	"rouse.dev/rouse/internal/backlog/remote"
 	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/intake"
 )
 
 const (
@@ -39,8 +42,8 @@ type Options struct {
 	Controller string
 	// Identity returns the link's. It is asked at each dial, so that a new key reaches a running gateway.
 	Identity func() (*tls.Config, error)
-	// Local takes the calls from inside the cluster. Peers has the same port at every gateway.
-	HTTP, HTTPS, Local, Peers, Admin net.Listener
+	// Local takes the calls from inside the cluster. Peers and Deliveries have the same ports at every gateway.
+	HTTP, HTTPS, Local, Peers, Deliveries, Admin net.Listener
 	// Propagation is how long proxies and load balancers may still send to a gateway that is no longer listed.
 	Propagation time.Duration
 }
@@ -67,6 +70,9 @@ func Run(ctx context.Context, options Options) error {
 	peers := newPeers(r.Address, r.Peers.Addr().(*net.TCPAddr).Port, identity, state)
 	defer peers.close()
 	state.pools.BorrowFrom(peers)
+	store := backlog.New(remote.Dialer(state.storage))
+	defer store.Close()
+	r.gateway.StoreIn(intake.New(store))
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -85,19 +91,23 @@ func Run(ctx context.Context, options Options) error {
 	}
 	public, local := gateway.NewServer(r.clients(r.servePublic)), gateway.NewServer(r.clients(r.serveLocal))
 	public.TLSConfig = state.certs.TLSConfig()
+	deliveries := r.deliveries()
 	admin, lending := &http.Server{Handler: r.admin(), ReadHeaderTimeout: 10 * time.Second}, peers.server()
 	defer func() { _, _ = admin.Close(), lending.Close() }()
 	serve(admin, r.Admin)
 	// Until the first update every host would be unknown, so early clients wait in the listeners' queues.
 	if state.await(ctx, func() bool { return state.whole }) {
+		known := state.storage()
+		tasks.Go(func() { r.followStorage(linked, store, known) })
 		serve(lending, tls.NewListener(r.Peers, lending.TLSConfig))
 		serve(public, r.HTTP)
 		serve(public, tls.NewListener(r.HTTPS, state.certs.TLSConfig()))
 		serve(local, r.Local)
+		serve(deliveries, tls.NewListener(r.Deliveries, deliveries.TLSConfig.Clone()))
 		<-ctx.Done()
 		r.leave()
 	}
-	r.finish(public, local)
+	r.finish(public, local, deliveries)
 	failure, _ := errors.AsType[listenError](context.Cause(ctx))
 	return failure.error
 }

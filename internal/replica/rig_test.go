@@ -39,15 +39,16 @@ var revision = pool.Key{Namespace: "default", Name: "shop-00001"}
 // It is its own launcher.
 type rig struct {
 	*testing.T
-	config     pool.Config
-	handler    http.HandlerFunc
-	hub        *hub.Hub
-	pools      *pool.Set
-	pool       *pool.Pool
-	controller string
-	identity   *tls.Config
-	gateways   []*running
-	client     *http.Client
+	config       pool.Config
+	handler      http.HandlerFunc
+	hub          *hub.Hub
+	pools        *pool.Set
+	pool         *pool.Pool
+	controller   string
+	identity     *tls.Config
+	gateways     []*running
+	client       *http.Client
+	deliveryPort int
 	// away ends the links, and keeps new ones from being made.
 	away context.CancelFunc
 
@@ -120,12 +121,15 @@ func newRig(t *testing.T, config pool.Config, handler http.HandlerFunc) *rig {
 		r.away()
 		pools.Close(context.Background())
 	})
-	port := "0"
+	port, deliveryPort := "0", "0"
 	for i := range 2 {
 		address := fmt.Sprintf("127.0.%d.%d", 1+rigs.Add(1)%250, 2+i)
 		free := func() net.Listener { return r.listen(address + ":0") }
 		options := replica.Options{Address: address, Controller: r.controller, Identity: func() (*tls.Config, error) { return identity, nil }, Peers: r.listen(address + ":" + port), Propagation: 200 * time.Millisecond}
 		options.HTTP, options.HTTPS, options.Local, options.Admin = free(), free(), free(), free()
+		options.Deliveries = r.listen(address + ":" + deliveryPort)
+		r.deliveryPort = options.Deliveries.Addr().(*net.TCPAddr).Port
+		deliveryPort = strconv.Itoa(r.deliveryPort)
 		_, port, _ = net.SplitHostPort(options.Peers.Addr().String())
 		ctx, cancel := context.WithCancel(context.Background())
 		var run sync.WaitGroup

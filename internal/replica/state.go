@@ -149,6 +149,12 @@ func (s *state) gateways() []string {
 	return s.cluster.Gateways
 }
 
+func (s *state) storage() link.Storage {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.cluster.Storage
+}
+
 func (s *state) challenge(hostAndToken string) string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

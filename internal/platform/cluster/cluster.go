@@ -35,6 +35,8 @@ type Options struct {
 	Name, Address string
 	// Data is a folder for logs.
 	Data string
+	// NATS has the URLs of the operator's event storage, or is empty for Rouse's own.
+	NATS string
 }
 
 type replica struct {
@@ -70,7 +72,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	// To exit while the API server is away would add the kubelet's backoff to the outage.
 	for tries := 0; ; tries++ {
-		if r.facts, err = learn(ctx, r.kube, r.Name); err == nil {
+		if r.facts, err = learn(ctx, r.kube, r.Name, r.NATS); err == nil {
 			break
 		}
 		if tries%30 == 5 {

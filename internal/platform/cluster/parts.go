@@ -66,6 +66,7 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 	events := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "rouse"})
 	r.pools = pool.NewSet(pool.Unlimited)
 	r.hub = hub.New(r.pools)
+	r.hub.ChangeCluster(func(c *link.Cluster) { c.Storage = r.facts.storage })
 	r.builds = podbuild.New(podbuild.Options{Client: r.kube, Image: r.facts.image, StoreURL: r.facts.store, Key: r.facts.storeKey})
 	if r.pods, err = newPodInformer(r.kube); err != nil {
 		return err
