@@ -50,6 +50,10 @@ rules:
 - apiGroups: [eventing.knative.dev]
   resources: [brokers/finalizers]
   verbs: [update]
+# Some clusters ask for this of whoever gives an object an owner, and these go with their Function.
+- apiGroups: [kubeless.io]
+  resources: [httptriggers, cronjobtriggers, kinesistriggers]
+  verbs: [delete]
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, delete]

@@ -23,6 +23,9 @@ rules:
 - apiGroups: [rouse.dev]
   resources: [services/log, builds/log, functions/calls]
   verbs: [get]
+- apiGroups: [rouse.dev]
+  resources: [deadletters]
+  verbs: [get, list]
 ---
 # Status is the controller's to write, and a ClusterDomainClaim is the cluster's to grant.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -49,6 +52,13 @@ rules:
 - apiGroups: [rouse.dev]
   resources: [sources]
   verbs: [get, update]
+- apiGroups: [rouse.dev]
+  resources: [deadletters]
+  verbs: [delete, deletecollection]
+# A replay.
+- apiGroups: [rouse.dev]
+  resources: [deadletters/proxy]
+  verbs: [create]
 # A call may use any HTTP method.
 - apiGroups: [rouse.dev]
   resources: [functions/proxy]

@@ -12,11 +12,13 @@ const knativesController = `{apiVersion: apps/v1, kind: Deployment, metadata: {n
 
 // Between the two installs the test gives the objects what Knative would have left on them.
 func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
-	u := soleUser(t)
+	u, c := eventUser(t)
 	operator := u.operator()
 	u.apply(greeting("shop", "Old"))
 	u.apply(greeting("shop", "New") + "  traffic: [{tag: old, revisionName: shop-00001, percent: 30}, {latestRevision: true, percent: 70}]\n")
 	u.run("rouse", "domain", "add", "shop.example.org", "shop")
+	u.holdEvents()
+	u.untilPublished("kept")
 	stored := func() string {
 		return u.run("kubectl", "get", "ksvc,configurations,routes,revisions", "-o", "jsonpath={range .items[*]}{.metadata.uid} {.metadata.generation} {.status.traffic}{end}")
 	}
@@ -28,6 +30,8 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 
 	u.run("kubectl", "patch", "route", "shop", "--type", "merge", "-p", `{"metadata": {"finalizers": ["routes.serving.knative.dev"]}}`)
 	u.run("kubectl", "patch", "domainmapping", "shop.example.org", "--type", "merge", "-p", `{"metadata": {"finalizers": ["domainmappings.serving.knative.dev"]}}`)
+	u.run("kubectl", "patch", "broker", "default", "--type", "merge", "-p", `{"metadata": {"finalizers": ["brokers.eventing.knative.dev"]}}`)
+	u.run("kubectl", "patch", "trigger", "late", "--type", "merge", "-p", `{"metadata": {"finalizers": ["triggers.eventing.knative.dev"]}}`)
 	u.run("kubectl", "patch", "revision", "shop-00001", "--subresource", "status", "--type", "merge", "-p", `{"status": {"containerStatuses": [{"name": "user-container"}]}}`)
 	u.run("kubectl", "label", "clusterdomainclaim", "shop.example.org", "rouse.dev/made-on-demand-")
 	_, err := u.try(ksvc("meanwhile", plain), "kubectl", "-n", "kube-public", "apply", "-f", "-")
@@ -60,14 +64,16 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	other.untilReady("meanwhile")
 	other.run("rouse", "delete", "meanwhile")
 	equal(t, "the objects after the take-over", stored(), before)
-	u.run("kubectl", "delete", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "90s")
+	u.apply(c.forwarder("late", "1"))
+	c.awaitEvents(u, "late", "kept")
+	u.run("kubectl", "delete", "trigger/late", "broker/default", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "90s")
 	equal(t, "claims", u.run("kubectl", "get", "clusterdomainclaims", "-o", "name"), "")
 }
 
 func TestTheKustomizeBaseIsWhatIsInstalled(t *testing.T) {
 	u := soleUser(t)
 	generations := func() string {
-		return u.operator().run("kubectl", "get", "deployments", "-o", "jsonpath={.items[*].metadata.generation}")
+		return u.operator().run("kubectl", "get", "deployments,statefulsets", "-o", "jsonpath={.items[*].metadata.generation}")
 	}
 	before := generations()
 	u.operator().run("kubectl", "apply", "--server-side", "-k", root+"/deploy")

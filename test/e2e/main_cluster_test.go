@@ -134,9 +134,11 @@ func resetSettings() (err error) {
 // soleUser is for a test that changes the settings, or disturbs the platform. It runs alone, in the default namespace.
 func soleUser(t *testing.T, _ ...string) *user {
 	t.Cleanup(func() {
-		_, ownErr := command("", "kubectl", "delete", "functions,ksvc,domainmappings,clusterdomainclaims,secrets", "--all")
+		_, ownErr := command("", "kubectl", "delete", "--all",
+			"httptriggers,cronjobtriggers,kafkatriggers,natstriggers,kinesistriggers,pingsources,triggers,brokers,functions,ksvc,domainmappings,clusterdomainclaims,secrets")
+		_, lettersErr := command("", "kubectl", "delete", "--raw", "/apis/rouse.dev/v1/namespaces/default/deadletters")
 		_, sharedErr := command("", "kubectl", "-n", settings.Namespace, "delete", "secrets", "--field-selector", "type=kubernetes.io/tls")
-		if err := errors.Join(ownErr, sharedErr, resetSettings()); err != nil {
+		if err := errors.Join(ownErr, lettersErr, sharedErr, resetSettings()); err != nil {
 			t.Error(err)
 		}
 	})
@@ -157,7 +159,7 @@ func (u *user) roll(parts ...string) {
 // untilWhole waits until the platform has its Pods, all ready, and no others.
 func (u *user) untilWhole() {
 	u.t.Helper()
-	u.operator().run("kubectl", "rollout", "status", "deployment", "-l", "app.kubernetes.io/name=rouse", "--timeout", "3m")
+	u.operator().run("kubectl", "rollout", "status", "deployment,statefulset", "-l", "app.kubernetes.io/name=rouse", "--timeout", "3m")
 	u.until("the platform's Pods are ready, and none is stopping", func() bool {
 		return !slices.ContainsFunc(u.parts(""), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || !isReady(&pod) })
 	})

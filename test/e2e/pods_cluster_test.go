@@ -179,14 +179,19 @@ func TestAFunctionIsBuiltAgainIntoABucket(t *testing.T) {
 }
 
 func TestNewKeysFailNoRequest(t *testing.T) {
-	u := soleUser(t)
+	u, c := eventUser(t)
 	u.deployForCrowd()
+	u.holdEvents()
+	u.untilPublished("before")
 	crowd, before := u.startCrowd(), u.get("open", "/env?name=HOSTNAME")
 	u.operator().run("kubectl", "delete", "secret", "rouse-keys")
 	u.roll("controller", "store")
 	u.until("another instance answers", func() bool { return u.get("open", "/env?name=HOSTNAME") != before })
+	u.untilPublished("after")
 	u.roll("gateway")
 	crowd.finish()
+	u.apply(c.forwarder("late", "1"))
+	c.awaitEvents(u, "late", "before", "after")
 }
 
 func TestTheWebhooksOutliveTheirSecret(t *testing.T) {

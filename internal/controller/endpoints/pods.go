@@ -1,5 +1,5 @@
 // Package endpoints keeps track of a cluster's addresses: which Pod has each, which are the gateways',
-// and the EndpointSlices that lead every Route's core Service to those.
+// and the EndpointSlices that lead the core Service of every Route and Broker to those.
 package endpoints
 
 import (

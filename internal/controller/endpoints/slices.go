@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend/kube"
 	"rouse.dev/rouse/internal/controller/loop"
@@ -93,7 +94,7 @@ func (s *Slices) reconcile(ctx context.Context, req reconcile.Request) (result r
 	if err != nil {
 		return result, err
 	}
-	if owner := metav1.GetControllerOfNoCopy(service); owner == nil || owner.Kind != "Route" || owner.APIVersion != servingv1.GroupVersion.String() || len(service.Spec.Ports) == 0 {
+	if !leadsToGateways(service) || len(service.Spec.Ports) == 0 {
 		if stored != nil { // or it would keep addresses that pass to other Pods
 			err = s.client.Delete(ctx, stored)
 		}
@@ -112,6 +113,12 @@ func (s *Slices) reconcile(ctx context.Context, req reconcile.Request) (result r
 	want = s.sliceFor(service)
 	want.ResourceVersion = stored.ResourceVersion
 	return result, s.client.Update(ctx, want)
+}
+
+func leadsToGateways(service *corev1.Service) bool {
+	owner := metav1.GetControllerOfNoCopy(service)
+	return owner != nil && (owner.Kind == "Route" && owner.APIVersion == servingv1.GroupVersion.String() ||
+		owner.Kind == "Broker" && owner.APIVersion == eventingv1.GroupVersion.String() && len(service.Spec.Selector) == 0)
 }
 
 func sliceName(service *corev1.Service) string { return names.Child(service.Name, "-rouse") }

@@ -15,10 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	kubeless "rouse.dev/rouse/api/functions/v1beta1"
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
+	sourcesv1 "rouse.dev/rouse/api/sources/v1"
 	"rouse.dev/rouse/internal/backend/kube"
 	"rouse.dev/rouse/internal/controller/endpoints"
 	"rouse.dev/rouse/internal/httptrigger"
@@ -30,7 +32,8 @@ import (
 
 func newScheme() (*runtime.Scheme, error) {
 	s := runtime.NewScheme()
-	return s, errors.Join(corev1.AddToScheme(s), discovery.AddToScheme(s), servingv1.AddToScheme(s), v1beta1.AddToScheme(s), networking.AddToScheme(s), kubeless.AddToScheme(s))
+	return s, errors.Join(corev1.AddToScheme(s), discovery.AddToScheme(s), servingv1.AddToScheme(s), v1beta1.AddToScheme(s), networking.AddToScheme(s), kubeless.AddToScheme(s),
+		eventingv1.AddToScheme(s), sourcesv1.AddToScheme(s))
 }
 
 func cacheOptions() cache.Options {

@@ -28,6 +28,10 @@ import (
 // cannot reach the API server for renewDeadline exits.
 const leaseDuration, renewDeadline, leaseRetry = 10 * time.Second, 7 * time.Second, 2 * time.Second
 
+// At a stop, triggers' calls get deliveryGrace, and their sources the rest of lastWork to record them. Only then
+// is the lease given up. Both are within the 30 seconds that a Pod has.
+const deliveryGrace, lastWork = 5 * time.Second, 20 * time.Second
+
 // Options describe a replica.
 type Options struct {
 	Config *rest.Config
@@ -135,7 +139,7 @@ func (r *replica) newManager(end context.CancelCauseFunc) (manager.Manager, erro
 		Scheme: scheme, Cache: cacheOptions(), Metrics: metrics.Options{BindAddress: "0"},
 		LeaderElection: true, LeaderElectionID: leaseName, LeaderElectionResourceLockInterface: &watchfulLock{Interface: lock, end: end},
 		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 new(leaseDuration), RenewDeadline: new(renewDeadline), RetryPeriod: new(leaseRetry), GracefulShutdownTimeout: new(10 * time.Second),
+		LeaseDuration:                 new(leaseDuration), RenewDeadline: new(renewDeadline), RetryPeriod: new(leaseRetry), GracefulShutdownTimeout: new(lastWork),
 	})
 }
 

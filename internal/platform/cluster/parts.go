@@ -17,6 +17,8 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend/kube"
+	"rouse.dev/rouse/internal/backlog"
+	"rouse.dev/rouse/internal/backlog/remote"
 	"rouse.dev/rouse/internal/build/podbuild"
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/controller/config"
@@ -25,6 +27,7 @@ import (
 	"rouse.dev/rouse/internal/controller/ingress"
 	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/controller/serving"
+	"rouse.dev/rouse/internal/controller/triggers"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/hub"
 	"rouse.dev/rouse/internal/link"
@@ -37,16 +40,19 @@ import (
 
 // parts are made by every replica, and stand still until it leads.
 type parts struct {
-	pods      cache.SharedIndexInformer
-	synced    []cache.InformerSynced
-	table     gateway.Table
-	pools     *pool.Set
-	hub       *hub.Hub
-	backend   *kube.Backend
-	builds    *podbuild.Builds
-	serving   *serving.Controllers
-	functions *functions.Controller
-	routes    http.Handler // set before leading is closed
+	pods       cache.SharedIndexInformer
+	synced     []cache.InformerSynced
+	table      gateway.Table
+	pools      *pool.Set
+	hub        *hub.Hub
+	backend    *kube.Backend
+	builds     *podbuild.Builds
+	serving    *serving.Controllers
+	functions  *functions.Controller
+	storage    *backlog.Store
+	deliveries *hub.Deliveries
+	triggers   *triggers.Controllers
+	routes     http.Handler // set before leading is closed
 }
 
 // audience is those who follow the table.
@@ -126,6 +132,15 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 	if err := endpoints.WatchStore(r.pods, r.functions.StoreChanged); err != nil {
 		return err
 	}
+	identity, err := link.TLS(r.facts.link)
+	if err != nil {
+		return err
+	}
+	r.storage, r.deliveries = backlog.New(remote.Dialer(func() link.Storage { return r.facts.storage })), r.hub.Deliveries(identity, link.DeliveryPort)
+	r.triggers, err = triggers.Setup(mgr, triggers.Options{Settings: r.settings.Current, Serving: r.serving, Gateway: r.deliveries, Store: r.storage, Used: always})
+	if err != nil {
+		return err
+	}
 	return r.settings.Setup(mgr, config.Followers{
 		Events: events,
 		Settings: func() {
@@ -134,6 +149,7 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 			}
 			r.serving.SettingsChanged()
 			r.functions.SettingsChanged()
+			r.triggers.SettingsChanged()
 			outside.LookAtAll()
 		},
 		Certificates: func(shared []*tls.Certificate) {
@@ -165,9 +181,22 @@ func (r *replica) lead(ctx context.Context) error {
 	r.routes = r.ownRoutes(collector.Before(logs.Handler(store)))
 	r.backend.Open()
 	r.functions.Open()
+	r.triggers.Open()
 	close(r.leading)
 	slog.Info("leading", "revisions", len(r.pools.Keys()))
 	<-ctx.Done()
+	r.stopTriggers()
 	store.Close()
 	return nil
+}
+
+// always says that a cluster's storage may hold something, whatever this process has seen.
+func always() bool { return true }
+
+func (r *replica) stopTriggers() {
+	grace, cancel := context.WithTimeout(context.Background(), deliveryGrace)
+	defer cancel()
+	r.triggers.Engine.Stop(grace)
+	r.deliveries.Close()
+	r.storage.Close()
 }

@@ -20,6 +20,7 @@ import (
 
 	"rouse.dev/rouse/internal/apistatus"
 	"rouse.dev/rouse/internal/build/language"
+	"rouse.dev/rouse/internal/deadletter"
 	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/link"
 	"rouse.dev/rouse/internal/webhook"
@@ -108,6 +109,7 @@ func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 			})
 		},
 	}.Register(mux)
+	deadletter.Routes{Store: r.storage, Used: always, Engine: r.triggers.Engine}.Register(mux)
 	return mux
 }
 
