@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/time/rate"
 
 	eventingv1 "rouse.dev/rouse/api/eventing/v1"
@@ -161,7 +161,7 @@ func TestAnOperatorsNATSTakesThePlaceOfTheStorage(t *testing.T) {
 	u, c := eventUser(t)
 	operator := u.operator()
 	options := embedded.Options(t.TempDir())
-	options.Host, options.Port, options.Username, options.Password = testsAddress, server.RANDOM_PORT, "rouse", "hunter2"
+	options.Host, options.Port, options.Username, options.Password = testsAddress, natsserver.RANDOM_PORT, "rouse", "hunter2"
 	theirs, err := embedded.Start(options)
 	u.must(err)
 	t.Cleanup(func() {
