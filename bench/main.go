@@ -1,9 +1,10 @@
 //go:build linux
 
-// Bench measures a wake beside a plain exec of the same program, and the gateway's rate beside the
-// program's own. Both sides of a ratio are measured in turns, within one run.
+// Bench measures a wake beside a plain exec of the same program, the gateway's rate beside the
+// program's own, and a Kafka trigger's rate beside the gateway's. Both sides of a ratio are measured in
+// turns, within one run.
 //
-// `make bench` runs it. It needs root, runc and wrk, and makes a network namespace for itself.
+// `make bench` runs it. It needs root, runc, wrk and Go, and makes a network namespace for itself.
 // `make bench-cluster` measures a wake on Kubernetes beside a bare Pod, and the platform's memory.
 package main
 
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"slices"
@@ -25,6 +27,7 @@ var (
 	wakes     = flag.Int("wakes", 40, "how many wakes to measure, at most 100")
 	onCluster = flag.Bool("cluster", false, "measure on Kubernetes")
 	rounds    = flag.Int("rounds", 5, "how many rounds of load to measure")
+	onlyKafka = flag.Bool("kafka", false, "measure only Kafka to a function, beside that function through the gateway")
 )
 
 func main() {
@@ -58,6 +61,25 @@ func run() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	defer func() { err = errors.Join(err, table.Flush()) }()
+	fmt.Fprintln(table, "MEASURE\tMEDIAN\tLEAST\tMOST\tRATIO")
+	if !*onlyKafka {
+		if err := runServices(s, table); err != nil {
+			return err
+		}
+	}
+	log.Printf("Running %d rounds of Kafka.", *rounds)
+	kafka, gateway, err := measureKafka(s)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(table, "a function through the gateway, calls/s\t%s\n", gateway.cells("%.0f"))
+	fmt.Fprintf(table, "the function from Kafka, calls/s\t%s%.2f of the gateway\n", kafka.cells("%.0f"), kafka.median()/gateway.median())
+	return nil
+}
+
+func runServices(s *server, table io.Writer) error {
 	log.Printf("Putting %d services to sleep, and waking each.", *wakes)
 	wake, exec, err := measureWakes(s)
 	if err != nil {
@@ -68,13 +90,11 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "MEASURE\tMEDIAN\tLEAST\tMOST\tRATIO")
 	fmt.Fprintf(table, "plain exec to first response, ms\t%s\n", exec.cells("%.1f"))
 	fmt.Fprintf(table, "wake to first response, ms\t%s%.2f times the exec\n", wake.cells("%.1f"), wake.median()/exec.median())
 	fmt.Fprintf(table, "direct, requests/s\t%s\n", direct.cells("%.0f"))
 	fmt.Fprintf(table, "through the gateway, requests/s\t%s%.2f of direct\n", gateway.cells("%.0f"), gateway.median()/direct.median())
-	return table.Flush()
+	return nil
 }
 
 type samples []float64

@@ -7,7 +7,11 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
+	"time"
 )
+
+// A round of load has these many connections, and lasts this long.
+const connections, loadTime = 64, 3 * time.Second
 
 // measureRates loads one instance through the gateway, and the bare program, in turns.
 func measureRates(s *server) (gateway, direct samples, err error) {
@@ -40,7 +44,7 @@ var (
 )
 
 func wrk(address, host string) (float64, error) {
-	output, err := exec.Command("wrk", "-t2", "-c64", "-d3s", "-H", "Host: "+host, "http://"+address+"/").CombinedOutput()
+	output, err := exec.Command("wrk", "-t2", fmt.Sprint("-c", connections), fmt.Sprint("-d", loadTime), "-H", "Host: "+host, "http://"+address+"/").CombinedOutput()
 	if err != nil {
 		return 0, fmt.Errorf("running wrk: %w: %s", err, output)
 	}

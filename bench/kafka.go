@@ -1,0 +1,137 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	counterHost = "counter.default.localhost"
+	// counter is a function that answers with how many events it has had.
+	counter = `apiVersion: kubeless.io/v1beta1
+kind: Function
+metadata:
+  name: counter
+  annotations: {autoscaling.knative.dev/min-scale: '1', autoscaling.knative.dev/max-scale: '1'}
+spec:
+  runtime: go
+  handler: counter.Count
+  function: |
+    package counter
+
+    import (
+        "strconv"
+        "sync/atomic"
+
+        "github.com/kubeless/kubeless/pkg/functions"
+    )
+
+    var events int64
+
+    func Count(event functions.Event, _ functions.Context) (string, error) {
+        if event.EventID != "" {
+            atomic.AddInt64(&events, 1)
+        }
+        return strconv.FormatInt(atomic.LoadInt64(&events), 10), nil
+    }
+`
+	counterTrigger = "apiVersion: kubeless.io/v1beta1\nkind: KafkaTrigger\nmetadata: {name: bench}\nspec: {topic: bench, brokers: [%q]}\n"
+	counterGroup   = "default_bench_counter_bench"
+)
+
+// measureKafka loads one function through the gateway, and from a topic with a partition for each connection, in turns.
+func measureKafka(s *server) (kafka, gateway samples, err error) {
+	if err := s.rouse(strings.NewReader(counter), "apply", "-f", "-"); err != nil {
+		return nil, nil, err
+	}
+	for range *rounds {
+		called, err := wrk(gatewayAddress, counterHost)
+		if err != nil {
+			return nil, nil, err
+		}
+		delivered, err := drain(s, int(4*called*loadTime.Seconds()))
+		if err != nil {
+			return nil, nil, err
+		}
+		kafka, gateway = append(kafka, delivered), append(gateway, called)
+	}
+	return kafka, gateway, nil
+}
+
+// drain fills a new broker, and returns the rate at which a trigger then reads it.
+func drain(s *server, backlog int) (rate float64, err error) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(connections, "bench"))
+	if err != nil {
+		return 0, err
+	}
+	defer cluster.Close()
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	records, starts := make([]*kgo.Record, backlog), kadm.Offsets{}
+	for n := range records {
+		records[n] = &kgo.Record{Topic: "bench", Partition: int32(n % connections), Value: fmt.Appendf(nil, `{"n":%d}`, n)}
+	}
+	for partition := range int32(connections) {
+		starts.AddOffset("bench", partition, 0, -1)
+	}
+	ctx, admin := context.Background(), kadm.NewClient(client)
+	before, err := counted()
+	if err = errors.Join(err, client.ProduceSync(ctx, records...).FirstErr(), admin.CommitAllOffsets(ctx, counterGroup, starts)); err != nil {
+		return 0, err
+	}
+
+	manifest := fmt.Sprintf(counterTrigger, cluster.ListenAddrs()[0])
+	if err := s.rouse(strings.NewReader(manifest), "apply", "-f", "-"); err != nil {
+		return 0, err
+	}
+	var first int
+	if err := await("the first record", func() bool { first, err = counted(); return err == nil && first > before }); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	time.Sleep(loadTime)
+	last, err := counted()
+	if rate = float64(last-first) / time.Since(began).Seconds(); last-before >= backlog {
+		return 0, errors.New("the topic ran dry during a round")
+	}
+	return rate, errors.Join(err, s.rouse(strings.NewReader(manifest), "delete", "-f", "-"), await("the trigger to stop", func() bool {
+		groups, err := admin.DescribeGroups(ctx, counterGroup)
+		return err == nil && len(groups[counterGroup].Members) == 0
+	}))
+}
+
+func counted() (n int, err error) {
+	request, _ := http.NewRequest(http.MethodGet, "http://"+gatewayAddress, nil)
+	request.Host = counterHost
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if _, err := fmt.Fscan(response.Body, &n); err != nil {
+		return 0, fmt.Errorf("the function answered %s: %w", response.Status, err)
+	}
+	return n, nil
+}
+
+func await(what string, holds func() bool) error {
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("gave up waiting for " + what)
+		}
+	}
+	return nil
+}
