@@ -11,7 +11,7 @@ const kubelessName = "kubeless"
 
 func newKubelessRoot() *cobra.Command {
 	root := &cobra.Command{Use: kubelessName, Short: "Manage the functions of a Rouse server with Kubeless's commands"}
-	root.AddCommand(newAutoscale(), newFunction(), newServerConfig(), newTrigger(), &cobra.Command{
+	root.AddCommand(newAutoscale(), newFunction(), newServerConfig(), newTopic(), newTrigger(), &cobra.Command{
 		Use:   "version",
 		Short: "Print this program's version",
 		Args:  cobra.NoArgs,
@@ -20,10 +20,5 @@ func newKubelessRoot() *cobra.Command {
 			return err
 		},
 	})
-	for _, name := range []string{"topic"} {
-		root.AddCommand(&cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
-			return fmt.Errorf("the %s commands are not in Rouse yet; every function has a URL, which `rouse list` shows, and `rouse domain add` gives it a host name", name)
-		}})
-	}
 	return root
 }

@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 		newRollback(),
 		newSecret(),
 		newServerConfig(),
+		newTopic(),
 		newTraffic(),
 		newTrigger(),
 		newUp(),

@@ -31,6 +31,7 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/trigger/kafka"
 )
 
 // At a stop, requests get requestGrace to finish, triggers' calls deliveryGrace, and then programs get
@@ -175,6 +176,7 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		Handlers: map[string]http.Handler{
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
 			"/apis/rouse.dev/v1/namespaces/": p.routes,
+			kafka.TopicsPath:                 kafka.Handler(),
 			routes.Runtimes:                  p.routes,
 		},
 		Pods:    p.backend.Pods(),

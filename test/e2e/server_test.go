@@ -37,6 +37,7 @@ type server struct {
 	dir     string
 	address string // on loopback, for all of its ports
 	args    []string
+	env     []string // from the next start
 	cmd     *exec.Cmd
 	client  client.Client
 	config  string // the kubeconfig, unless it is the data folder's
@@ -73,7 +74,7 @@ func (s *server) start() error {
 	defer func() { _ = log.Close() }()
 	s.cmd = exec.Command(built("rouse"), s.args...)
 	s.cmd.Stderr = log
-	s.cmd.Env = append(os.Environ(), "DOCKER_CONFIG="+s.dir)
+	s.cmd.Env = append(append(os.Environ(), "DOCKER_CONFIG="+s.dir), s.env...)
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	stdout, err := s.cmd.StdoutPipe()
 	if err = errors.Join(err, s.cmd.Start()); err != nil {

@@ -23,6 +23,7 @@ import (
 	"rouse.dev/rouse/internal/deadletter"
 	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/link"
+	"rouse.dev/rouse/internal/trigger/kafka"
 	"rouse.dev/rouse/internal/webhook"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -99,6 +100,8 @@ func (r *replica) dialLeader(ctx context.Context, network, _ string) (net.Conn, 
 func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(ownPath+"/namespaces/{namespace}/services/{name}/log", logs)
+	mux.Handle(kafka.TopicsPath, kafka.Handler())
+	mux.Handle(kafka.TopicsPath+"/", kafka.Handler())
 	routes.Routes{
 		Runtimes: func() language.Table { return r.settings.Current().Runtimes },
 		Store:    r.builds,
