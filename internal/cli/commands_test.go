@@ -146,7 +146,9 @@ func TestHelpAndCompletion(t *testing.T) {
 	for _, command := range []string{"apply", "delete", "deploy", "describe", "image load", "image list", "image prune", "list", "logs", "rollback", "traffic",
 		"restart", "domain", "domain add", "domain list", "domain delete", "secret", "secret set", "secret registry", "secret tls", "secret list", "secret delete",
 		"function", "function deploy", "function update", "function call", "function list", "function describe", "function logs", "function top", "function delete",
-		"autoscale", "autoscale create", "autoscale list", "autoscale delete", "get-server-config"} {
+		"autoscale", "autoscale create", "autoscale list", "autoscale delete", "get-server-config",
+		"trigger", "trigger list", "trigger http", "trigger cronjob create", "trigger kafka update", "trigger nats list", "trigger kinesis delete",
+		"deadletters", "deadletters list", "deadletters show", "deadletters replay", "deadletters purge"} {
 		rouse(0, command+" --help").prints(`Examples:\n  rouse ` + command)
 	}
 	rouse(1, "image lode").says(`unknown command "lode"`)

@@ -28,10 +28,14 @@ import (
 	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
+	"rouse.dev/rouse/internal/backlog"
+	"rouse.dev/rouse/internal/backlog/embedded"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/language"
 	"rouse.dev/rouse/internal/cli"
 	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/deadletter"
+	"rouse.dev/rouse/internal/delivery"
 	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/logs"
@@ -45,6 +49,7 @@ var (
 	api        client.Client
 	logStore   *logs.Store
 	builds     *build.Store
+	events     *backlog.Store
 )
 
 func TestMain(m *testing.M) {
@@ -59,6 +64,10 @@ func TestMain(m *testing.M) {
 	own := http.NewServeMux()
 	own.Handle("/", logs.Handler(logStore))
 	routes.Routes{Runtimes: language.Builtin, Store: builds, Pools: pool.NewSet(pool.Room{})}.Register(own)
+	storage := &embedded.Server{Dir: filepath.Join(dir, "events")}
+	events = backlog.New(storage.Dial)
+	engine := delivery.New(delivery.Options{Store: events, Serves: func(string) bool { return false }, Changed: func(delivery.Owner, bool) {}})
+	deadletter.Routes{Store: events, Used: func() bool { return true }, Engine: engine}.Register(own)
 	server := check(apiserver.Start(context.Background(), apiserver.Options{
 		Dir:       dir,
 		Listener:  check(net.Listen("tcp", "127.0.0.1:0")),
@@ -80,6 +89,9 @@ func TestMain(m *testing.M) {
 	code := m.Run()
 	stop()
 	server.Stop()
+	engine.Stop(context.Background())
+	events.Close()
+	storage.Close()
 	if err := os.RemoveAll(dir); err != nil {
 		log.Fatal(err)
 	}

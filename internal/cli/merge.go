@@ -3,9 +3,11 @@ package cli
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -34,10 +36,22 @@ func recorded(obj *unstructured.Unstructured) (*unstructured.Unstructured, error
 		dropEmptyAutoscaler(obj.Object)
 		record = withoutLongTexts(obj)
 	}
+	if obj.GroupVersionKind().Group == functionKind.Group && triggerKindOf(obj.GroupVersionKind()) != nil {
+		dropFunctionOwners(obj)
+	}
 	text, err := record.MarshalJSON()
 	annotations[corev1.LastAppliedConfigAnnotation] = string(text)
 	obj.SetAnnotations(annotations)
 	return obj, err
+}
+
+// dropFunctionOwners is for an exported trigger, which would be collected with a Function that this server never had.
+func dropFunctionOwners(trigger *unstructured.Unstructured) {
+	owners := slices.DeleteFunc(trigger.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.APIVersion == trigger.GetAPIVersion() })
+	if len(owners) == 0 {
+		owners = nil // an empty list would take off the owner that the server sets
+	}
+	trigger.SetOwnerReferences(owners)
 }
 
 // mergePatch returns the patch that sets on live what wanted has, and removes what only the last apply had.

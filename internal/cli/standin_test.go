@@ -8,10 +8,12 @@ import (
 	"log"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -37,6 +39,11 @@ func startStandIn(config *rest.Config, scheme *runtime.Scheme) (stop func()) {
 		builder.ControllerManagedBy(mgr).Named("domains").For(&servingv1beta1.DomainMapping{}).Complete(reconcile.Func(settleDomain)),
 	); err != nil {
 		log.Fatal(err)
+	}
+	for _, kind := range []string{"HTTPTrigger", "CronJobTrigger", "KafkaTrigger", "NATSTrigger", "KinesisTrigger", "Broker", "Trigger", "PingSource"} {
+		if err := builder.ControllerManagedBy(mgr).For(emptyTrigger(kind)).Complete(settleTrigger(kind)); err != nil {
+			log.Fatal(err)
+		}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -130,4 +137,37 @@ func settleDomain(ctx context.Context, req reconcile.Request) (reconcile.Result,
 	domain.Status.ObservedGeneration, domain.Status.URL = domain.Generation, "http://"+domain.Name
 	domain.Status.Set(state)
 	return reconcile.Result{}, api.Status().Update(ctx, domain)
+}
+
+func emptyTrigger(kind string) *unstructured.Unstructured {
+	versions := map[string]string{"Broker": "eventing.knative.dev/v1", "Trigger": "eventing.knative.dev/v1", "PingSource": "sources.knative.dev/v1"}
+	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": cmp.Or(versions[kind], functions.GroupVersion.String()), "kind": kind}}
+}
+
+// settleTrigger makes a trigger or a Broker ready, but for these names: "away" has lost its broker, "late" is
+// ready only once its target has been missing, and "behind" has a lag and a last error.
+func settleTrigger(kind string) reconcile.Func {
+	return func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		obj := emptyTrigger(kind)
+		if err := api.Get(ctx, req.NamespacedName, obj); err != nil {
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		ready := map[string]any{"type": "Ready", "status": "True"}
+		status := map[string]any{"observedGeneration": obj.GetGeneration(), "conditions": []any{ready}}
+		observed, _, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
+		switch {
+		case req.Name == "away":
+			ready["status"], ready["reason"], ready["message"] = "False", "SourceFailing", "The broker refuses connections."
+		case req.Name == "late" && observed == 0:
+			ready["status"], ready["reason"], ready["message"] = "False", "TargetMissing", "The Function does not exist."
+		case req.Name == "behind":
+			status["lag"], status["lastError"] = int64(42), "500: \x1b[2Jboom"
+			status["lastErrorTime"] = obj.GetCreationTimestamp().Add(-5 * time.Hour).UTC().Format(time.RFC3339)
+		}
+		if host, _, _ := unstructured.NestedString(obj.Object, "spec", "host-name"); host != "" {
+			status["url"] = "http://" + host
+		}
+		obj.Object["status"] = status
+		return reconcile.Result{}, client.IgnoreNotFound(api.Status().Update(ctx, obj))
+	}
 }

@@ -41,7 +41,13 @@ func TestNameReferences(t *testing.T) {
 			flow("Revision", "ref-revision", pod),
 			flow("Route", "ref-route", "{traffic: [{configurationName: ref-config}, {configurationName: ref-service}, {revisionName: ref-revision}]}"),
 			flow("DomainMapping", "a.example", "{ref: {name: ref-service, namespace: default}, tls: {secretName: ref-secret}}"),
-			flow("DomainMapping", "b.example", "{ref: {name: ref-route}}")),
+			flow("DomainMapping", "b.example", "{ref: {name: ref-route}}"),
+			"{apiVersion: kubeless.io/v1beta1, kind: Function, metadata: {name: ref-function}}",
+			"{apiVersion: kubeless.io/v1beta1, kind: HTTPTrigger, metadata: {name: a}, spec: {function-name: ref-function, basic-auth-secret: ref-secret}}",
+			"{apiVersion: kubeless.io/v1beta1, kind: KafkaTrigger, metadata: {name: a}, spec: {secret: ref-secret, delivery: {deadLetterSink: {ref: {name: ref-function}}}}}",
+			"{apiVersion: eventing.knative.dev/v1, kind: Broker, metadata: {name: ref-broker}}",
+			"{apiVersion: eventing.knative.dev/v1, kind: Trigger, metadata: {name: a}, spec: {broker: ref-broker, subscriber: {ref: {name: ref-service}}}}",
+			"{apiVersion: sources.knative.dev/v1, kind: PingSource, metadata: {name: a}, spec: {sink: {ref: {name: ref-broker}}}}"),
 		"": "resources: [base]\nnamePrefix: eu-\nnamespace: shop\n",
 	}
 	verify := func(t *testing.T, text []byte) {
