@@ -16,7 +16,7 @@ import (
 
 func letterTo(target, trigger, body string) backlog.Letter {
 	return backlog.Letter{Trigger: trigger, Target: target, Attempts: 9, Error: "500: \x1b[2Jboom", Event: &event.Event{
-		ID: "event-1", Method: "POST", Path: "/?a=b", Header: http.Header{"Event-Key": {"k\u202e"}}, Body: []byte(body),
+		ID: "event-1", Method: "POST", Header: http.Header{"Event-Key": {"k\u202e"}}, Body: []byte(body),
 	}}
 }
 
@@ -62,8 +62,10 @@ func TestDeadLettersAreListedOverSeveralPages(t *testing.T) {
 func TestADeadLetterIsShownSafelyOrExactly(t *testing.T) {
 	u := newUser(t)
 	const body = "é \x1b]0;title\a\r\n\xff\x00\u009b"
-	u.buries(nowhere, "cronjobtrigger/tick", body)
-	u.runs("deadletters show 1").prints(`Trigger: +cronjobtrigger/tick`, `Attempts: +9`,
+	letter := letterTo(nowhere, "service/hello", body)
+	letter.Event.Path = "/?a=b"
+	u.must(events.DeadLetters(u.namespace).Add(t.Context(), letter))
+	u.runs("deadletters show 1").prints(`Trigger: +service/hello`, `Attempts: +9`,
 		`\nPOST /\?a=b\nEvent-Key: k\\u202e\n\né \\x1b\]0;title\\a\\r\n\\xff\\x00\\u009b\n$`).omits("\x1b")
 	if got := u.runs("deadletters show 1 --body").stdout.String(); got != body {
 		t.Errorf("the body is %q", got)

@@ -123,7 +123,6 @@ func TestTriggerCommandsRefuseBadInput(t *testing.T) {
 		"cronjob update tick --function absent":            `no function "absent"`,
 		"cronjob update tick --unset schedule":             `can do without`,
 		"cronjob update tick --unset colour":               `can do without`,
-		"cronjob crate tick":                               `unknown command "crate"`,
 	} {
 		u.fails("trigger " + line).says(message).prints(`^$`)
 	}

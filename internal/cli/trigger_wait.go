@@ -21,7 +21,10 @@ import (
 const triggerMoment = 5 * time.Second
 
 // passingReasons are those of a trigger that is not ready because what it names is still being made.
-var passingReasons = []string{"TargetMissing", "BrokerNotReady"}
+var passingReasons = []string{"TargetMissing", "BrokerNotReady", "FunctionNotFound"}
+
+// caveats are the reasons with which a ready trigger does less than its spec suggests.
+var caveats = []string{"FunctionIsPublic", "CertificateShared"}
 
 // reportTrigger says how a trigger stands after a change. That it is not ready is no error: the change is made, and the server keeps trying.
 func (c *client) reportTrigger(ctx context.Context, k *triggerKind, name string) error {
@@ -42,7 +45,7 @@ func (c *client) reportTrigger(ctx context.Context, k *triggerKind, name string)
 		return err
 	}
 	if ready := readiness(&t.Status.Status, t.Generation); ready.Status == corev1.ConditionTrue {
-		c.say("%s is ready", t)
+		c.sayReady(t)
 	} else {
 		c.warn(fmt.Sprintf("%s is saved, but not ready: %s\nThe server keeps trying; check on it with %s",
 			t, oneLine(cmp.Or(ready.Message, ready.Reason, "the server has reported no progress")), c.suggest(c.namespace, "describe", t.String())))
@@ -78,9 +81,22 @@ func (c *client) awaitTrigger(ctx context.Context, w waitFlags, m manifest) (str
 	if err != nil {
 		return "", err
 	}
-	c.say("%s/%s is ready", noun, m.GetName())
-	url, _, _ := unstructured.NestedString(obj.Object, "status", "url")
-	return url, nil
+	t, err := viewOf(obj)
+	if err != nil {
+		return "", err
+	}
+	c.sayReady(t)
+	return t.Status.URL, nil
+}
+
+// sayReady passes on the caveats, such as that a function with a password is open at its own URL.
+func (c *client) sayReady(t *triggerView) {
+	c.say("%s is ready", t)
+	for _, condition := range t.Status.Conditions {
+		if slices.Contains(caveats, condition.Reason) {
+			c.warn(t.String() + ": " + oneLine(condition.Message))
+		}
+	}
 }
 
 // awaitAddress returns a function once a trigger can call it, even if its last change has failed.

@@ -59,6 +59,12 @@ func TestCommandsTakeATickFromItsFailureToItsReplay(t *testing.T) {
 	_, body := u.ask(url)
 	equal(t, "the answer", body, "1")
 
+	u.run("rouse", "secret", "set", "users", "auth=ann:{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=")
+	u.until("the command warns of the function's own URL", func() bool {
+		output, err := u.try("", "rouse", "trigger", "http", "update", "web", "--basic-auth-secret", "users")
+		return err == nil && strings.Contains(output, "asks for no password")
+	})
+
 	u.run("rouse", "delete", "report")
 	u.until("the triggers have gone with their function", func() bool { return u.run("rouse", "trigger", "list") == "" })
 }
