@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +59,7 @@ func (s source) listen(ctx context.Context, status part) (err error) {
 			case refuses(err):
 				fail(fmt.Errorf("NATS at %s refuses: %w", s.server.hosts, err))
 			case errors.Is(err, nats.ErrSlowConsumer):
+				slog.Warn("dropping NATS messages that come faster than they can be stored", "trigger", s.origin) // a status keeps only the last error
 				status.sink.Note(errors.New("messages were dropped, since they came faster than they could be stored: keep the subject in a JetStream stream"))
 			default:
 				status.sink.Note(err)

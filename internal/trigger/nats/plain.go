@@ -111,7 +111,11 @@ func (l *link) store(ctx, storing context.Context, message *nats.Msg) {
 			_ = sink.Deliver(ctx, e)
 			return
 		default:
-			sink.Note(fmt.Errorf("messages wait in memory: %w", err))
+			if dropped, _ := message.Sub.Dropped(); dropped > 0 {
+				sink.Note(fmt.Errorf("%d messages were dropped, and others wait in memory: %w", dropped, err))
+			} else {
+				sink.Note(fmt.Errorf("messages wait in memory: %w", err))
+			}
 			delivery.Sleep(storing, backoff(failures))
 		}
 	}
