@@ -6,7 +6,7 @@ import (
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
 
-func newTriggerNATS() *cobra.Command { return natsTriggers.command() }
+func newTriggerNATS() *cobra.Command { return natsTriggers.command(newTriggerNATSPublish()) }
 
 var natsTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("NATSTrigger"),
