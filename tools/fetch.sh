@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts the named tools into .tools/bin, and needs no root to do so. They come from conda-forge where
-# micromamba is installed, and otherwise from PATH or the machine's apt sources. A tool that cannot
+# micromamba is installed, and otherwise from PATH, the machine's apt sources or npm. A tool that cannot
 # be had is reported, and whatever needs it then says so.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -19,6 +19,7 @@ declare -A debian=(
   [wrk]="wrk libluajit-5.1-2" [iptables]="iptables libxtables12 libnftnl11 libmnl0"
   [containerd]=containerd [catatonit]=catatonit [ip]="iproute2 libbpf1 libmnl0"
 )
+declare -A npm=([kinesalite]=kinesalite@3.3.3)
 # The other programs that a tool brings.
 declare -A companions=(
   [kubelet]="kube-proxy kube-apiserver kube-controller-manager kube-scheduler"
@@ -66,8 +67,14 @@ from_debian() {
   done
 }
 
+from_npm() {
+  [[ -v npm[$1] ]] || return 1
+  PATH=$tools/bin:$PATH npm install --silent --no-audit --no-fund --no-update-notifier --ignore-scripts --prefix "$tools/npm/$1" "${npm[$1]}" || return 1
+  ln -sf "../npm/$1/node_modules/.bin/$1" "$tools/bin/$1"
+}
+
 for tool in "$@"; do
   read -ra programs <<<"$tool ${companions[$tool]:-}"
-  fetched "${programs[@]}" || from_conda "${programs[@]}" || on_path "${programs[@]}" || from_debian "${programs[@]}" ||
-    echo "Cannot fetch $tool: install it, or install micromamba." >&2
+  fetched "${programs[@]}" || from_conda "${programs[@]}" || on_path "${programs[@]}" || from_debian "${programs[@]}" || from_npm "$tool" ||
+    echo "Cannot fetch $tool: install it, or install ${npm[$tool]:+Node.js with \`make toolchains\`, which needs }micromamba." >&2
 done
