@@ -38,7 +38,7 @@ toolchains:
 	@for language in tools/languages/*.sh; do $$language install || exit; done
 
 test:
-	@tools/fetch.sh kubectl runc docker-registry pebble iptables weed
+	@tools/fetch.sh kubectl runc docker-registry pebble iptables weed kinesalite
 	@tools/test.sh
 
 bench: build example

@@ -21,9 +21,21 @@ import (
 // Region is that of its streams. It takes any keys.
 const Region = "us-east-1"
 
-// Its own command listens on every address. This also ends with the test's process, which holds its input.
+// Its own command listens on every address. This also ends with the test's process, which holds its input,
+// and outlives a client that hangs up. It takes one request at a time, since a read beside a write can
+// otherwise step over a record as the second changes.
 const script = `
 const server = require(process.argv[1])({createStreamMs: 10, deleteStreamMs: 10, updateStreamMs: 10, shardLimit: 100});
+const [handle] = server.listeners('request');
+let last = Promise.resolve();
+server.removeAllListeners('request').on('request', (request, response) => {
+  const closed = new Promise(resolve => response.on('close', resolve));
+  last = last.then(() => {
+    handle(request, response);
+    request.removeAllListeners('error');
+    return closed;
+  });
+});
 server.listen(0, '127.0.0.1', () => console.log(server.address().port));
 process.stdin.on('end', process.exit).resume();`
 
