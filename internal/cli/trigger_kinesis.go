@@ -6,7 +6,9 @@ import (
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
 
-func newTriggerKinesis() *cobra.Command { return kinesisTriggers.command() }
+func newTriggerKinesis() *cobra.Command {
+	return kinesisTriggers.command(newKinesisCreateStream(), newKinesisPublish())
+}
 
 var kinesisTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("KinesisTrigger"),

@@ -6,6 +6,7 @@ import (
 	"rouse.dev/rouse/internal/trigger/broker"
 	"rouse.dev/rouse/internal/trigger/cron"
 	"rouse.dev/rouse/internal/trigger/kafka"
+	"rouse.dev/rouse/internal/trigger/kinesis"
 	"rouse.dev/rouse/internal/trigger/nats"
 )
 
@@ -15,5 +16,6 @@ var All = []trigger.Kind{
 	cron.CronJob,
 	cron.Ping,
 	kafka.Kind,
+	kinesis.Kind,
 	nats.Kind,
 }

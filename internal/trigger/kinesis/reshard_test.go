@@ -129,7 +129,7 @@ func TestExpiredShardIsForgottenAndHoldsUpNoChild(t *testing.T) {
 func TestShardThatExpiresWhileItIsRead(t *testing.T) {
 	r := newRig(t, 1)
 	r.refuse("GetRecords", "InternalFailure")
-	r.Run(r.source)
+	r.Start(r.source)
 	r.untilFailure("InternalFailure")
 	r.split(0)
 	r.put(1, "child")

@@ -1,6 +1,7 @@
 package kinesis
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,8 @@ const (
 	// surveyEvery is for when no shard has ended or failed. An account may describe 20 streams a second.
 	surveyEvery  = 30 * time.Second
 	longestPause = 10 * time.Second
+	// throttledPause is reached after some 10 seconds, twice as long as a large read has a shard throttled.
+	throttledPause = 4 * time.Second
 	// wholeStream stands for a shard's id in a trouble that is not of one shard.
 	wholeStream = ""
 )
@@ -97,7 +100,7 @@ func (r *run) begin(ctx context.Context) (*layout, map[string]*string, error) {
 	if r.progress.Began.IsZero() && (code(err) == notFound || errors.Is(err, errNotActive)) {
 		// When the stream comes, it is then read from its start.
 		r.progress, r.unsaved = progress{Began: r.client.justNow()}, true
-		err = errors.Join(err, r.save(ctx))
+		err = cmp.Or(r.save(ctx), err)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -231,7 +234,7 @@ func (s Source) namedShardIsGone(l *layout) error {
 // failed reports the failure of a request that came after the given pause, and returns the next pause.
 // Throttling is a trouble only when it lasts.
 func (r *run) failed(id string, err error, pause time.Duration) time.Duration {
-	if throttled(err) && pause < longestPause {
+	if throttled(err) && pause < throttledPause {
 		r.sink.Note(r.client.Explain(err))
 	} else {
 		r.report(id, r.client.Explain(err))
