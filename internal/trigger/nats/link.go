@@ -37,6 +37,8 @@ type link struct {
 	surveyed bool
 	// plain is nil while streams hold the whole subject.
 	plain *subscription
+	// emptied is nil, or closes when the subscriptions so far have ended and stored what they have received.
+	emptied chan struct{}
 }
 
 // listen returns when ctx ends, or the connection is of no more use.

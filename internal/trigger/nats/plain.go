@@ -13,6 +13,7 @@ import (
 
 	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/delivery"
+	"rouse.dev/rouse/internal/event"
 )
 
 // drainTime is how long a stop goes on storing what has been received.
@@ -27,7 +28,7 @@ type subscription struct {
 }
 
 // subscribe replaces the subscription, unless it has these held subjects already. The two overlap, and as
-// members of one group they miss nothing.
+// members of one group they miss nothing. The new one stores nothing until the old one has finished.
 func (l *link) subscribe(ctx context.Context, held []string) (err error) {
 	before := l.plain
 	if before != nil && slices.Equal(before.held, held) {
@@ -47,8 +48,15 @@ func (l *link) subscribe(ctx context.Context, held []string) (err error) {
 
 func (l *link) newSubscription(ctx context.Context, held []string) (*subscription, error) {
 	storing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	earlier, emptied := l.emptied, make(chan struct{})
+	awaitTurn := func() {
+		if earlier != nil {
+			<-earlier
+		}
+	}
 	sub, err := l.conn.QueueSubscribe(l.subject, l.group, func(message *nats.Msg) {
-		if !hidden(l.subject, message.Subject) && !covers(held, message.Subject) {
+		if !hidden(l.subject, message.Subject) && !overheard(l.subject, message) && !covers(held, message.Subject) {
+			awaitTurn()
 			l.store(ctx, storing, message)
 		}
 	})
@@ -60,6 +68,8 @@ func (l *link) newSubscription(ctx context.Context, held []string) (*subscriptio
 	sub.SetClosedHandler(func(string) { close(closed) })
 	wanted, retire := context.WithCancel(ctx)
 	l.running.Go(func() {
+		defer close(emptied)
+		defer awaitTurn()
 		defer giveUp()
 		<-wanted.Done()
 		if sub.Drain() != nil { // the connection has closed for good
@@ -79,6 +89,7 @@ func (l *link) newSubscription(ctx context.Context, held []string) (*subscriptio
 		retire()
 		return nil, l.conn.LastError()
 	}
+	l.emptied = emptied
 	return &subscription{held, retire}, nil
 }
 
@@ -108,7 +119,9 @@ func (l *link) store(ctx, storing context.Context, message *nats.Msg) {
 			return
 		case errors.Is(err, backlog.ErrTooLarge):
 			sink.Note(fmt.Errorf("a message of %d bytes is delivered without being stored: %w", len(e.Body), err))
-			_ = sink.Deliver(ctx, e)
+			if l.deliverUnstored(ctx, e) != nil {
+				slog.Warn("dropping a NATS message that is too large to store, at a stop", "trigger", l.origin, "bytes", len(e.Body))
+			}
 			return
 		default:
 			if dropped, _ := message.Sub.Dropped(); dropped > 0 {
@@ -119,4 +132,18 @@ func (l *link) store(ctx, storing context.Context, message *nats.Msg) {
 			delivery.Sleep(storing, backoff(failures))
 		}
 	}
+}
+
+// deliverUnstored lets the stored messages go first, if order is to be kept.
+func (l *link) deliverUnstored(ctx context.Context, e *event.Event) error {
+	sink := l.status.sink
+	for looks := 0; sink.Concurrency() == 1; looks++ {
+		if waiting, err := sink.Store().Queue(l.queue).Len(ctx); err == nil && waiting == 0 {
+			break
+		}
+		if !delivery.Sleep(ctx, backoff(looks)) {
+			return ctx.Err()
+		}
+	}
+	return sink.Deliver(ctx, e)
 }

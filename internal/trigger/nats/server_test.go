@@ -95,7 +95,8 @@ func TestAStatusHasNoPassword(t *testing.T) {
 func TestWrongSpecsAndSecrets(t *testing.T) {
 	for _, c := range []struct{ topic, url, want string }{
 		{"", "", "spec.topic"}, {"a..b", "", "spec.topic"}, {"a.>.b", "", "spec.topic"}, {"a\r\nb", "", "spec.topic"}, {"a b", "", "spec.topic"},
-		{"rouse.queue.>", "", "its own storage"}, {"a", "http://b", "spec.url"}, {"a", "nats://ann:pw@b", "move them to a Secret"},
+		{"rouse.queue.>", "", "its own storage"}, {"_INBOX.>", "", "its own storage"}, {"$JS.API.>", "", "its own storage"},
+		{"a", "http://b", "spec.url"}, {"a", "nats://ann:pw@b", "move them to a Secret"},
 	} {
 		if _, err := Kind.Check(&functionsv1.NATSTrigger{Spec: functionsv1.NATSTriggerSpec{Topic: c.topic, URL: c.url}}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)

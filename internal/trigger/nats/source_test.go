@@ -68,7 +68,7 @@ func TestAServerThatGoesAway(t *testing.T) {
 
 func TestAFullQueueAndAFullClientAreNoted(t *testing.T) {
 	r := newRig(t, &natsd.Options{})
-	filler := &event.Event{Method: "POST", Body: make([]byte, 8<<20)}
+	filler := &event.Event{Method: "POST", Body: make([]byte, 4<<20)}
 	for len(filler.Body) > 0 {
 		if err := r.Store.Queue("uid_hello").Put(t.Context(), "", filler); errors.Is(err, backlog.ErrFull) {
 			filler.Body = filler.Body[:len(filler.Body)/16]
@@ -184,4 +184,78 @@ func TestAUserWithFewPermissions(t *testing.T) {
 	r.expect("a")
 	r.Start(r.source("payroll", secret))
 	r.untilFailing(`Subscription to "payroll"`)
+}
+
+func TestAMessageTooLargeToStoreWaitsItsTurn(t *testing.T) {
+	r := newRig(t, &natsd.Options{MaxPayload: 16 << 20})
+	r.Run(r.source("orders", nil))
+	bodies := []string{"a", "b", strings.Repeat("x", 9<<20), "c"}
+	r.gate.Lock()
+	r.publish("orders", bodies...)
+	r.untilNoted("without being stored")
+	r.gate.Unlock()
+	r.expect(bodies...)
+}
+
+func TestANewSubscriptionWaitsForWhatTheOldOneHasReceived(t *testing.T) {
+	r := newRig(t, &natsd.Options{JetStream: true})
+	subscriptions := func() (ids []string) {
+		subs, err := r.server.Subsz(&natsd.SubszOptions{Subscriptions: true, Test: "shop.plain"})
+		r.must(err)
+		for _, sub := range subs.Subs {
+			if sub.Queue != "" {
+				ids = append(ids, sub.Sid)
+			}
+		}
+		return ids
+	}
+	r.stream(jetstream.StreamConfig{Name: "KEPT", Subjects: []string{"shop.kept"}})
+	r.Run(r.source("shop.*", nil))
+	r.keep("shop.kept", "kept")
+	r.expect("kept")
+	old, bodies := subscriptions(), numbers(2000)
+	r.publish("shop.plain", bodies...)
+	r.must(r.client().DeleteStream(t.Context(), "KEPT"))
+	testenv.Eventually(t, func() error {
+		if now := subscriptions(); len(now) != 1 || now[0] == old[0] {
+			return fmt.Errorf("the subscriptions are %v", now)
+		}
+		return nil
+	})
+	r.publish("shop.plain", "last")
+	r.expect(append(bodies, "last")...)
+}
+
+func TestAWildcardLeavesOutWhatJetStreamSendsToOtherReaders(t *testing.T) {
+	r := newRig(t, &natsd.Options{JetStream: true})
+	stream := r.stream(jetstream.StreamConfig{Name: "C", Subjects: []string{"shop"}, SubjectTransform: &jetstream.SubjectTransformConfig{Source: "shop", Destination: "moved"}})
+	r.Run(r.source(">", nil))
+	r.keep("shop", "once")
+	other, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{})
+	r.must(err)
+	_, err = other.Next()
+	r.must(err)
+	r.publish("end", "end")
+	r.expect("once", "end")
+}
+
+func TestJetStreamsOwnRequestsAreNeverRead(t *testing.T) {
+	r := newRig(t, &natsd.Options{JetStream: true})
+	r.Run(r.source("$JS.*.>", nil))
+	r.publish("$JS.API.INFO", "request")
+	r.publish("$JS.ACK.a.b.1.1.1.1.0", "acknowledgement")
+	r.publish("$JS.other.a", "end")
+	testenv.Eventually(t, func() error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, c := range r.calls { // among which are advisories
+			switch c.body {
+			case "request", "acknowledgement":
+				t.Fatalf("the %s was delivered", c.body)
+			case "end":
+				return nil
+			}
+		}
+		return errors.New("the last message has not come")
+	})
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/nats-io/nats.go"
 )
 
 // maxSubject keeps a subscription, which has it twice, within a server's longest line.
@@ -19,7 +21,7 @@ func checkSubject(subject string) error {
 		return fmt.Errorf("spec.topic is %.80q, but must be a subject such as orders.new, orders.* or orders.>, with no spaces and %d bytes at most", subject, maxSubject)
 	}
 	if ownSubject.MatchString(subject) {
-		return fmt.Errorf("spec.topic is %.80q, which Rouse keeps for its own storage: choose another", subject)
+		return fmt.Errorf("spec.topic is %.80q, which Rouse needs for its own storage: choose another", subject)
 	}
 	return nil
 }
@@ -40,15 +42,23 @@ func covers(patterns []string, subject string) bool {
 	})
 }
 
-// ownSubject matches those of package backlog, which may use the same server. To read them would show
-// other namespaces' events, and store each stored message again.
-var ownSubject = regexp.MustCompile(`^rouse\.(queue|broker|dead|results|checkpoints)\.`)
+// ownSubject matches those of package backlog, which may use the same server: its streams', and those of its
+// requests and their answers. To read them would show other namespaces' events, and each message that is
+// stored would cause another.
+var ownSubject = regexp.MustCompile(`^(rouse\.(queue|broker|dead|results|checkpoints)|_INBOX|\$JS\.(API|ACK))\.`)
 
 // hidden reports whether a subject is one that a topic reaches only by accident.
 func hidden(topic, subject string) bool {
-	system := strings.HasPrefix(subject, "$") || strings.HasPrefix(subject, "_INBOX.")
-	return ownSubject.MatchString(subject) || system && (topic[0] == '*' || topic[0] == '>')
+	return ownSubject.MatchString(subject) || strings.HasPrefix(subject, "$") && beginsWild(topic)
 }
+
+// overheard reports whether a message is JetStream's copy for some reader. One comes to that reader's
+// inbox, which a wildcard matches, but shows the subject under which it was stored.
+func overheard(topic string, message *nats.Msg) bool {
+	return beginsWild(topic) && strings.HasPrefix(message.Reply, "$JS.ACK.")
+}
+
+func beginsWild(topic string) bool { return topic[0] == '*' || topic[0] == '>' }
 
 var illegalInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
