@@ -16,7 +16,10 @@ import (
 // maxShards keeps a stream's checkpoints within one stored value.
 const maxShards = 10_000
 
-var errNotActive = errors.New("the stream is being created or deleted")
+var (
+	errNotActive = errors.New("the stream is being created or deleted")
+	errMadeAgain = errors.New("the stream was deleted and made again")
+)
 
 // A layout is a stream as it is now.
 type layout struct {
@@ -32,9 +35,8 @@ type shard struct {
 	closed  bool
 }
 
-func (c *Client) layout(ctx context.Context) (*layout, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute) // pages may never end
-	defer cancel()
+// describe returns a layout with no shards.
+func (c *Client) describe(ctx context.Context) (*layout, error) {
 	described, err := c.DescribeStreamSummary(ctx, &kinesis.DescribeStreamSummaryInput{StreamName: &c.stream.Name})
 	if err != nil {
 		return nil, err
@@ -46,7 +48,16 @@ func (c *Client) layout(ctx context.Context) (*layout, error) {
 	case summary.StreamStatus == types.StreamStatusCreating, summary.StreamStatus == types.StreamStatusDeleting:
 		return nil, errNotActive
 	}
-	l := &layout{arn: aws.ToString(summary.StreamARN), created: aws.ToTime(summary.StreamCreationTimestamp)}
+	return &layout{arn: aws.ToString(summary.StreamARN), created: aws.ToTime(summary.StreamCreationTimestamp)}, nil
+}
+
+func (c *Client) layout(ctx context.Context) (*layout, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute) // pages may never end
+	defer cancel()
+	l, err := c.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for input := (&kinesis.ListShardsInput{StreamName: &c.stream.Name}); ; {
 		page, err := c.ListShards(ctx, input)
 		if err != nil {
@@ -74,8 +85,12 @@ func (c *Client) layout(ctx context.Context) (*layout, error) {
 	return l, nil
 }
 
+func (l *layout) find(id string) (int, bool) {
+	return slices.BinarySearchFunc(l.shards, id, func(s shard, id string) int { return strings.Compare(s.id, id) })
+}
+
 func (l *layout) has(id string) bool {
-	_, found := slices.BinarySearchFunc(l.shards, id, func(s shard, id string) int { return strings.Compare(s.id, id) })
+	_, found := l.find(id)
 	return found
 }
 

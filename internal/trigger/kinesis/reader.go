@@ -31,6 +31,8 @@ type reader struct {
 	iterator *string
 	// seeking says that the iterator may be before at.Since, and far that the way there is long.
 	seeking, far bool
+	// interrupted says that a request has failed, so that the stream's name may now be another's.
+	interrupted bool
 	// waiting is this shard's part of the lag.
 	waiting int
 }
@@ -40,7 +42,7 @@ func (r *reader) read(ctx context.Context) {
 	defer r.leave(ctx)
 	for pause := busyPoll; ; {
 		wait, err := r.poll(ctx)
-		switch {
+		switch r.interrupted = err != nil; {
 		case ctx.Err() != nil, r.at.Done:
 			return
 		case err == nil:
@@ -50,7 +52,7 @@ func (r *reader) read(ctx context.Context) {
 		case r.gone():
 			return
 		default:
-			if code(err) == notFound || code(err) == invalidArgument {
+			if code(err) == notFound || code(err) == invalidArgument || errors.Is(err, errMadeAgain) {
 				r.iterator = nil
 				r.askForSurvey()
 			}
@@ -80,9 +82,15 @@ func (r *reader) poll(ctx context.Context) (wait time.Duration, err error) {
 	if err != nil {
 		return 0, err
 	}
-	fetched, records, behind := time.Now(), batch.Records, aws.ToInt64(batch.MillisBehindLatest) > 0
+	fetched, records, last := time.Now(), batch.Records, batch.NextShardIterator == nil
+	behind := !last && aws.ToInt64(batch.MillisBehindLatest) > 0
 	r.report(r.id, nil)
-	if r.iterator = batch.NextShardIterator; r.seeking {
+	// kinesalite names no children. An answer that is merely empty must not end a shard for good.
+	ended := last && (len(batch.ChildShards) > 0 || r.closed())
+	if !last || len(records) > 0 {
+		r.iterator = batch.NextShardIterator
+	}
+	if r.seeking {
 		records = r.seek(records, behind)
 	}
 	unseen := 0 // Kinesis does not say how many
@@ -96,8 +104,10 @@ func (r *reader) poll(ctx context.Context) (wait time.Duration, err error) {
 		}
 		r.advance(position{After: aws.ToString(record.SequenceNumber)}, len(records)-i-1+unseen)
 	}
-	if batch.NextShardIterator == nil {
+	if ended {
 		r.advance(position{Done: true}, 0)
+	} else if last {
+		r.askForSurvey()
 	}
 	if behind || len(batch.Records) > 0 {
 		return busyPoll - time.Since(fetched), nil
@@ -106,7 +116,7 @@ func (r *reader) poll(ctx context.Context) (wait time.Duration, err error) {
 }
 
 // open makes an iterator for the position.
-func (r *reader) open(ctx context.Context) (err error) {
+func (r *reader) open(ctx context.Context) error {
 	input := kinesis.GetShardIteratorInput{ShardIteratorType: types.ShardIteratorTypeTrimHorizon}
 	switch r.seeking = !r.at.Since.IsZero(); {
 	case r.at.After != "":
@@ -114,14 +124,29 @@ func (r *reader) open(ctx context.Context) (err error) {
 	case r.seeking && r.far:
 		input.ShardIteratorType, input.Timestamp = types.ShardIteratorTypeAtTimestamp, new(r.at.Since)
 	}
-	r.iterator, err = r.client.iterator(ctx, r.id, input)
-	if r.at.After == "" || code(err) != invalidArgument {
+	iterator, err := r.client.iterator(ctx, r.id, input)
+	trimmed := r.at.After != "" && code(err) == invalidArgument
+	if trimmed || err == nil && r.interrupted {
+		if err := r.sameStream(ctx); err != nil {
+			return err
+		}
+	}
+	if r.iterator = iterator; !trimmed {
 		return err
 	}
 	r.sink.Note(fmt.Errorf("%s no longer has its checkpoint, and is read from its oldest record: %w", r.id, r.client.Explain(err)))
 	r.askForSurvey()
 	r.advance(position{}, r.waiting)
 	return r.open(ctx)
+}
+
+// sameStream keeps a reader out of a new stream of the name, which the next run reads from its start.
+func (r *reader) sameStream(ctx context.Context) error {
+	now, err := r.client.describe(ctx)
+	if err == nil && !now.created.Equal(r.created) {
+		return errMadeAgain
+	}
+	return err
 }
 
 // seek drops the records from before the trigger. It has the service find the time only in a long shard,
@@ -163,6 +188,13 @@ func (r *reader) gone() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !r.layout.has(r.id)
+}
+
+func (r *reader) closed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	i, found := r.layout.find(r.id)
+	return !found || r.layout.shards[i].closed
 }
 
 // leave lets the shard's children have their turn.

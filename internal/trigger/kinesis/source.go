@@ -43,8 +43,10 @@ type run struct {
 	Source
 	client *Client
 	sink   *delivery.Sink
-	arn    string
 	tasks  sync.WaitGroup
+	// These are of the one stream that the run reads.
+	arn     string
+	created time.Time
 	// batches bounds how many shards hold records in memory.
 	batches chan struct{}
 	// resurvey asks for a look at the stream's shards.
@@ -84,7 +86,7 @@ func (s Source) Run(ctx context.Context, sink *delivery.Sink) error {
 		}
 	})
 	r.arrange(ctx, l, iterators)
-	err = r.survey(ctx, l.created)
+	err = r.survey(ctx)
 	stop()
 	r.tasks.Wait()
 	save()
@@ -109,7 +111,7 @@ func (r *run) begin(ctx context.Context) (*layout, map[string]*string, error) {
 		return nil, nil, r.namedShardIsGone(l)
 	}
 	newest := r.progress.adopt(l, r.Shard, r.client.justNow())
-	r.arn, r.unsaved = l.arn, true
+	r.arn, r.created, r.unsaved = l.arn, l.created, true
 	if err := r.save(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -155,7 +157,7 @@ func (r *run) save(ctx context.Context) error {
 }
 
 // survey follows the stream's shards until ctx ends or another stream has its name.
-func (r *run) survey(ctx context.Context, created time.Time) error {
+func (r *run) survey(ctx context.Context) error {
 	for pause, next := busyPoll, surveyEvery; ; {
 		select {
 		case <-ctx.Done():
@@ -170,8 +172,8 @@ func (r *run) survey(ctx context.Context, created time.Time) error {
 			return ctx.Err()
 		case err != nil:
 			pause, next = r.failed(wholeStream, err, pause), 0
-		case !l.created.Equal(created):
-			return errors.New("the stream was deleted and made again")
+		case !l.created.Equal(r.created):
+			return errMadeAgain
 		default:
 			r.arrange(ctx, l, nil)
 			pause, next = busyPoll, surveyEvery

@@ -203,6 +203,55 @@ func TestStreamThatComesLaterOrAgainIsReadFromItsStart(t *testing.T) {
 	}
 }
 
+func TestStreamMadeAgainIsNotReadUnderTheOldOnesCheckpoints(t *testing.T) {
+	r := newRig(t, 1)
+	r.Run(r.source)
+	r.put(0, "1")
+	r.want("1")
+	made := time.Now()
+	// Without a list of shards, the reader is the first to meet the new stream.
+	var opened atomic.Int64
+	r.through(func(e exchange) answer {
+		if e.operation == "ListShards" {
+			return refusal("InternalFailure", "said the proxy")
+		}
+		a := e.forward()
+		if e.operation == "GetShardIterator" && a.body["__type"] != notFound {
+			opened.Add(1)
+		}
+		return a
+	})
+	r.deleteStream()
+	r.untilFailure("is missing")
+	r.until("a new stream has another time, which is in seconds", func() bool { return time.Since(made) > time.Second })
+	r.server.Create(stream, 1)
+	r.put(0, "2")
+	r.until("the reader has tried again", func() bool { return opened.Load() > 1 || len(r.await()) > 1 })
+	r.through(nil)
+	r.until("the checkpoints are the new stream's", func() bool { return r.stored().Created.Equal(*r.server.Active(stream).StreamCreationTimestamp) })
+	r.put(0, "3")
+	r.want("1", "2", "3")
+}
+
+func TestAnswerWithNoIteratorEndsNoOpenShard(t *testing.T) {
+	for name, body := range map[string]fields{"empty": {}, "with no records": {"Records": []any{}, "MillisBehindLatest": 0}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1)
+			var answered atomic.Bool
+			r.through(func(e exchange) answer {
+				if e.operation == "GetRecords" && !answered.Swap(true) {
+					return answer{status: http.StatusOK, body: body}
+				}
+				return e.forward()
+			})
+			r.put(0, "old")
+			r.Run(r.source)
+			r.put(0, "new")
+			r.want("new")
+		})
+	}
+}
+
 func TestCheckpointsAreThoseOfOneStreamAndEndpoint(t *testing.T) {
 	r := newRig(t, 1)
 	r.put(0, "old")
