@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -14,6 +15,8 @@ const (
 	heldBytes = 32 << 20
 	// These are about what a record and each of its headers take besides their bytes.
 	recordBytes, headerBytes = 200, 40
+	// restTime is how long a partition is left out of fetches after an error.
+	restTime = 250 * time.Millisecond
 )
 
 // A lane delivers the records of one partition, one at a time. The member's mutex guards it.
@@ -24,9 +27,9 @@ type lane struct {
 	more      chan struct{}
 	ended     chan struct{}
 
-	queue  []*kgo.Record // the first may be under way
-	bytes  int
-	paused bool
+	queue           []*kgo.Record // the first may be under way
+	bytes           int
+	paused, resting bool
 	// Each of these is the offset after a record, and is negative until it is known.
 	done, committed kgo.EpochOffset
 	fetched, newest int64
@@ -79,10 +82,26 @@ func (m *member) resetLocked(l *lane, to int64) {
 	l.reset, l.fetched = true, to
 }
 
+// restLocked stands in for a backoff: after an error that it has passed on, the client fetches again at once.
+func (m *member) restLocked(l *lane) {
+	if l.resting {
+		return
+	}
+	l.resting = true
+	m.settleLocked(l)
+	time.AfterFunc(restTime, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if l.resting = false; l.ctx.Err() == nil {
+			m.settleLocked(l)
+		}
+	})
+}
+
 // settleLocked follows any change of a queue.
 func (m *member) settleLocked(l *lane) {
-	if full := l.bytes > heldBytes/len(m.lanes); full != l.paused {
-		if l.paused = full; full {
+	if pause := l.resting || l.bytes > heldBytes/len(m.lanes); pause != l.paused {
+		if l.paused = pause; pause {
 			m.client.PauseFetchPartitions(m.only(l))
 			m.surveySoon.ask()
 		} else {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"rouse.dev/rouse/internal/delivery"
 )
@@ -71,7 +72,8 @@ func (m *member) run(ctx context.Context) (err error) {
 		// A transaction's marker has an offset too, which would otherwise count as lag for ever.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.KeepRetryableFetchErrors(),
 		kgo.FetchMaxWait(fetchWait), kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(partitionFetchBytes), kgo.MaxDecompressBatchBytes(maxBatchBytes),
-		kgo.OnPartitionsAssigned(m.assigned), kgo.AdjustFetchOffsetsFn(m.open), kgo.OnPartitionsRevoked(m.revoked), kgo.OnPartitionsLost(m.lost),
+		kgo.OnPartitionsAssigned(m.assigned), kgo.OnOffsetsFetched(refusedOffset), kgo.AdjustFetchOffsetsFn(m.open),
+		kgo.OnPartitionsRevoked(m.revoked), kgo.OnPartitionsLost(m.lost),
 	)
 	m.mu.Unlock()
 	if err != nil {
@@ -121,11 +123,14 @@ func (m *member) take(fetched kgo.FetchTopicPartition) {
 		m.resetLocked(l, loss.ResetTo)
 	case errors.As(err, &refusal) && !refusal.Retriable:
 		m.end(fmt.Errorf("reading the topic %s: %w", m.Topic, err))
-	case refusal != nil || l == nil || fetched.Topic == "":
+	case l == nil || l.ctx.Err() != nil || fetched.Topic == "":
 		m.surveySoon.ask()
-	default: // such as a damaged batch, which must not stop the other partitions
-		l.err = fmt.Errorf("reading partition %d at offset %d: %w", l.partition, l.fetched, err)
-		m.reportLocked()
+	default:
+		if refusal == nil || errors.Is(err, kerr.CorruptMessage) { // a damaged batch, of which a survey sees nothing
+			l.err = fmt.Errorf("reading partition %d at offset %d: %w", l.partition, l.fetched, err)
+			m.reportLocked()
+		}
+		m.restLocked(l)
 		m.surveySoon.ask()
 	}
 }
@@ -156,6 +161,20 @@ func (m *member) assigned(context.Context, *kgo.Client, map[string][]int32) {
 		}
 	}
 	m.reportLocked()
+}
+
+// refusedOffset has the member join again. The client would go on without the partition until it next loses it.
+func refusedOffset(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+	for _, group := range response.Groups {
+		for _, topic := range group.Topics {
+			for _, partition := range topic.Partitions {
+				if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
+					return fmt.Errorf("reading the offset of partition %d: %w", partition.Partition, err)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // open starts the lanes of new partitions, before any of their records is fetched.

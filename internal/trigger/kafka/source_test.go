@@ -343,3 +343,50 @@ func TestTheHeadersOfARecord(t *testing.T) {
 		}
 	}
 }
+
+func TestAPartitionWhoseOffsetIsRefusedIsAskedForAgain(t *testing.T) {
+	r := newRig(t, 1, kfake.MaxVersions(kversion.V3_0_0()))
+	r.cluster.ControlKey(kmsg.SyncGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.cluster.DropControl()
+		r.cluster.ControlKey(kmsg.OffsetFetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+			response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
+			response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
+				Topic: topic, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{ErrorCode: kerr.UnknownTopicOrPartition.Code}},
+			}}}}
+			return response, nil, true
+		})
+		return nil, nil, false
+	})
+	r.Run(r.source)
+	r.publish(0, "a")
+	r.await("a")
+}
+
+func TestABatchThatTheBrokerFindsDamagedShowsAndIsAskedForSlowly(t *testing.T) {
+	r := newRig(t, 1)
+	var mended atomic.Bool
+	var refused atomic.Int64
+	r.publish(0, "a")
+	r.ok(r.admin.CommitAllOffsets(t.Context(), group, kadm.OffsetsList{{Topic: topic, LeaderEpoch: -1}}.Offsets()))
+	r.cluster.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.cluster.KeepControl()
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		for _, asked := range request.(*kmsg.FetchRequest).Topics {
+			response.Topics = append(response.Topics, kmsg.FetchResponseTopic{
+				Topic: asked.Topic, TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.CorruptMessage.Code, PreferredReadReplica: -1}},
+			})
+			refused.Add(1)
+		}
+		return response, nil, !mended.Load()
+	})
+	began := time.Now()
+	r.Start(r.source)
+	r.Until(failing("reading partition 0 at offset 0: CORRUPT_MESSAGE"))
+	r.Until(func(delivery.Status) bool { return time.Since(began) > 2*time.Second })
+	if n := refused.Load(); n > int64(100*time.Since(began).Seconds()) {
+		t.Errorf("%d fetches in %v", n, time.Since(began))
+	}
+	mended.Store(true)
+	r.await("a")
+	r.Until(lag(0))
+}
