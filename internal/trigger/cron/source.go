@@ -127,6 +127,8 @@ func (t *ticker) pass(ctx context.Context, last time.Time) error {
 func (t *ticker) advance(ctx context.Context, now time.Time) (time.Duration, error) {
 	ticks := t.times.due(t.last, now, t.missed)
 	switch oldest := t.times.next(t.last); {
+	case t.last.Sub(now) > missedAfter:
+		t.sink.Note(fmt.Errorf("the clock was set back, and the ticks up to %s do not come again: create the trigger again to have them", t.last.Format(time.RFC3339)))
 	case oldest.After(now):
 	case len(ticks) == 0:
 		if err := t.pass(ctx, now); err != nil {

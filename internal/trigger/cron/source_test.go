@@ -159,6 +159,13 @@ func TestTicksBeyondTheBoundAreNoted(t *testing.T) {
 	r.Until(func(status delivery.Status) bool { return strings.Contains(status.LastError, "are left out") })
 }
 
+func TestAClockThatWasSetBackIsNoted(t *testing.T) {
+	r := newRig(t, "@every 1s", overlapQueue)
+	r.stoppedAt("@every 1s", time.Now().Add(time.Hour))
+	r.Start(r.source)
+	r.Until(func(status delivery.Status) bool { return strings.Contains(status.LastError, "the clock was set back") })
+}
+
 func TestWrongSpecs(t *testing.T) {
 	refused := func(want string, err error) {
 		t.Helper()
