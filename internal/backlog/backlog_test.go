@@ -45,7 +45,7 @@ func (r rig) must(err error) {
 
 // stream reaches past the store, as an operator's tools would.
 func (r rig) stream(name string) (jetstream.JetStream, jetstream.Stream) {
-	conn, _, err := r.server.Dial()
+	conn, err := r.server.Dial()
 	r.must(err)
 	r.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
@@ -64,8 +64,22 @@ func (p *progress) Reading()          { close(p.reading) }
 func (p *progress) Failing(err error) { panic(err) }
 func (p *progress) SetLag(lag int64)  { p.lag.Store(lag) }
 
+type readable interface {
+	Read(context.Context, backlog.Progress, int, func(context.Context, *event.Event) error) error
+}
+
+// A brokerReader is a Broker as one reader sees it.
+type brokerReader struct {
+	backlog.Broker
+	name string
+}
+
+func (b brokerReader) Read(ctx context.Context, p backlog.Progress, atOnce int, handle func(context.Context, *event.Event) error) error {
+	return b.Broker.Read(ctx, b.name, p, atOnce, handle)
+}
+
 // read returns once the reader is reading, and the function that stops it.
-func (r rig) read(q backlog.Queue, atOnce int, handle func(context.Context, *event.Event) error) (*progress, func()) {
+func (r rig) read(q readable, atOnce int, handle func(context.Context, *event.Event) error) (*progress, func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	p, done := &progress{reading: make(chan struct{})}, make(chan error, 1)
 	go func() { done <- q.Read(ctx, p, atOnce, handle) }()
@@ -207,16 +221,14 @@ func TestDeadLettersArePagedPerTriggerAndKeptWithoutABodyThatIsTooLarge(t *testi
 func TestAllThatIsKeptHasAnOwnerAndGoesWithIt(t *testing.T) {
 	r := newRig(t)
 	ctx := t.Context()
-	_, stop := r.read(r.Broker("b-1", "gone"), 1, nil)
-	stop()
-	r.must(errors.Join(r.Broker("b-1", "").Put(ctx, "", &event.Event{}), r.Queue("gone_f-1").Open(ctx), r.Results("gone").Put(ctx, "x", nil),
+	r.must(errors.Join(r.Broker("b-1").Open(ctx, "gone"), r.Broker("b-1").Put(ctx, &event.Event{}), r.Queue("gone_f-1").Open(ctx), r.Results("gone").Put(ctx, "x", nil),
 		r.Checkpoints("gone").Put(ctx, "a b.>", nil), r.Checkpoints("c-1").Put(ctx, "a b.>", []byte("kept")),
 		r.DeadLetters("n-1").Add(ctx, backlog.Letter{Trigger: "a/b", Event: &event.Event{}})))
 	dropGone := func() (owners []string) {
 		held, err := r.Holdings(ctx)
 		r.must(err)
 		for _, h := range held {
-			if owners = append(owners, h.Owner+h.Namespace); h.Owner == "gone" {
+			if owners = append(owners, h.Owner); h.Owner == "gone" {
 				r.must(r.Drop(ctx, h))
 			}
 		}
@@ -225,7 +237,11 @@ func TestAllThatIsKeptHasAnOwnerAndGoesWithIt(t *testing.T) {
 	if got := fmt.Sprint(dropGone(), dropGone()); got != "[b-1 c-1 gone gone gone gone n-1] [b-1 c-1 n-1]" {
 		t.Errorf("the owners are %s", got)
 	}
-	r.untilEmpty(r.Broker("b-1", ""))
+	_, broker := r.stream("rouse-broker-b-1")
+	r.until("the Broker is empty", func() bool {
+		info, err := broker.Info(ctx)
+		return err == nil && info.State.Msgs == 0
+	})
 	if value, err := r.Checkpoints("c-1").Get(ctx, "a b.>"); string(value) != "kept" {
 		t.Errorf("got %q, %v", value, err)
 	}

@@ -43,9 +43,9 @@ type DeadLetters struct {
 	stream stream
 }
 
-// DeadLetters names a namespace's.
-func (s *Store) DeadLetters(namespace string) DeadLetters {
-	return DeadLetters{s, stream{deadKind, namespace, jetstream.StreamConfig{Discard: jetstream.DiscardNew, MaxBytes: MaxDeadBytes}}}
+// DeadLetters names a namespace's by its UID, so that a later one of the same name gets none of them.
+func (s *Store) DeadLetters(namespaceUID string) DeadLetters {
+	return DeadLetters{s, stream{deadKind, namespaceUID, jetstream.StreamConfig{Discard: jetstream.DiscardNew, MaxBytes: MaxDeadBytes}}}
 }
 
 // subject is that of a trigger's letters, or of all for "".

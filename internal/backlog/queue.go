@@ -19,8 +19,8 @@ const (
 )
 
 const (
-	queueKind, brokerKind = "queue", "broker"
-	// soleReader is the name of a queue's reader, unless the queue is a Broker's.
+	queueKind = "queue"
+	// soleReader is the name of a queue's consumer.
 	soleReader = "rouse"
 	// repeatWindow is how long a key is remembered.
 	repeatWindow = 10 * time.Minute
@@ -30,33 +30,24 @@ const (
 type Queue struct {
 	store  *Store
 	stream stream
-	reader string
 }
 
 // Queue names one that has a single reader, and is made at its first use. id is the UID of the object that
 // owns it, and may go on with an underscore and a DNS label.
 func (s *Store) Queue(id string) Queue {
-	return s.queue(queueKind, id, jetstream.WorkQueuePolicy, soleReader)
+	return Queue{s, stream{queueKind, id, queueLimits(jetstream.WorkQueuePolicy, 1)}}
 }
 
-// Broker names a queue that keeps an event until each reader that it had then is done with it. Both
-// names are UIDs, and reader may be empty for any use but Read. Open must have made it.
-func (s *Store) Broker(id, reader string) Queue {
-	return s.queue(brokerKind, id, jetstream.InterestPolicy, reader)
-}
-
-func (s *Store) queue(kind, id string, retention jetstream.RetentionPolicy, reader string) Queue {
-	return Queue{s, stream{kind, id, jetstream.StreamConfig{
-		Retention: retention, Discard: jetstream.DiscardNew, MaxMsgs: MaxEvents, MaxBytes: MaxBytes, Duplicates: repeatWindow,
-	}}, reader}
+func queueLimits(retention jetstream.RetentionPolicy, times int64) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Retention: retention, Discard: jetstream.DiscardNew, MaxMsgs: times * MaxEvents, MaxBytes: times * MaxBytes, Duplicates: repeatWindow,
+	}
 }
 
 // Open makes the queue if there is none.
 func (q Queue) Open(ctx context.Context) error {
-	return q.store.do(ctx, func(ctx context.Context, js *session) error {
-		_, err := js.open(ctx, q.stream)
-		return err
-	})
+	_, err := q.Len(ctx)
+	return err
 }
 
 // Put returns when an event is on disk. A key, if not empty, has letters and digits only: a second event
@@ -66,12 +57,7 @@ func (q Queue) Put(ctx context.Context, key string, e *event.Event) error {
 	if key != "" {
 		message.Subject, message.Header = q.stream.subject(key), nats.Header{jetstream.MsgIDHeader: {key}}
 	}
-	return q.store.do(ctx, func(ctx context.Context, js *session) error {
-		if q.stream.kind == brokerKind { // a new one would have no readers, and drop the event
-			return js.insist(ctx, message)
-		}
-		return js.publish(ctx, q.stream, message)
-	})
+	return q.store.do(ctx, func(ctx context.Context, js *session) error { return js.publish(ctx, q.stream, message) })
 }
 
 // Has reports whether the event of a key waits or is under way.
@@ -94,26 +80,27 @@ func (q Queue) Len(ctx context.Context) (uint64, error) {
 	})
 }
 
-// Read is Consume for a queue. A Broker's new reader begins with the events that come next.
+// Read is Consume for a queue.
 func (q Queue) Read(ctx context.Context, progress Progress, atOnce int, handle func(context.Context, *event.Event) error) error {
-	config := ConsumerConfig(q.reader, atOnce)
-	if q.stream.kind == brokerKind {
-		config.DeliverPolicy = jetstream.DeliverNewPolicy
-	}
 	consumer, err := with(ctx, q.store, func(ctx context.Context, js *session) (jetstream.Consumer, error) {
 		found, err := js.open(ctx, q.stream)
 		if err != nil {
 			return nil, err
 		}
-		return found.CreateOrUpdateConsumer(ctx, config)
+		return found.CreateOrUpdateConsumer(ctx, ConsumerConfig(soleReader, atOnce))
 	})
 	if err != nil {
 		return err
 	}
+	return consumeEvents(ctx, consumer, progress, handle)
+}
+
+func consumeEvents(ctx context.Context, consumer jetstream.Consumer, progress Progress, handle func(context.Context, *event.Event) error) error {
+	name := consumer.CachedInfo().Stream
 	return Consume(ctx, consumer, progress, func(ctx context.Context, message jetstream.Msg) error {
 		e, err := event.Decode(message.Data())
 		if err != nil {
-			slog.Warn("dropping a message that Rouse has not written", "stream", q.stream.name(), "error", err)
+			slog.Warn("dropping a message that Rouse has not written", "stream", name, "error", err)
 			return nil
 		}
 		return handle(ctx, e)

@@ -26,8 +26,8 @@ var (
 	errClosed = errors.New("the event storage is closed")
 )
 
-// A Dialer connects to the server, and says how many copies it is to keep of a new stream.
-type Dialer func() (conn *nats.Conn, replicas int, err error)
+// A Dialer connects to the server.
+type Dialer func() (*nats.Conn, error)
 
 // A Store connects at its first use, and again when the connection has closed for good.
 type Store struct {
@@ -40,7 +40,7 @@ type Store struct {
 
 type session struct {
 	jetstream.JetStream
-	replicas int
+	gauges gauges
 }
 
 // New does not dial yet.
@@ -53,7 +53,7 @@ func (s *Store) session() (*session, error) {
 		return nil, errClosed
 	}
 	if s.current == nil || s.current.Conn().IsClosed() {
-		conn, replicas, err := s.dial()
+		conn, err := s.dial()
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach the event storage: %w", err)
 		}
@@ -62,7 +62,7 @@ func (s *Store) session() (*session, error) {
 			conn.Close()
 			return nil, err
 		}
-		s.current = &session{js, replicas}
+		s.current = &session{JetStream: js}
 	}
 	return s.current, nil
 }
@@ -108,8 +108,13 @@ func with[T any](ctx context.Context, s *Store, do func(context.Context, *sessio
 	return result, err
 }
 
-// storeFailed is also the code of a full disk, so only the description tells a limit.
-const storeFailed = 10077
+const (
+	// storeFailed is also the code of a full disk, so only the description tells a limit.
+	storeFailed = 10077
+	// notClustered is a single server's answer to a stream with copies.
+	notClustered = 10074
+	copies       = 3
+)
 
 func (s *Store) do(ctx context.Context, do func(context.Context, *session) error) error {
 	_, err := with(ctx, s, func(ctx context.Context, js *session) (struct{}, error) { return struct{}{}, do(ctx, js) })
@@ -132,8 +137,16 @@ func (js *session) open(ctx context.Context, s stream) (jetstream.Stream, error)
 		return found, err
 	}
 	config := s.limits
-	config.Name, config.Subjects, config.Replicas = s.name(), []string{s.subject(">")}, js.replicas
-	return js.CreateStream(ctx, config)
+	if config.Name, config.Replicas = s.name(), copies; config.Subjects == nil {
+		config.Subjects = []string{s.subject(">")}
+	}
+	// Only this answer tells for sure whether the server is alone: a connection may come back to another.
+	found, err = js.CreateStream(ctx, config)
+	if refusal, _ := errors.AsType[*jetstream.APIError](err); refusal != nil && refusal.ErrorCode == notClustered {
+		config.Replicas = 1
+		return js.CreateStream(ctx, config)
+	}
+	return found, err
 }
 
 // publish returns when a message is on disk. It makes the stream if there is none.

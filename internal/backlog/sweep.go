@@ -10,8 +10,8 @@ import (
 
 // A Holding is something that the store keeps for an object or a namespace.
 type Holding struct {
-	// One of these is set: the object's UID, or the namespace's name.
-	Owner, Namespace string
+	// Owner is the UID of that.
+	Owner string
 	// Waiting counts the events of a queue.
 	Waiting uint64
 
@@ -30,13 +30,11 @@ func (s *Store) Holdings(ctx context.Context) (all []Holding, err error) {
 			}
 			h.Owner, _, _ = strings.Cut(parts[2], "_")
 			switch parts[1] {
-			case deadKind:
-				h.Owner, h.Namespace = "", parts[2]
 			case brokerKind:
 				brokers = append(brokers, h.stream)
 			case queueKind:
 				h.Waiting = info.State.Msgs
-			case resultsKind:
+			case resultsKind, deadKind:
 			default:
 				continue
 			}

@@ -67,7 +67,7 @@ func TestMain(m *testing.M) {
 	storage := &embedded.Server{Dir: filepath.Join(dir, "events")}
 	events = backlog.New(storage.Dial)
 	engine := delivery.New(delivery.Options{Store: events, Serves: func(string) bool { return false }, Changed: func(delivery.Owner, bool) {}})
-	deadletter.Routes{Store: events, Used: func() bool { return true }, Engine: engine}.Register(own)
+	deadletter.Routes{Store: events, Locate: func(_ context.Context, name string) (string, error) { return name, nil }, Engine: engine}.Register(own)
 	server := check(apiserver.Start(context.Background(), apiserver.Options{
 		Dir:       dir,
 		Listener:  check(net.Listen("tcp", "127.0.0.1:0")),

@@ -27,8 +27,8 @@ const (
 // Routes are those of one server.
 type Routes struct {
 	Store *backlog.Store
-	// Used reports whether anything may have been stored. Until then a look does not start the storage.
-	Used   func() bool
+	// Locate returns a namespace's UID, or "" if it can have no letters. A look then does not start the storage.
+	Locate func(ctx context.Context, namespace string) (uid string, err error)
 	Engine *delivery.Engine
 }
 
@@ -44,6 +44,8 @@ func (s Routes) Register(mux *http.ServeMux) {
 type request struct {
 	*http.Request
 	letters backlog.DeadLetters
+	// none says that letters must not be used.
+	none bool
 	// id is the letter's, or the one after which a list begins.
 	id      uint64
 	trigger string
@@ -66,8 +68,11 @@ func (s Routes) route(serve func(request) (any, error)) http.HandlerFunc {
 			return
 		}
 		var answer any
-		if err = backlog.ErrNotFound; !one || s.Used() {
-			answer, err = serve(request{r, s.Store.DeadLetters(namespace), id, trigger})
+		uid, err := s.Locate(r.Context(), namespace)
+		if err == nil && uid == "" && one {
+			err = backlog.ErrNotFound
+		} else if err == nil {
+			answer, err = serve(request{r, s.Store.DeadLetters(uid), uid == "", id, trigger})
 		}
 		switch {
 		case errors.As(err, new(replayError)):
@@ -92,7 +97,7 @@ func summary(l *backlog.Letter) api.DeadLetter {
 
 func (s Routes) list(r request) (any, error) {
 	page := api.DeadLetterPage{Items: []api.DeadLetter{}}
-	if !s.Used() {
+	if r.none {
 		return page, nil
 	}
 	letters, err := r.letters.List(r.Context(), r.trigger, r.id, pageSize+1)
@@ -104,7 +109,7 @@ func (s Routes) list(r request) (any, error) {
 }
 
 func (s Routes) purge(r request) (any, error) {
-	if !s.Used() {
+	if r.none {
 		return done, nil
 	}
 	return done, r.letters.Purge(r.Context(), r.trigger)

@@ -97,7 +97,7 @@ func (s *Sink) giveUp(ctx context.Context, e *event.Event, outcome Outcome) erro
 		}
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := s.Store().DeadLetters(s.owner.Namespace).Add(s.engine.calls, letter)
+		err := s.Store().DeadLetters(feed.NamespaceUID).Add(s.engine.calls, letter)
 		if err == nil {
 			break
 		}
@@ -124,6 +124,8 @@ func (e *Engine) Replay(ctx context.Context, owner Owner, letter *backlog.Letter
 	e.mu.Lock()
 	if sink := e.feeds[owner][letter.Feed]; sink != nil {
 		feed = sink.feed.Load()
+	} else if letter.Event.Header.Get("Prefer") == "reply" { // nothing would take one
+		letter.Event.Header.Del("Prefer")
 	}
 	e.mu.Unlock()
 	if err := e.attempt(ctx, feed, letter.Event, letter.Attempts+1).Err; err != nil {

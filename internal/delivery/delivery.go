@@ -85,6 +85,8 @@ type Feed struct {
 	Source Source
 	Target Target
 	Policy Policy
+	// NamespaceUID says whose its dead letters are. The controller sets it.
+	NamespaceUID string
 }
 
 // An Owner is the object that some feeds belong to.

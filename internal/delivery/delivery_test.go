@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/delivery"
 	"rouse.dev/rouse/internal/delivery/deliverytest"
 	"rouse.dev/rouse/internal/event"
@@ -161,9 +163,35 @@ func TestAFailingSourceIsShownAndRunAgain(t *testing.T) {
 }
 
 func TestTheDialerRefusesLinkLocalAddresses(t *testing.T) {
-	for address, allowed := range map[string]bool{"169.254.1.1:80": false, "[::ffff:169.254.1.1]:80": false, "[fe80::1%lo]:80": false, "127.0.0.1:80": true} {
+	for address, allowed := range map[string]bool{"169.254.1.1:80": false, "[::ffff:169.254.1.1]:80": false, "[fe80::1%lo]:80": false, "[fd00:ec2::254%lo]:80": false, "127.0.0.1:80": true} {
 		if err := delivery.Dialer.Control("tcp", address, nil); (err == nil) != allowed { // which sends nothing
 			t.Errorf("%s: %v", address, err)
 		}
+		if _, err := delivery.Proxy(&http.Request{URL: &url.URL{Scheme: "http", Host: address}}); (err == nil) != allowed {
+			t.Errorf("%s through a proxy: %v", address, err)
+		}
+	}
+}
+
+func TestADirectCallEndsWithItsContextWhileTheGatewayHoldsOn(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	direct := delivery.Direct{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		cancel()
+		<-t.Context().Done()
+	})}
+	if _, err := direct.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodPost, "/", nil)); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAReplayWhoseTriggerIsGoneAsksForNoReply(t *testing.T) {
+	r := deliverytest.New(t, func(w http.ResponseWriter, req *http.Request) {
+		if req.Header["Prefer"] != nil {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	})
+	e := &event.Event{Method: http.MethodPost, Header: http.Header{"Prefer": {"reply"}}}
+	if err := r.Engine.Replay(t.Context(), deliverytest.Owner, &backlog.Letter{Target: r.Target.URL, Event: e}); err != nil {
+		t.Error(err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"runtime/debug"
 
@@ -14,20 +15,34 @@ import (
 // than the engine does.
 type Direct struct{ Handler http.Handler }
 
-// RoundTrip returns when the whole answer is there.
-func (d Direct) RoundTrip(request *http.Request) (response *http.Response, err error) {
+// RoundTrip returns when the whole answer is there, or the request's context ends. The gateway may then
+// go on holding the instance's slot, and its goroutine ends with the instance at the latest.
+func (d Direct) RoundTrip(request *http.Request) (*http.Response, error) {
+	answered := make(chan *http.Response, 1)
+	go func() { answered <- d.serve(request) }()
+	select {
+	case response := <-answered:
+		if response == nil {
+			return nil, io.ErrUnexpectedEOF
+		}
+		return response, nil
+	case <-request.Context().Done():
+		return nil, request.Context().Err()
+	}
+}
+
+// serve returns nil for an answer that has broken off.
+func (d Direct) serve(request *http.Request) *http.Response {
 	defer func() {
-		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // it is panicked with as it is
-			response, err = nil, io.ErrUnexpectedEOF
-		} else if cause != nil {
+		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // it is panicked with as it is
 			slog.Error("the gateway has panicked", "cause", cause, "stack", string(debug.Stack())) // as a server would
-			response, err = nil, io.ErrUnexpectedEOF
 		}
 	}()
 	w := &recorder{header: http.Header{}}
 	d.Handler.ServeHTTP(w, request)
 	w.WriteHeader(http.StatusOK)
-	return &http.Response{StatusCode: w.status, Header: w.header, Body: io.NopCloser(&w.body)}, nil
+	maps.DeleteFunc(w.header, func(_ string, values []string) bool { return len(values) == 0 }) // which a server leaves out
+	return &http.Response{StatusCode: w.status, Header: w.header, Body: io.NopCloser(&w.body)}
 }
 
 type recorder struct {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"sync"
 	"syscall"
 	"time"
@@ -14,13 +15,26 @@ import (
 
 // Dialer is for every address that a trigger names. It keeps users from the machine's cloud credentials.
 var Dialer = &net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-	if to, err := netip.ParseAddrPort(address); err == nil && (to.Addr().Unmap().IsLinkLocalUnicast() || to.Addr() == awsMetadata6) {
-		return errors.New("a trigger may not reach a link-local or metadata address")
-	}
-	return nil
+	host, _, _ := net.SplitHostPort(address)
+	return permitted(host)
 }}
 
 var awsMetadata6 = netip.MustParseAddr("fd00:ec2::254")
+
+func permitted(host string) error {
+	if to, err := netip.ParseAddr(host); err == nil && (to.Unmap().IsLinkLocalUnicast() || to.WithZone("") == awsMetadata6) {
+		return errors.New("a trigger may not reach a link-local or metadata address")
+	}
+	return nil
+}
+
+// Proxy goes with Dialer, which would see only the proxy's address.
+func Proxy(request *http.Request) (*url.URL, error) {
+	if err := permitted(request.URL.Hostname()); err != nil {
+		return nil, err
+	}
+	return http.ProxyFromEnvironment(request)
+}
 
 // maxAuthorities bounds the transports that are kept.
 const maxAuthorities = 64
@@ -43,7 +57,7 @@ func (o *outside) transport(authorities string) *http.Transport {
 		clear(o.transports) // their connections time out
 	}
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: Dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
+		Proxy: Proxy, DialContext: Dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
 		DisableCompression: true, MaxIdleConns: MaxConcurrency, MaxIdleConnsPerHost: MaxConcurrency, IdleConnTimeout: 30 * time.Second,
 	}
 	if authorities != "" {

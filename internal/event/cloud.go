@@ -1,17 +1,14 @@
 package event
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/cloudevents/sdk-go/v2/binding"
-	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -29,51 +26,82 @@ var ErrNoCloudEvent = errors.New("this is no CloudEvent: send the ce-specversion
 // FromCloudEvent checks a message of either mode, and returns it in binary mode. hops is the HopsHeader
 // of the message, or of the event that it replies to.
 func FromCloudEvent(header http.Header, body []byte, hops string) (*Event, error) {
-	ctx, message := context.Background(), cehttp.NewMessage(header, io.NopCloser(bytes.NewReader(body)))
-	switch message.ReadEncoding() {
-	case binding.EncodingUnknown:
-		if version := header.Get("Ce-Specversion"); version != "" {
-			return nil, fmt.Errorf("the event's specversion is %q: send 1.0", version)
-		}
-		return nil, ErrNoCloudEvent
-	case binding.EncodingBatch:
+	e := &Event{Method: http.MethodPost, Header: http.Header{}, Body: body}
+	var err error
+	switch format := mediaType(header.Get("Content-Type")); {
+	case format == "application/cloudevents+json":
+		err = e.readStructured()
+	case strings.HasPrefix(format, "application/cloudevents-batch"):
 		return nil, errors.New("a batch is not taken: send each event in a request of its own")
-	}
-	parsed, err := binding.ToEvent(ctx, message)
-	if err == nil {
-		err = parsed.Validate()
-	}
-	out := &http.Request{Header: http.Header{}}
-	if err == nil {
-		err = cehttp.WriteRequest(binding.WithForceBinary(ctx), binding.ToMessage(parsed), out)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the event is not valid: %s", strings.Join(strings.Fields(err.Error()), " "))
-	}
-	// JSON's own format implies the type, which binary mode must state.
-	if message.ReadEncoding() == binding.EncodingStructured && parsed.DataContentType() == "" && len(parsed.Data()) > 0 && !parsed.DataBase64 {
-		out.Header.Set("Content-Type", "application/json")
+	case strings.HasPrefix(format, "application/cloudevents"):
+		return nil, fmt.Errorf("the format %.60q is not taken: send application/cloudevents+json, or use binary mode", format)
+	case header.Get("Ce-Specversion") == "":
+		return nil, ErrNoCloudEvent
+	default:
+		for name, values := range header {
+			if len(values) > 0 && (strings.HasPrefix(name, "Ce-") || name == "Content-Type") {
+				e.Header.Set(name, values[0])
+			}
+		}
 	}
 	for _, name := range []string{"Traceparent", "Tracestate"} {
 		if value := header.Get(name); value != "" {
-			out.Header.Set(name, value)
+			e.Header.Set(name, value)
 		}
 	}
-	size := 0
-	for name, values := range out.Header {
-		if size += len(name) + len(values[0]); !httpguts.ValidHeaderFieldValue(values[0]) {
-			return nil, fmt.Errorf("the event is not valid: %s has a control character", strings.ToLower(name))
-		}
+	if err == nil {
+		err = checkAttributes(e.Header)
 	}
-	if size > maxAttributes {
-		return nil, fmt.Errorf("the event's attributes have more than %d KiB: move some into its data", maxAttributes>>10)
+	if err != nil {
+		return nil, fmt.Errorf("the event is not valid: %w", err)
 	}
 	count, _ := strconv.ParseUint(hops, 10, 16)
 	if count >= maxHops {
 		return nil, fmt.Errorf("the event has come round %d times: see that no Trigger's filter lets its own replies through", maxHops)
 	}
-	out.Header.Set(HopsHeader, strconv.FormatUint(count+1, 10))
-	return &Event{ID: parsed.ID(), Method: http.MethodPost, Header: out.Header, Body: parsed.Data()}, nil
+	e.Header.Set(HopsHeader, strconv.FormatUint(count+1, 10))
+	e.ID = e.Header.Get("Ce-Id")
+	return e, nil
+}
+
+func mediaType(contentType string) string {
+	name, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+var (
+	attributeName = regexp.MustCompile(`^[A-Za-z0-9]+$`)
+	errTooLong    = fmt.Errorf("its attributes have more than %d KiB: move some into its data", maxAttributes>>10)
+)
+
+func checkAttributes(header http.Header) error {
+	if version := header.Get("Ce-Specversion"); version != "1.0" && version != "0.3" {
+		return fmt.Errorf("its specversion is %.20q: send 1.0", version)
+	}
+	size := 0
+	for key, values := range header {
+		name, isAttribute := strings.CutPrefix(strings.ToLower(key), "ce-")
+		if isAttribute && !attributeName.MatchString(name) {
+			return fmt.Errorf("it has the attribute %.40q, but a name has letters and digits only", name)
+		}
+		if size += len(key) + len(values[0]); size > maxAttributes {
+			return errTooLong
+		}
+		if !httpguts.ValidHeaderFieldValue(values[0]) {
+			return fmt.Errorf("%s has a control character", name)
+		}
+	}
+	for _, name := range []string{"id", "source", "type"} {
+		if strings.TrimSpace(header.Get("Ce-"+name)) == "" {
+			return fmt.Errorf("its %s is missing", name)
+		}
+	}
+	if text := header.Get("Ce-Time"); text != "" {
+		if _, err := time.Parse(time.RFC3339, strings.ToUpper(text)); err != nil {
+			return fmt.Errorf("its time is %.40q, but must be one such as 2006-01-02T15:04:05Z", text)
+		}
+	}
+	return nil
 }
 
 // Matches reports whether a CloudEvent has each of some attributes. An empty value stands for any.

@@ -47,9 +47,12 @@ func structured(members string) (*Event, error) {
 
 func TestAStructuredEventKeepsItsDataAndAttributes(t *testing.T) {
 	for members, want := range map[string][2]string{
-		`"data":{"b": 1.0, "a":12345678901234567890}`:     {"application/json", `{"b": 1.0, "a":12345678901234567890}`},
-		`"datacontenttype":"text/plain","data":"a \"b\""`: {"text/plain", `a "b"`},
-		`"data_base64":"AP8="`:                            {"", "\x00\xff"},
+		`"data":{"b": 1.0, "a":12345678901234567890}`:                      {"application/json", `{"b": 1.0, "a":12345678901234567890}`},
+		`"datacontenttype":"text/plain","data":"a \"b\""`:                  {"text/plain", `a "b"`},
+		`"data_base64": "AP8=", "subject": null`:                           {"", "\x00\xff"},
+		`"datacontenttype":"application/ld+json","data":"a"`:               {"application/ld+json", `"a"`},
+		`"specversion":"0.3","datacontentencoding":"base64","data":"AP8="`: {"", "\x00\xff"},
+		`"data_base64":"AP8="`:                                             {"", "\x00\xff"},
 	} {
 		e, err := structured(`"type":"t","count":3,"place":"São Paulo",` + members)
 		if err != nil {
@@ -68,6 +71,8 @@ func TestWhatIsNoValidEventIsRefusedWithItsCause(t *testing.T) {
 	for members, want := range map[string]string{
 		`"data":1`: "type", `"type":"a\nb"`: "control character", `"type":"t","time":"noon"`: "not valid", `"type":`: "not valid",
 		`"type":"t","x":"` + strings.Repeat("x", maxAttributes) + `"`: "12 KiB", `"type":"t","data":` + strings.Repeat("[", 100_000): "not valid",
+		`"type":"t","data_base64":1`: "Base64", `"type":"t","data":1,"data_base64":""`: "both", `"type":"t","a-b":1`: "letters and digits",
+		`"type":"t","":1`: "letters and digits", `"type":"t","a":{}`: "a string", `"type":"t","specversion":"2.0"`: "send 1.0",
 	} {
 		if _, err := structured(members); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %.200v, want %q", members, err, want)
@@ -87,4 +92,32 @@ func TestAnEventCannotGoRoundForEver(t *testing.T) {
 	if rounds != maxHops {
 		t.Errorf("it went round %d times, and then: %v", rounds, err)
 	}
+}
+
+func TestAnyMessageIsRefusedOrCanBeSentOn(t *testing.T) {
+	names := rapid.SampledFrom([]string{"specversion", "id", "source", "type", "time", "data", "data_base64", "datacontenttype", "datacontentencoding", "", "a b", "é"})
+	values := rapid.SampledFrom([]string{`"1.0"`, `"0.3"`, `""`, `" "`, `"a\n"`, `"AP8="`, `"text/plain"`, "1", "null", "true", "[1]", "{}"})
+	rapid.Check(t, func(t *rapid.T) {
+		members := `"type":"t"`
+		header := http.Header{"Ce-Specversion": {"1.0"}, "Ce-Id": {"1"}, "Ce-Source": {"/s"}, "Ce-Type": {"t"}, "Content-Type": nil}
+		for range rapid.IntRange(0, 3).Draw(t, "changes") {
+			name, value := names.Draw(t, "name"), values.Draw(t, "value")
+			members += `,"` + name + `":` + value
+			header.Set("Ce-"+name, strings.Trim(value, `"`))
+		}
+		first, _ := structured(members)
+		second, _ := FromCloudEvent(header, nil, "")
+		for _, e := range []*Event{first, second} {
+			if e == nil {
+				continue
+			}
+			stored, err := Decode(e.Encode())
+			if err == nil {
+				_, err = FromCloudEvent(stored.Header, stored.Body, "")
+			}
+			if err != nil {
+				t.Fatalf("%v: %v", e.Header, err)
+			}
+		}
+	})
 }

@@ -49,7 +49,7 @@ func (in *Intake) Publish(w http.ResponseWriter, r *http.Request, queue string) 
 	e, err := event.FromCloudEvent(r.Header, body, r.Header.Get(event.HopsHeader))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	} else if err := in.store.Broker(queue, "").Put(r.Context(), "", e); err != nil {
+	} else if err := in.store.Broker(queue).Put(r.Context(), e); err != nil {
 		in.refuse(w, r, err)
 	} else {
 		w.WriteHeader(http.StatusAccepted)

@@ -77,7 +77,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	deadletter.Routes{Store: p.backlog, Used: p.storage.Used, Engine: feeder.Engine}.Register(p.routes)
+	deadletter.Routes{Store: p.backlog, Locate: feeder.LettersOf, Engine: feeder.Engine}.Register(p.routes)
 	followers := config.Followers{Certificates: func([]*tls.Certificate) {}, Events: events, Settings: func() {
 		controllers.SettingsChanged()
 		builder.SettingsChanged()

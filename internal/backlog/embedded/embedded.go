@@ -2,9 +2,8 @@
 package embedded
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -20,6 +19,8 @@ func Options(dir string) *server.Options {
 		// A stream's limit counts as reserved, though few are ever near it.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20,
 		MaxPayload: 8 << 20, // the most that it takes with no warning
+		// Past this it drops a connection, which all readers share. They bound what is on its way to them.
+		MaxPending: 1 << 40,
 	}
 }
 
@@ -29,11 +30,11 @@ func Start(options *server.Options) (*server.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	fatal := make(logger, 1)
-	s.SetLogger(fatal, false, false)
+	log := newLogger(options.StoreDir)
+	s.SetLogger(log, false, false)
 	s.Start() // which has read the streams when it returns
 	select {
-	case err = <-fatal:
+	case err = <-log.fatal:
 	default:
 		if s.ReadyForConnections(10 * time.Second) {
 			return s, nil
@@ -45,30 +46,15 @@ func Start(options *server.Options) (*server.Server, error) {
 	return nil, err
 }
 
-// logger passes on the first fatal error, which the server's own would answer with an exit.
-type logger chan error
-
-func (logger) Noticef(string, ...any) {}
-func (logger) Debugf(string, ...any)  {}
-func (logger) Tracef(string, ...any)  {}
-func (logger) Warnf(format string, args ...any) {
-	slog.Warn("the event storage says: " + fmt.Sprintf(format, args...))
-}
-func (l logger) Errorf(format string, args ...any) { l.Warnf(format, args...) }
-func (l logger) Fatalf(format string, args ...any) {
-	l.Warnf(format, args...)
-	select {
-	case l <- fmt.Errorf(format, args...):
-	default:
-	}
-}
-
 // A Server starts at the first Dial, and listens on no port.
 type Server struct {
 	Dir string
 
 	mu      sync.Mutex
 	running *server.Server
+	// stop ends the goroutine that owns the running server, and ended is closed after that.
+	stop  context.CancelFunc
+	ended chan struct{}
 }
 
 // Used reports whether a server has ever run in the folder.
@@ -77,19 +63,31 @@ func (s *Server) Used() bool {
 	return err == nil
 }
 
-// Dial is a backlog.Dialer.
-func (s *Server) Dial() (conn *nats.Conn, replicas int, err error) {
+// Dial is a backlog.Dialer. It also starts the server again, after that has stopped to mend.
+func (s *Server) Dial() (*nats.Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.running != nil && !s.running.Running() {
+		s.stopLocked()
+	}
 	if s.running == nil {
 		options := Options(s.Dir)
 		options.DontListen = true
-		if s.running, err = Start(options); err != nil {
-			return nil, 0, err
+		running, err := Start(options)
+		if err != nil {
+			return nil, err
 		}
+		ctx, stop := context.WithCancel(context.Background())
+		ended := make(chan struct{})
+		s.running, s.stop, s.ended = running, stop, ended
+		go func() {
+			defer close(ended)
+			AwaitRestart(ctx, running)
+			running.Shutdown()
+			running.WaitForShutdown()
+		}()
 	}
-	conn, err = nats.Connect("", nats.InProcessServer(s.running), nats.NoReconnect())
-	return conn, 1, err
+	return nats.Connect("", nats.InProcessServer(s.running), nats.NoReconnect())
 }
 
 // Close stops the server, if it runs.
@@ -97,8 +95,12 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running != nil {
-		s.running.Shutdown()
-		s.running.WaitForShutdown()
-		s.running = nil
+		s.stopLocked()
 	}
+}
+
+func (s *Server) stopLocked() {
+	s.stop()
+	<-s.ended
+	s.running = nil
 }

@@ -90,6 +90,14 @@ func (m *member) serve(ctx context.Context, dir string) error {
 	}
 	slog.Info("serving", "servers", len(m.Members))
 	m.running.Store(s)
+	ctx, restart := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer restart()
+	watching.Go(func() {
+		embedded.AwaitRestart(ctx, s)
+		restart()
+	})
 	for stays := true; stays; {
 		select {
 		case <-time.After(keyCheck):

@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// copies is how many servers of a NATS cluster keep a stream.
-	copies = 3
 	// failureMemory is how long a failed dial answers for the next ones, whose callers have waited in line.
 	failureMemory = 500 * time.Millisecond
 	redial        = 100 * time.Millisecond
@@ -28,19 +26,15 @@ const (
 func Dialer(where func() link.Storage) backlog.Dialer {
 	var failure error
 	var failed time.Time
-	return func() (*nats.Conn, int, error) {
+	return func() (*nats.Conn, error) {
 		if time.Since(failed) < failureMemory {
-			return nil, 0, failure
+			return nil, failure
 		}
 		conn, err := connect(where())
 		if err != nil {
 			failure, failed = err, time.Now()
-			return nil, 0, err
 		}
-		if conn.ConnectedClusterName() != "" {
-			return conn, copies, nil
-		}
-		return conn, 1, nil
+		return conn, err
 	}
 }
 

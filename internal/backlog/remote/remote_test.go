@@ -45,12 +45,12 @@ func TestAnOperatorsCredentials(t *testing.T) {
 		for key, value := range c.secret {
 			to.Secret[key] = []byte(value)
 		}
-		conn, copies, err := remote.Dialer(func() link.Storage { return to })()
+		conn, err := remote.Dialer(func() link.Storage { return to })()
 		if err == nil {
 			conn.Close()
 		}
-		if err == nil && (c.failure != "" || copies != 1) || err != nil && (c.failure == "" || !strings.Contains(err.Error(), c.failure) || strings.Contains(err.Error(), "hunter")) {
-			t.Errorf("%s: got %d copies with error %v, want %q", name, copies, err, c.failure)
+		if err == nil && c.failure != "" || err != nil && (c.failure == "" || !strings.Contains(err.Error(), c.failure) || strings.Contains(err.Error(), "hunter")) {
+			t.Errorf("%s: got %v, want %q", name, err, c.failure)
 		}
 	}
 }

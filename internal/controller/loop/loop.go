@@ -3,6 +3,7 @@ package loop
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -69,9 +69,15 @@ func Find[T any, P interface {
 
 // Release lets the deletion of an object go ahead that has the finalizer of a platform which Rouse has replaced.
 func Release(ctx context.Context, c client.Client, obj client.Object, finalizer string) error {
-	if !controllerutil.RemoveFinalizer(obj, finalizer) {
+	return ReleaseFunc(ctx, c, obj, func(name string) bool { return name == finalizer })
+}
+
+// ReleaseFunc is Release for each finalizer that is inherited.
+func ReleaseFunc(ctx context.Context, c client.Client, obj client.Object, inherited func(string) bool) error {
+	if !slices.ContainsFunc(obj.GetFinalizers(), inherited) {
 		return nil
 	}
+	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), inherited))
 	return c.Update(ctx, obj)
 }
 

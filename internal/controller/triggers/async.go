@@ -2,7 +2,9 @@ package triggers
 
 import (
 	"context"
+	"log/slog"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,11 +25,20 @@ type asyncController struct {
 	loop.Trigger
 
 	mu     sync.Mutex
-	queues map[client.ObjectKey]types.UID // of the Routes that may have calls
+	queues map[client.ObjectKey]callQueue // of the Routes that may have calls
 }
 
+type callQueue struct {
+	uid types.UID
+	// logged is the time of the last error that the log has.
+	logged time.Time
+}
+
+// complaintPace is the least time between two lines in the log about one Route's calls, which have no status.
+const complaintPace = 10 * time.Second
+
 func newAsyncController(c *Controllers) *asyncController {
-	return &asyncController{Controllers: c, queues: map[client.ObjectKey]types.UID{}}
+	return &asyncController{Controllers: c, queues: map[client.ObjectKey]callQueue{}}
 }
 
 func (c *asyncController) setup(mgr manager.Manager) error {
@@ -38,8 +49,10 @@ func (c *asyncController) setup(mgr manager.Manager) error {
 func (c *asyncController) hasCalls(route client.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queues[client.ObjectKeyFromObject(route)] = route.GetUID()
-	c.LookAgain(client.ObjectKeyFromObject(route), 0)
+	if key := client.ObjectKeyFromObject(route); c.queues[key].uid != route.GetUID() {
+		c.queues[key] = callQueue{uid: route.GetUID()}
+		c.LookAgain(key, 0)
+	}
 }
 
 func (c *asyncController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
@@ -50,7 +63,7 @@ func (c *asyncController) reconcile(ctx context.Context, req reconcile.Request) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	owner := delivery.Owner{Kind: "service", Namespace: req.Namespace, Name: req.Name}
-	if uid, had := c.queues[req.NamespacedName]; had && (route == nil || route.UID != uid) {
+	if queue, had := c.queues[req.NamespacedName]; had && (route == nil || route.UID != queue.uid) {
 		delete(c.queues, req.NamespacedName)
 		c.Engine.Set(owner, nil)
 		c.sweeper.soon()
@@ -64,10 +77,13 @@ func (c *asyncController) reconcile(ctx context.Context, req reconcile.Request) 
 	}
 	policy := delivery.DefaultPolicy
 	policy.Retry, policy.Concurrency = routing.AsyncRetry, routing.AsyncConcurrency
-	c.queues[req.NamespacedName] = route.UID
-	c.Engine.Set(owner, []delivery.Feed{{
+	status := c.Engine.Status(owner)
+	if status.LastErrorTime.After(c.queues[req.NamespacedName].logged) {
+		slog.Warn("an asynchronous call has failed", "service", req.NamespacedName, "waiting", status.Lag, "error", status.LastError)
+	}
+	c.queues[req.NamespacedName] = callQueue{route.UID, status.LastErrorTime}
+	return result, c.set(ctx, owner, []delivery.Feed{{
 		Source: async.Source{Queue: string(route.UID)}, Policy: policy,
 		Target: delivery.Target{URL: "http://" + gateway.InternalHost(route.Name, route.Namespace), Local: true},
 	}})
-	return result, nil
 }

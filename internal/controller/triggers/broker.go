@@ -13,10 +13,12 @@ import (
 	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/controller/loop"
+	"rouse.dev/rouse/internal/trigger"
 )
 
-// brokerRetry is how soon a Broker that is not ready is looked at again.
-const brokerRetry = 2 * time.Second
+// A Broker that is not ready is looked at again after brokerRetry, and on a cluster any after brokerCheck,
+// since the storage may have been emptied there.
+const brokerRetry, brokerCheck = 2 * time.Second, 20 * time.Second
 
 // brokerController gives each Broker its queue and its address.
 type brokerController struct {
@@ -40,7 +42,7 @@ func (c *brokerController) reconcile(ctx context.Context, req reconcile.Request)
 	if broker == nil || broker.DeletionTimestamp != nil {
 		c.Serving.WithdrawBroker(req.NamespacedName)
 		if c.sweeper.soon(); broker != nil {
-			err = c.release(ctx, broker)
+			err = loop.ReleaseFunc(ctx, c.client, broker, trigger.IsInheritedFinalizer)
 		}
 		return result, err
 	}
@@ -50,8 +52,12 @@ func (c *brokerController) reconcile(ctx context.Context, req reconcile.Request)
 		return result, env.passing
 	}
 	status.Set(env.resolved(err))
+	readers, err := c.readersOf(ctx, broker)
+	if err != nil {
+		return result, err
+	}
 	storage := servingv1.Condition{Type: eventingv1.ConditionStorageReady, Status: corev1.ConditionTrue}
-	if err := c.Store.Broker(string(broker.UID), "").Open(ctx); err != nil {
+	if err := c.Store.Broker(string(broker.UID)).Open(ctx, readers...); err != nil {
 		storage.Status, storage.Reason, storage.Message = corev1.ConditionFalse, "StorageFailing", sentence(err.Error())
 	}
 	status.Set(storage)
@@ -62,9 +68,22 @@ func (c *brokerController) reconcile(ctx context.Context, req reconcile.Request)
 	status.Summarize(eventingv1.ConditionStorageReady, eventingv1.ConditionAddressable, eventingv1.ConditionResolved)
 	if result.RequeueAfter = env.again; storage.Status != corev1.ConditionTrue || status.Condition(eventingv1.ConditionAddressable).Status != corev1.ConditionTrue {
 		result.RequeueAfter = brokerRetry
+	} else if c.Settings().Cluster != nil {
+		result.RequeueAfter = brokerCheck
 	}
 	if equality.Semantic.DeepEqual(stored, status) {
 		return result, nil
 	}
 	return result, c.client.Status().Update(ctx, broker)
+}
+
+func (c *brokerController) readersOf(ctx context.Context, broker *eventingv1.Broker) (uids []string, err error) {
+	var triggers eventingv1.TriggerList
+	err = c.client.List(ctx, &triggers, client.InNamespace(broker.Namespace), client.UnsafeDisableDeepCopy)
+	for i := range triggers.Items {
+		if t := &triggers.Items[i]; t.Spec.Broker == broker.Name && t.DeletionTimestamp == nil {
+			uids = append(uids, string(t.UID))
+		}
+	}
+	return uids, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -226,6 +227,9 @@ func (e *env) Broker(name string) (*eventingv1.Broker, error) {
 	broker, _ := e.find(brokerKind, e.obj.GetNamespace(), name).(*eventingv1.Broker)
 	if broker == nil {
 		return nil, problemf(reasonBrokerNotReady, "The Broker %q does not exist: create it.", name)
+	}
+	if !slices.ContainsFunc(broker.Status.Conditions, func(c servingv1.Condition) bool { return c.Type == eventingv1.ConditionStorageReady }) {
+		return nil, problemf(reasonBrokerNotReady, "The Broker %q is not ready.", name) // to read now would only fail
 	}
 	if ready := broker.Status.Condition(servingv1.ConditionReady); ready.Status != corev1.ConditionTrue {
 		e.lack = cmp.Or(e.lack, problemf(reasonBrokerNotReady, "%s", strings.TrimSpace(fmt.Sprintf("The Broker %q is not ready. %s", name, ready.Message))))

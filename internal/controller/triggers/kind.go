@@ -85,7 +85,7 @@ func (c *kindController) reconcile(ctx context.Context, req reconcile.Request) (
 	}
 	if err != nil || obj.GetDeletionTimestamp() != nil {
 		c.runOf(owner, req.NamespacedName, "")
-		return result, c.release(ctx, obj)
+		return result, loop.ReleaseFunc(ctx, c.client, obj, trigger.IsInheritedFinalizer)
 	}
 	run, stored := c.runOf(owner, req.NamespacedName, obj.GetUID()), obj.DeepCopyObject().(trigger.Object)
 	env := &env{Controllers: c.Controllers, ctx: ctx, obj: obj, needs: &c.needs, known: run.secrets, secrets: map[string]*corev1.Secret{}}
@@ -99,7 +99,9 @@ func (c *kindController) reconcile(ctx context.Context, req reconcile.Request) (
 	if run.secrets = env.secrets; err != nil {
 		feeds = nil
 	}
-	c.Engine.Set(owner, feeds)
+	if err := c.set(ctx, owner, feeds); err != nil {
+		return result, err
+	}
 
 	status, now := obj.DeliveryStatus(), c.Engine.Status(owner)
 	run.judged = run.judged || now.Reading || now.Failure != nil || status.ObservedGeneration != obj.GetGeneration()
@@ -151,15 +153,5 @@ func (c *kindController) adopt(ctx context.Context, env *env, obj trigger.Object
 		return nil
 	}
 	obj.SetOwnerReferences(owners)
-	return c.client.Update(ctx, obj)
-}
-
-// release lets the deletion of an object go ahead that Kubeless or Knative has stored.
-func (c *Controllers) release(ctx context.Context, obj client.Object) error {
-	kept := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), trigger.IsInheritedFinalizer)
-	if len(kept) == len(obj.GetFinalizers()) {
-		return nil
-	}
-	obj.SetFinalizers(kept)
 	return c.client.Update(ctx, obj)
 }

@@ -93,7 +93,7 @@ func (s *sweeper) sweep(ctx context.Context) error {
 }
 
 func (s *sweeper) orphans(ctx context.Context, from client.Reader, held []backlog.Holding) ([]backlog.Holding, error) {
-	owners, namespaces := map[string]client.Object{}, map[string]bool{}
+	owners := map[string]client.Object{}
 	for _, kind := range append(Kinds(), &servingv1.Route{}, &corev1.Namespace{}) {
 		gvk, err := s.client.GroupVersionKindFor(kind)
 		if err != nil {
@@ -108,9 +108,7 @@ func (s *sweeper) orphans(ctx context.Context, from client.Reader, held []backlo
 		}
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			obj := item.(client.Object)
-			if owners[string(obj.GetUID())] = obj; gvk.Kind == "Namespace" {
-				namespaces[obj.GetName()] = true
-			}
+			owners[string(obj.GetUID())] = obj
 			return nil
 		})
 	}
@@ -118,6 +116,6 @@ func (s *sweeper) orphans(ctx context.Context, from client.Reader, held []backlo
 		if route, ok := owners[h.Owner].(*servingv1.Route); ok && h.Waiting > 0 {
 			s.async.hasCalls(route)
 		}
-		return owners[h.Owner] != nil || namespaces[h.Namespace]
+		return owners[h.Owner] != nil
 	}), nil
 }

@@ -4,11 +4,15 @@
 package triggers
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -85,13 +89,41 @@ func (c *Controllers) changed(owner delivery.Owner, urgent bool) {
 	if urgent {
 		after = 0
 	}
+	key := client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}
 	if kind := c.kinds[owner.Kind]; kind != nil {
-		kind.LookAgain(client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, after)
+		kind.LookAgain(key, after)
+	} else {
+		c.async.LookAgain(key, complaintPace)
 	}
+}
+
+// set gives the engine an owner's feeds, of which there may be none.
+func (c *Controllers) set(ctx context.Context, owner delivery.Owner, feeds []delivery.Feed) error {
+	var namespace corev1.Namespace
+	if err := c.client.Get(ctx, client.ObjectKey{Name: owner.Namespace}, &namespace); err != nil {
+		return err
+	}
+	for i := range feeds {
+		feeds[i].NamespaceUID = string(namespace.UID)
+	}
+	c.Engine.Set(owner, feeds)
+	return nil
+}
+
+// LettersOf is the Locate of deadletter.Routes.
+func (c *Controllers) LettersOf(ctx context.Context, name string) (uid string, err error) {
+	var namespace corev1.Namespace
+	if c.Used() {
+		err = c.live.Get(ctx, client.ObjectKey{Name: name}, &namespace)
+	}
+	return string(namespace.UID), client.IgnoreNotFound(err)
 }
 
 // serves is true of any cluster-local name on one machine, where nothing else could answer it.
 func (c *Controllers) serves(host string) bool {
-	name, local := gateway.LocalName(host)
-	return local && (c.Settings().Cluster == nil || c.Serving.Table.HasInternal(name))
+	s, labels := c.Settings(), strings.SplitN(strings.ToLower(strings.TrimSuffix(host, ".")), ".", 3)
+	if len(labels) < 3 || !slices.Contains([]string{".svc", ".svc.cluster.local", s.LocalSuffix()}, "."+labels[2]) {
+		return false
+	}
+	return s.Cluster == nil || c.Serving.Table.HasInternal(gateway.InternalHost(labels[0], labels[1]))
 }

@@ -18,6 +18,8 @@ import (
 // Owner is that of a rig's one feed.
 var Owner = delivery.Owner{Kind: "trigger", Namespace: "default", Name: "test"}
 
+const namespaceUID = "n-1"
+
 // A Rig ends with its test.
 type Rig struct {
 	Engine *delivery.Engine
@@ -49,7 +51,7 @@ func New(t testing.TB, handler http.HandlerFunc) *Rig {
 // Start replaces the source that runs. With nil it only stops that.
 func (r *Rig) Start(source delivery.Source) {
 	if r.Engine.Set(Owner, nil); source != nil {
-		r.Engine.Set(Owner, []delivery.Feed{{Name: "test", Source: source, Target: r.Target, Policy: r.Policy}})
+		r.Engine.Set(Owner, []delivery.Feed{{Name: "test", Source: source, Target: r.Target, Policy: r.Policy, NamespaceUID: namespaceUID}})
 	}
 }
 
@@ -74,7 +76,7 @@ func (r *Rig) Until(holds func(delivery.Status) bool) {
 // DeadLetters returns the first thousand, without their bodies.
 func (r *Rig) DeadLetters() []*backlog.Letter {
 	r.t.Helper()
-	letters, err := r.Store.DeadLetters(Owner.Namespace).List(context.Background(), "", 0, 1000)
+	letters, err := r.Store.DeadLetters(namespaceUID).List(context.Background(), "", 0, 1000)
 	if err != nil {
 		r.t.Fatal(err)
 	}

@@ -112,7 +112,7 @@ func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 			})
 		},
 	}.Register(mux)
-	deadletter.Routes{Store: r.storage, Used: always, Engine: r.triggers.Engine}.Register(mux)
+	deadletter.Routes{Store: r.storage, Locate: r.triggers.LettersOf, Engine: r.triggers.Engine}.Register(mux)
 	return mux
 }
 

@@ -29,6 +29,7 @@ func (s Source) Run(ctx context.Context, sink *delivery.Sink) error {
 			return nil // a crash came between its result and its acknowledgement
 		}
 		if err != nil {
+			sink.Note(err)
 			return err
 		}
 		return sink.Deliver(ctx, e)

@@ -75,7 +75,7 @@ type Source struct {
 
 // Run keeps no order, as Knative promises none.
 func (s Source) Run(ctx context.Context, sink *delivery.Sink) error {
-	return sink.Store().Broker(s.Broker, s.Trigger).Read(ctx, sink, sink.Concurrency(), func(ctx context.Context, e *event.Event) error {
+	return sink.Store().Broker(s.Broker).Read(ctx, s.Trigger, sink, sink.Concurrency(), func(ctx context.Context, e *event.Event) error {
 		if !e.Matches(s.Filter) {
 			return nil
 		}
@@ -97,7 +97,7 @@ func (s Source) Heard(ctx context.Context, store *backlog.Store, e *event.Event,
 	case outcome.Cut:
 		err = fmt.Errorf("it has more than %d MiB", event.MaxSize>>20)
 	case err == nil:
-		err = store.Broker(s.Broker, "").Put(ctx, "", reply)
+		err = store.Broker(s.Broker).PutReply(ctx, reply)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot take the reply: %w", err)

@@ -41,7 +41,7 @@ func Connect(stream Stream, keys Keys) *Client {
 		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: delivery.Dialer.DialContext,
+			Proxy: delivery.Proxy, DialContext: delivery.Dialer.DialContext,
 			MaxIdleConnsPerHost: delivery.MaxConcurrency, IdleConnTimeout: 4 * time.Second,
 		},
 	}}

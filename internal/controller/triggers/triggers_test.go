@@ -1,0 +1,16 @@
+package triggers
+
+import (
+	"testing"
+
+	"rouse.dev/rouse/internal/settings"
+)
+
+func TestOnlyClusterLocalNamesAreForTheGateway(t *testing.T) {
+	c := Controllers{Options: Options{Settings: func() *settings.Settings { return settings.Default("localhost") }}}
+	for host, want := range map[string]bool{"a.b.svc": true, "A.b.svc.cluster.local.": true, "a.b.svc.example.com": false, "b.svc": false, "example.com": false} {
+		if got := c.serves(host); got != want {
+			t.Errorf("%s: got %v", host, got)
+		}
+	}
+}
