@@ -87,7 +87,7 @@ func (g *Gateway) redirected(w http.ResponseWriter, r *http.Request, host *Host)
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		status = http.StatusMovedPermanently
 	}
-	w.Header().Set("Location", host.Redirect+"/"+strings.TrimPrefix(targetOf(*r.URL).RequestURI(), "/"))
+	w.Header().Set("Location", host.Redirect+"/"+strings.TrimPrefix(TargetOf(*r.URL).RequestURI(), "/"))
 	w.WriteHeader(status)
 	return true
 }

@@ -20,17 +20,16 @@ var hopByHop = [...]string{
 // one header.
 func outbound(ctx context.Context, in *http.Request) *http.Request {
 	out := in.WithContext(ctx)
-	out.URL, out.RequestURI, out.Close, out.Body = targetOf(*in.URL), "", false, nil
+	out.URL, out.RequestURI, out.Close, out.Body = TargetOf(*in.URL), "", false, nil
 	if len(in.Trailer) > 0 && in.ContentLength > 0 {
 		out.ContentLength = -1 // HTTP/2 may have both; HTTP/1.1 would drop the trailers
 	}
 
 	header := out.Header
-	upgrade := upgradeOf(header)
+	upgrade := tunnelOf(header)
 	trailers := httpguts.HeaderValuesContainsToken(header["Te"], "trailers")
 	dropHopByHop(header)
-	// A tunnel to HTTP/2 would carry requests past the gateway's limits. Clients do without.
-	if upgrade != "" && !httpguts.HeaderValuesContainsToken([]string{upgrade}, "h2c") {
+	if upgrade != "" {
 		header["Connection"], header["Upgrade"] = []string{"Upgrade"}, []string{upgrade}
 	}
 	if trailers {
@@ -43,9 +42,9 @@ func outbound(ctx context.Context, in *http.Request) *http.Request {
 	return out
 }
 
-// targetOf keeps a path and a query as the client wrote them. Left to itself, net/url decodes and
+// TargetOf keeps a path and a query as the client wrote them. Left to itself, net/url decodes and
 // encodes afresh a path with a character such as |, and so turns %2F into a slash.
-func targetOf(target url.URL) *url.URL {
+func TargetOf(target url.URL) *url.URL {
 	target.Scheme, target.Host, target.User = "http", "instance", nil
 	// HTTP/2 can carry a space, and a request line cannot.
 	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20")
@@ -68,6 +67,14 @@ func escapePath(raw string) string {
 		}
 	}
 	return path.String()
+}
+
+// tunnelOf leaves out an upgrade to HTTP/2, which would carry requests past the gateway's limits. Clients do without.
+func tunnelOf(header http.Header) string {
+	if upgrade := upgradeOf(header); !httpguts.HeaderValuesContainsToken([]string{upgrade}, "h2c") {
+		return upgrade
+	}
+	return ""
 }
 
 func upgradeOf(header http.Header) string {

@@ -45,7 +45,7 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host, res
 		name, _, _ := strings.Cut(p, ";")
 		return strings.EqualFold(strings.TrimSpace(name), "respond-async")
 	})
-	if len(others) == len(preferences) || upgradeOf(r.Header) != "" {
+	if len(others) == len(preferences) || tunnelOf(r.Header) != "" {
 		return false
 	}
 	if r.Header.Del("Prefer"); len(others) > 0 {
@@ -54,6 +54,6 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host, res
 	dropHopByHop(r.Header)
 	delete(r.Header, "Expect")
 	g.setForwarded(r)
-	g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(targetOf(*r.URL).RequestURI(), "/"), g.rule.mount()+callsPath)
+	g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(TargetOf(*r.URL).RequestURI(), "/"), g.rule.mount()+callsPath)
 	return true
 }

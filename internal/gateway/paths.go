@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	glob "path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ const AnyHost = "any-host.cluster.local"
 
 // separators are what some server or other takes for the end of a segment.
 const separators = `/\`
+
+// separatorInParameter finds one that ends a segment here, and that a servlet would drop with its parameter.
+var separatorInParameter = regexp.MustCompile(`(?i);[^/]*(%2f|%5c|\\)`)
 
 // A Path leads a part of a host to an internal one.
 type Path struct {
@@ -54,6 +58,10 @@ func (t *Table) fallback(name string) *Host {
 func (g *Gateway) servePath(w http.ResponseWriter, r *http.Request, named *Host) {
 	if hasDotSegment(r.URL.Path) {
 		http.Error(w, "the path has a segment that is . or ..", http.StatusBadRequest)
+		return
+	}
+	if strings.Contains(r.URL.Path, ";") && separatorInParameter.MatchString(cmp.Or(r.URL.RawPath, r.URL.EscapedPath())) {
+		http.Error(w, "a parameter of the path has a slash or a backslash", http.StatusBadRequest)
 		return
 	}
 	rule, rest := named.longest(r.URL.Path)
@@ -122,7 +130,8 @@ func hasDotSegment(decoded string) bool {
 	return false
 }
 
-// rewrite leaves the rest as the client has encoded it, but for the separators that it begins with.
+// rewrite leaves the rest as the client has encoded it, but for the separators that it begins with, and
+// for what a path may not hold: some servers end one at a # or at a byte that is a space to them.
 func (p *Path) rewrite(target url.URL, rest string) *url.URL {
 	raw, base := cmp.Or(target.RawPath, target.EscapedPath()), p.Base
 	if rest != "" || base == "" {
@@ -134,7 +143,7 @@ func (p *Path) rewrite(target url.URL, rest string) *url.URL {
 		}
 		raw = raw[1:]
 	}
-	target.Path, target.RawPath = base+rest, encoded(base)+raw
+	target.Path, target.RawPath = base+rest, encoded(base)+escapePath(raw)
 	return &target
 }
 

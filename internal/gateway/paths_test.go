@@ -56,14 +56,16 @@ func TestTheLongestPrefixWinsAndIsRewritten(t *testing.T) {
 		"/x//y%2Fz":          "root /x//y%2Fz",
 		"/api":               "strips /",
 		"/api?":              "strips /?",
-		"/api/a%2Fb|c?d=%2F": "strips /a%2Fb|c?d=%2F",
+		"/api/a%2Fb|c?d=%2F": "strips /a%2Fb%7Cc?d=%2F",
 		"/%61pi/%61":         "strips /%61",
 		"/api/v22":           "strips /v22",
 		"/api/v2":            "keeps /api/v2",
 		"//api//v2/":         "keeps /api/v2/",
 		"/api/v2/a..b/.c":    "keeps /api/v2/a..b/.c",
 		"/caf%C3%A9":         "moves /new%20place/",
-		"/café/é":            "moves /new%20place/é",
+		"/café/é":            "moves /new%20place/%C3%A9",
+		"/api#":              "root /api%23",
+		"/api\xa0":           "root /api%A0",
 		"http://" + testHost: "root /",
 	} {
 		r.expect(r.dial().ask(head("GET "+target)), http.StatusOK, want)
@@ -83,7 +85,7 @@ func TestEverySpellingOfAPathNeedsItsPassword(t *testing.T) {
 	}})
 	for status, targets := range map[int][]string{
 		http.StatusUnauthorized: {"/admin", "/admin/", "//admin", "/%61dmin", "/admin%2Fx", "/%2fadmin", `/\admin`, `/admin\x`, "/admin;v=1/x", "/;/admin", "/admin/helper"},
-		http.StatusBadRequest:   {"/./admin", "/x/../admin", "/x/%2e%2E/admin", "/admin/help/..", "/admin/help/..%2Fx", `/x\..\admin`, "/x/..;/admin"},
+		http.StatusBadRequest:   {"/./admin", "/x/../admin", "/x/%2e%2E/admin", "/admin/help/..", "/admin/help/..%2Fx", `/x\..\admin`, "/x/..;/admin", "/;%2Fx/admin", `/;\x/admin`},
 	} {
 		for _, target := range targets {
 			if got := r.dial().ask(head("GET " + target)); got.status != status {
@@ -238,5 +240,6 @@ func TestAsynchronousCallsThroughAPath(t *testing.T) {
 	} {
 		r.expect(r.dial().ask(head(request, "Prefer: respond-async")), http.StatusUnauthorized, "a user name and its password are needed")
 		r.expect(r.dial().ask(head(request, "Prefer: respond-async", asAnn)), http.StatusOK, want)
+		r.expect(r.dial().ask(head(request, "Prefer: respond-async", asAnn, "Connection: Upgrade", "Upgrade: h2c")), http.StatusOK, want)
 	}
 }

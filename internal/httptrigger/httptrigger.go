@@ -30,7 +30,9 @@ var (
 	restGroup     = regexp.MustCompile(`(\(/\|\$\)|/\??)?\(\.\*\)$`)
 	restReference = regexp.MustCompile(`\$[12]$`)
 
-	forIngress = regexp.MustCompile(`^([^/]*\b(ingress\.kubernetes\.io|konghq\.com|nginx\.org|nginx\.com|cert-manager\.io|certmanager\.k8s\.io)/|kubernetes\.io/(ingress\.|tls-acme))`)
+	// guardsIngress are those that keep clients out. To ignore one would let them in.
+	guardsIngress = regexp.MustCompile(`/(auth-(url|type|secret|tls-secret)|[a-z]+-source-range|router\.middlewares|jwt-key|basic-auth-secret)$|konghq\.com/plugins$`)
+	forIngress    = regexp.MustCompile(`^([^/]*\b(ingress\.kubernetes\.io|konghq\.com|nginx\.org|nginx\.com|cert-manager\.io|certmanager\.k8s\.io)/|kubernetes\.io/(ingress\.|tls-acme))`)
 )
 
 // Host returns the gateway's name for a trigger's host.
@@ -46,7 +48,7 @@ func Prefix(spec *functions.HTTPTriggerSpec) (string, error) {
 // Rule checks a trigger, and returns as much of its rule as needs no other object.
 func Rule(trigger *functions.HTTPTrigger, s *settings.Settings) (rule gateway.Path, warnings []string, err error) {
 	spec, unread := &trigger.Spec, maps.Clone(trigger.Annotations)
-	var prefixErr, baseErr, corsErr error
+	var prefixErr, baseErr, corsErr, guardErr error
 	rule.Prefix, prefixErr = Prefix(spec)
 	if target, set := unread[rewriteTarget]; set {
 		delete(unread, rewriteTarget)
@@ -59,12 +61,16 @@ func Rule(trigger *functions.HTTPTrigger, s *settings.Settings) (rule gateway.Pa
 	}
 	rule.CORS, warnings, corsErr = takeCORS(spec.CORSEnable, unread)
 	for _, key := range slices.Sorted(maps.Keys(unread)) {
-		if forIngress.MatchString(key) {
+		switch {
+		case !forIngress.MatchString(key):
+		case guardsIngress.MatchString(key):
+			guardErr = errors.Join(guardErr, fmt.Errorf("the annotation %s would keep nobody out, since Rouse's own gateway serves the trigger: use spec.basic-auth-secret or a proxy in front, and remove it", key))
+		default:
 			warnings = append(warnings, fmt.Sprintf("the annotation %s has no effect: Rouse's own gateway serves the trigger", key))
 		}
 	}
 	_, routingErrs := s.Routing(trigger.Annotations)
-	return rule, warnings, errors.Join(checkSpec(spec, s), prefixErr, baseErr, corsErr, routingErrs.ToAggregate())
+	return rule, warnings, errors.Join(checkSpec(spec, s), prefixErr, baseErr, corsErr, guardErr, routingErrs.ToAggregate())
 }
 
 func checkSpec(spec *functions.HTTPTriggerSpec, s *settings.Settings) (err error) {

@@ -59,6 +59,10 @@ func TestRefusals(t *testing.T) {
 		{"path: 'a/[0-9]+'", "", "no pattern"},
 		{"path: 100%", "", "plain path"},
 		{"", "N/rewrite-target: /$1/x", "rewrite-target"},
+		{"", "N/auth-url: x", "keep nobody out"},
+		{"", "N/whitelist-source-range: 10.0.0.0/8", "keep nobody out"},
+		{"", "traefik.ingress.kubernetes.io/router.middlewares: x", "keep nobody out"},
+		{"", "konghq.com/plugins: key-auth", "keep nobody out"},
 		{"", "N/enable-cors: maybe", "true or false"},
 		{"cors-enable: true", "N/cors-allow-origin: 'https://a.test/'", "no paths"},
 		{"cors-enable: true", "N/cors-allow-origin: ''", "no paths"},
@@ -77,8 +81,8 @@ func TestCORSAnnotations(t *testing.T) {
 	if got := fmt.Sprint(rule.CORS); err != nil || warnings != nil || got != "&{[https://a.test http://*.b.test:81] GET, PUT Prefer Location 60 false}" {
 		t.Errorf("got %s, %v, %v", got, warnings, err)
 	}
-	rule, warnings, err = ruleOf(t, "cors-enable: true", `N/enable-cors: "false", N/cors-max-age: "60", N/auth-url: x, kubernetes.io/ingress.class: x,
-		traefik.ingress.kubernetes.io/router.tls: x, konghq.com/plugins: x, example.com/team: x`)
+	rule, warnings, err = ruleOf(t, "cors-enable: true", `N/enable-cors: "false", N/cors-max-age: "60", N/auth-realm: x, kubernetes.io/ingress.class: x,
+		traefik.ingress.kubernetes.io/router.tls: x, konghq.com/strip-path: x, example.com/team: x`)
 	if rule.CORS != nil || err != nil || len(warnings) != 5 {
 		t.Errorf("got %v, %q, %v", rule.CORS, warnings, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/delivery"
+	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/link"
 )
 
@@ -64,6 +65,7 @@ func (d *Deliveries) RoundTrip(request *http.Request) (*http.Response, error) {
 	if _, named := request.Header["User-Agent"]; !named {
 		request.Header.Set("User-Agent", "") // or net/http would add its own
 	}
+	request.URL = gateway.TargetOf(*request.URL)
 	request.URL.Scheme, request.URL.Host = "https", address
 	return d.transport.RoundTrip(request)
 }

@@ -86,3 +86,16 @@ func TestADeliveryThatReachesNoGatewayIsUnseen(t *testing.T) {
 		r.must(err)
 	}
 }
+
+func TestADeliveryKeepsItsPathAsItWasWritten(t *testing.T) {
+	t.Parallel()
+	targets := make(chan string, 1)
+	r := newRig(t, pool.Config{Scale: scaling(1, 1)}, http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) { targets <- req.RequestURI }))
+	via := r.hub.Deliveries(r.identity, r.deliveryPort)
+	defer via.Close()
+	const target = "/a%2Fb|c?d=%2F"
+	_, err := r.deliver(via, "shop", target, nil)
+	if r.must(err); <-targets != target {
+		t.Error("the path has changed")
+	}
+}

@@ -32,6 +32,8 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	u.run("kubectl", "patch", "domainmapping", "shop.example.org", "--type", "merge", "-p", `{"metadata": {"finalizers": ["domainmappings.serving.knative.dev"]}}`)
 	u.run("kubectl", "patch", "broker", "default", "--type", "merge", "-p", `{"metadata": {"finalizers": ["brokers.eventing.knative.dev"]}}`)
 	u.run("kubectl", "patch", "trigger", "late", "--type", "merge", "-p", `{"metadata": {"finalizers": ["triggers.eventing.knative.dev"]}}`)
+	u.create("{apiVersion: kubeless.io/v1beta1, kind: HTTPTrigger, metadata: {name: ending, finalizers: [kubeless.io/httptrigger]}, spec: {function-name: late}}")
+	u.run("kubectl", "delete", "httptrigger", "ending", "--wait=false")
 	u.run("kubectl", "patch", "revision", "shop-00001", "--subresource", "status", "--type", "merge", "-p", `{"status": {"containerStatuses": [{"name": "user-container"}]}}`)
 	u.run("kubectl", "label", "clusterdomainclaim", "shop.example.org", "rouse.dev/made-on-demand-")
 	_, err := u.try(ksvc("meanwhile", plain), "kubectl", "-n", "kube-public", "apply", "-f", "-")
@@ -66,6 +68,7 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	equal(t, "the objects after the take-over", stored(), before)
 	u.apply(c.forwarder("late", "1"))
 	c.awaitEvents(u, "late", "kept")
+	equal(t, "HTTPTriggers", u.run("kubectl", "get", "httptriggers", "-o", "name"), "")
 	u.run("kubectl", "delete", "trigger/late", "broker/default", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "90s")
 	equal(t, "claims", u.run("kubectl", "get", "clusterdomainclaims", "-o", "name"), "")
 }

@@ -118,13 +118,13 @@ func (c *pathController) inUse(ctx context.Context, claim *networking.ClusterDom
 }
 
 // notAny returns the patterns of the hosts that an empty host-name does not get while they are unused:
-// those of Routes, and what the operator has given to other namespaces.
+// those of Routes, and what other namespaces have claimed.
 func (c *pathController) notAny(ctx context.Context, namespace string) ([]string, error) {
 	var claims networking.ClusterDomainClaimList
 	err := c.client.List(ctx, &claims, client.UnsafeDisableDeepCopy)
 	patterns := c.Settings().HostPatterns("*")
 	for i := range claims.Items {
-		if claim := &claims.Items[i]; claim.Spec.Namespace != namespace && claim.Labels[madeOnDemand] != "true" {
+		if claim := &claims.Items[i]; claim.Spec.Namespace != namespace {
 			patterns = append(patterns, claim.Name)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/httptrigger"
+	"rouse.dev/rouse/internal/trigger"
 )
 
 // pathController serves HTTPTriggers. Those of one namespace and host share an entry of the table, a
@@ -83,7 +84,20 @@ func (c *pathController) restore(ctx context.Context, held bool) error {
 	return nil
 }
 
+// release lets go of the triggers of a host that are being deleted with Kubeless's finalizer.
+func (c *pathController) release(ctx context.Context, key client.ObjectKey) error {
+	var triggers functions.HTTPTriggerList
+	err := c.client.List(ctx, &triggers, client.InNamespace(key.Namespace), client.MatchingFields{byDomain: key.Name})
+	for i := range triggers.Items {
+		if t := &triggers.Items[i]; t.DeletionTimestamp != nil {
+			err = errors.Join(err, loop.ReleaseFunc(ctx, c.client, t, trigger.IsInheritedFinalizer))
+		}
+	}
+	return err
+}
+
 func (c *pathController) reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
+	defer func() { err = errors.Join(err, c.release(ctx, req.NamespacedName)) }()
 	owner := ownerName(httpTriggerKind, req.NamespacedName)
 	members, err := c.membersOf(ctx, req.NamespacedName)
 	if err != nil {
