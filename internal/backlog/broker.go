@@ -91,7 +91,7 @@ func (b Broker) PutReply(ctx context.Context, e *event.Event) error {
 // Read is Consume for one reader. A new one begins with the events that come next.
 func (b Broker) Read(ctx context.Context, reader string, progress Progress, atOnce int, handle func(context.Context, *event.Event) error) error {
 	consumer, err := with(ctx, b.store, func(ctx context.Context, js *session) (jetstream.Consumer, error) {
-		return js.CreateOrUpdateConsumer(ctx, b.stream.name(), brokerReader(reader, atOnce))
+		return js.join(ctx, b.stream.name(), brokerReader(reader, atOnce))
 	})
 	if errors.Is(err, ErrNotFound) {
 		return errors.New("the event storage does not have the Broker yet")

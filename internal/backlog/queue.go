@@ -83,11 +83,10 @@ func (q Queue) Len(ctx context.Context) (uint64, error) {
 // Read is Consume for a queue.
 func (q Queue) Read(ctx context.Context, progress Progress, atOnce int, handle func(context.Context, *event.Event) error) error {
 	consumer, err := with(ctx, q.store, func(ctx context.Context, js *session) (jetstream.Consumer, error) {
-		found, err := js.open(ctx, q.stream)
-		if err != nil {
+		if _, err := js.open(ctx, q.stream); err != nil {
 			return nil, err
 		}
-		return found.CreateOrUpdateConsumer(ctx, ConsumerConfig(soleReader, atOnce))
+		return js.join(ctx, q.stream.name(), ConsumerConfig(soleReader, atOnce))
 	})
 	if err != nil {
 		return err

@@ -130,9 +130,32 @@ type stream struct {
 func (s stream) name() string               { return "rouse-" + s.kind + "-" + s.key }
 func (s stream) subject(rest string) string { return "rouse." + s.kind + "." + s.key + "." + rest }
 
+// ask is for a request that may be made twice. A cluster leaves one unanswered that comes while its stream
+// has no leader, as a new one has not.
+func ask[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	for wait := 250 * time.Millisecond; ; wait *= 2 {
+		once, cancel := context.WithTimeout(ctx, wait)
+		answer, err := request(once)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return answer, err
+		}
+	}
+}
+
+func (js *session) find(ctx context.Context, name string) (jetstream.Stream, error) {
+	return ask(ctx, func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, name) })
+}
+
+// join makes or changes a consumer.
+func (js *session) join(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	return ask(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+		return js.CreateOrUpdateConsumer(ctx, stream, config)
+	})
+}
+
 // open leaves a stream that exists as it is, so that an operator's own limits stay.
 func (js *session) open(ctx context.Context, s stream) (jetstream.Stream, error) {
-	found, err := js.Stream(ctx, s.name())
+	found, err := js.find(ctx, s.name())
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return found, err
 	}
@@ -141,10 +164,11 @@ func (js *session) open(ctx context.Context, s stream) (jetstream.Stream, error)
 		config.Subjects = []string{s.subject(">")}
 	}
 	// Only this answer tells for sure whether the server is alone: a connection may come back to another.
-	found, err = js.CreateStream(ctx, config)
+	create := func(ctx context.Context) (jetstream.Stream, error) { return js.CreateStream(ctx, config) }
+	found, err = ask(ctx, create)
 	if refusal, _ := errors.AsType[*jetstream.APIError](err); refusal != nil && refusal.ErrorCode == notClustered {
 		config.Replicas = 1
-		return js.CreateStream(ctx, config)
+		return ask(ctx, create)
 	}
 	return found, err
 }
@@ -170,7 +194,7 @@ func (js *session) insist(ctx context.Context, message *nats.Msg) error {
 // in works on a stream that exists, and otherwise returns ErrNotFound.
 func (s *Store) in(ctx context.Context, name string, do func(context.Context, jetstream.Stream) error) error {
 	return s.do(ctx, func(ctx context.Context, js *session) error {
-		found, err := js.Stream(ctx, name)
+		found, err := js.find(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -180,7 +204,9 @@ func (s *Store) in(ctx context.Context, name string, do func(context.Context, je
 
 func (s *Store) last(ctx context.Context, from stream, subject string) (data []byte, err error) {
 	err = s.in(ctx, from.name(), func(ctx context.Context, found jetstream.Stream) error {
-		message, err := found.GetLastMsgForSubject(ctx, from.subject(subject))
+		message, err := ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return found.GetLastMsgForSubject(ctx, from.subject(subject))
+		})
 		if err == nil {
 			data = message.Data
 		}

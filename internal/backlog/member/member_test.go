@@ -2,6 +2,7 @@ package member_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -108,6 +109,34 @@ func TestTwoOfThreeKeepAllAndTakeNewStreams(t *testing.T) {
 	}
 	fresh := values(t, all[2], []byte("first"), "fresh")
 	testenv.Eventually(t, func() error { return fresh.Put(t.Context(), "key", []byte("value")) })
+}
+
+func TestAStreamCanBeReadAndWrittenWhileItIsMade(t *testing.T) {
+	all := servers(t, 3)
+	start(t, all...)
+	for round := range 10 {
+		var users sync.WaitGroup
+		for _, at := range all {
+			results := values(t, at, []byte("first"), strconv.Itoa(round))
+			users.Go(func() {
+				if err := results.Put(t.Context(), "key", []byte("value")); err != nil {
+					t.Error(err)
+				}
+			})
+			users.Go(func() {
+				err := backlog.ErrNotFound
+				for errors.Is(err, backlog.ErrNotFound) && !t.Failed() {
+					_, err = results.Get(t.Context(), "key")
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		if users.Wait(); t.Failed() {
+			return
+		}
+	}
 }
 
 func TestANewKeyShutsOutTheOldAndLosesNothing(t *testing.T) {
