@@ -98,6 +98,7 @@ func rehearse(ctx context.Context, manifests []manifest) ([]string, error) {
 			errs = append(errs, refusal(m, fmt.Errorf("it is already defined in %s; keep one, or apply them one after the other", first)))
 			continue
 		}
+		errs = append(errs, checkSpelling(m))
 		sources[id] = m.source
 
 		outcomes[i] = outcomeCreated
@@ -115,8 +116,8 @@ func rehearse(ctx context.Context, manifests []manifest) ([]string, error) {
 			newNamespaces[m.GetName()] = true
 		}
 	}
-	if len(errs) > 0 {
-		return nil, fmt.Errorf("nothing was changed:\n%w", errors.Join(errs...))
+	if err := errors.Join(errs...); err != nil {
+		return nil, fmt.Errorf("nothing was changed:\n%w", err)
 	}
 	return outcomes, nil
 }

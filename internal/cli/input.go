@@ -58,7 +58,7 @@ func (f manifestFlags) read(ctx context.Context, stdin io.Reader) ([]manifest, e
 				text, err = textfile.DecodeYAML(text)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("cannot read %s: %w", source, err)
+				return nil, fmt.Errorf("cannot read %s: %w", source, adviseQuotes(err))
 			}
 			builder.Stream(bytes.NewReader(text), source)
 		}
@@ -165,9 +165,10 @@ func interruptibly(ctx context.Context, read func() ([]byte, error)) ([]byte, er
 	}
 }
 
-var unquotedString = regexp.MustCompile(`cannot unmarshal (number|bool) into .* of type string`)
+var unquotedString = regexp.MustCompile(`cannot unmarshal (number|bool) into .* of type string|did not find expected alphabetic or numeric character`)
 
-// adviseQuotes gives the remedy for the commonest slip in a manifest: `value: 1` where a string is due.
+// adviseQuotes gives the remedy for the commonest slips in a manifest: `value: 1` where a string is due, and
+// `schedule: */5 * * * *`, which YAML takes for an alias.
 func adviseQuotes(err error) error {
 	if unquotedString.MatchString(err.Error()) {
 		return fmt.Errorf("%w; put the value in quotes", err)

@@ -231,3 +231,24 @@ func TestListAndDescribeShowTriggers(t *testing.T) {
 		t.Errorf("the output is %q", lines)
 	}
 }
+
+func TestLikelySlipsInATriggerAreRefusedOrWarnedOf(t *testing.T) {
+	u := newUser(t)
+	const nats = "url: 'nats://127.0.0.1:1', "
+	for _, c := range [][3]string{
+		{"HTTPTrigger", "function-name: a, basicAuthSecret: users", `write spec.basic-auth-secret`},
+		{"CronJobTrigger", "function-name: a, schedule: '@daily', timezone: UTC", `write spec.timeZone`},
+		{"NATSTrigger", nats + "topic: a, functionSelector: {function: a}", `under spec.functionSelector.matchLabels`},
+		{"CronJobTrigger", "function-name: a, schedule: */5 * * * *", `quote`},
+	} {
+		u.typing(triggerYAML(c[0], "name: slip", c[1])).fails("apply -f - --wait=false").says(c[2])
+	}
+	for _, c := range [][3]string{
+		{"HTTPTrigger", "function-name: a, path: 'users/:id'", `no parameters`},
+		{"CronJobTrigger", "function-name: a, schedule: '0 12 * * ? *'", `the first is seconds`},
+		{"NATSTrigger", nats + "topic: 'orders*'", `whole token`},
+		{"KafkaTrigger", "brokers: ['127.0.0.1:1'], topic: a", `every Function`},
+	} {
+		u.typing(triggerYAML(c[0], "name: slip", c[1])).runs("apply -f - --wait=false").says(`Warning: .*` + c[2])
+	}
+}

@@ -69,6 +69,9 @@ func Rule(trigger *functions.HTTPTrigger, s *settings.Settings) (rule gateway.Pa
 			warnings = append(warnings, fmt.Sprintf("the annotation %s has no effect: Rouse's own gateway serves the trigger", key))
 		}
 	}
+	if strings.Contains(rule.Prefix, "/:") {
+		warnings = append(warnings, "spec.path has no parameters, so its colon stands for itself: end it before that segment, and the function gets the rest")
+	}
 	_, routingErrs := s.Routing(trigger.Annotations)
 	return rule, warnings, errors.Join(checkSpec(spec, s), prefixErr, baseErr, corsErr, guardErr, routingErrs.ToAggregate())
 }

@@ -110,11 +110,15 @@ func CheckName(field, name string) error {
 }
 
 // CheckSelector judges spec.functionSelector.
-func CheckSelector(selector metav1.LabelSelector) error {
-	if _, err := metav1.LabelSelectorAsSelector(&selector); err != nil {
-		return fmt.Errorf("spec.functionSelector is wrong: %w", err)
+func CheckSelector(selector metav1.LabelSelector) (warnings []string, err error) {
+	parsed, err := metav1.LabelSelectorAsSelector(&selector)
+	if err != nil {
+		return nil, fmt.Errorf("spec.functionSelector is wrong: %w", err)
 	}
-	return nil
+	if parsed.Empty() {
+		warnings = []string{"spec.functionSelector has no matchLabels, so every Function of the namespace gets every message"}
+	}
+	return warnings, nil
 }
 
 // Group returns the name under which Kubeless reads a topic for a function, so that its offsets carry over.

@@ -39,7 +39,7 @@ func checkCronJob(obj trigger.Object) ([]string, error) {
 		warnings = append(warnings, fmt.Sprintf("the annotation %s has no effect, since spec.overlap is %s", eventingv1.ConcurrencyAnnotation, spec.Overlap))
 	}
 	_, scheduleErr := parse(spec.Schedule, spec.TimeZone, "spec.timeZone")
-	return warnings, errors.Join(
+	return append(warnings, doubts(spec.Schedule)...), errors.Join(
 		trigger.CheckName("spec.function-name", spec.FunctionName), scheduleErr, checkSize("spec.payload", payload(spec)),
 		checkChoice("spec.overlap", spec.Overlap, overlapAllow, overlapQueue, overlapSkip),
 		checkChoice("spec.missed", spec.Missed, missedAll, missedLatest, missedNone),

@@ -41,7 +41,7 @@ func checkPing(obj trigger.Object) ([]string, error) {
 	_, scheduleErr := parse(cmp.Or(spec.Schedule, everyMinute), spec.Timezone, "spec.timezone")
 	_, dataErr := pingData(spec)
 	_, headerErr := pingHeader(spec)
-	return warnings, errors.Join(scheduleErr, dataErr, headerErr, sinkErr)
+	return append(warnings, doubts(spec.Schedule)...), errors.Join(scheduleErr, dataErr, headerErr, sinkErr)
 }
 
 func pingData(spec sourcesv1.PingSourceSpec) (data []byte, err error) {

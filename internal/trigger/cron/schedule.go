@@ -37,13 +37,21 @@ func parse(text, zone, zoneField string) (s schedule, err error) {
 		return s, fmt.Errorf("%s is %.60q, but must be a name such as Europe/Paris or UTC", zoneField, zone)
 	}
 	if err = s.read(strings.Join(words, " ")); err != nil {
-		return s, fmt.Errorf(`spec.schedule is %.80q, but must be five cron fields such as "*/5 * * * *", six with seconds first, or a descriptor such as @hourly: %.200w`, text, err)
+		return s, fmt.Errorf(`spec.schedule is %.80q, but must be five cron fields such as "*/5 * * * *" (Sunday is 0), six with seconds first, or a descriptor such as @hourly: %.200w`, text, err)
 	}
 	// The parser's search covers five years, and so a 29 February.
 	if s.fields != nil && s.fields.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return s, fmt.Errorf("spec.schedule is %.80q, which never comes: name a day that its month has", text)
 	}
 	return s, nil
+}
+
+// doubts is for a schedule that is valid, and may not mean what its writer does.
+func doubts(text string) []string {
+	if words := strings.Fields(text); len(words) == 6 && !strings.Contains(text, "=") && (words[2] == "?" || words[4] == "?") {
+		return []string{"spec.schedule has six fields, so the first is seconds: if the last is a year, as at AWS, remove it"}
+	}
+	return nil
 }
 
 func (s *schedule) read(text string) error {

@@ -17,7 +17,9 @@ var Kind = trigger.Kind{Object: &functions.KafkaTrigger{}, Check: check, Plan: p
 func check(obj trigger.Object) (warnings []string, err error) {
 	spec := obj.(*functions.KafkaTrigger).Spec
 	warnings, err = trigger.CheckDelivery(spec.Delivery)
-	err = errors.Join(CheckTopic("spec.topic", spec.Topic), trigger.CheckSelector(spec.FunctionSelector), checkBrokers("spec.brokers", spec.Brokers), err)
+	more, selectorErr := trigger.CheckSelector(spec.FunctionSelector)
+	warnings = append(warnings, more...)
+	err = errors.Join(CheckTopic("spec.topic", spec.Topic), selectorErr, checkBrokers("spec.brokers", spec.Brokers), err)
 	if spec.Secret != "" {
 		err = errors.Join(err, trigger.CheckName("spec.secret", spec.Secret))
 	}

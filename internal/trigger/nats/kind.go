@@ -5,6 +5,7 @@ package nats
 import (
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 
 	functionsv1 "rouse.dev/rouse/api/functions/v1beta1"
@@ -15,10 +16,16 @@ import (
 // Kind is NATSTrigger.
 var Kind = trigger.Kind{Object: &functionsv1.NATSTrigger{}, Check: check, Plan: plan}
 
+var partialWildcard = regexp.MustCompile(`[^.][*>]|[*>][^.]`)
+
 func check(obj trigger.Object) ([]string, error) {
 	spec := obj.(*functionsv1.NATSTrigger).Spec
 	warnings, deliveryErr := trigger.CheckDelivery(spec.Delivery)
-	errs := []error{checkSubject(spec.Topic), trigger.CheckSelector(spec.FunctionSelector), deliveryErr}
+	more, selectorErr := trigger.CheckSelector(spec.FunctionSelector)
+	if warnings = append(warnings, more...); partialWildcard.MatchString(spec.Topic) {
+		warnings = append(warnings, "spec.topic has a * or > that stands for itself: a wildcard is a whole token, as in orders.*")
+	}
+	errs := []error{checkSubject(spec.Topic), selectorErr, deliveryErr}
 	if spec.URL != "" {
 		urls, err := parseURLs("spec.url", spec.URL)
 		if errs = append(errs, err); slices.ContainsFunc(urls, hasUser) {
