@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -35,9 +34,14 @@ func runOnCluster() error {
 		return err
 	}
 	time.Sleep(idleTime)
-	idle := memoryOf("Pss", "/rouse-controller", "/rouse-gateway", "/rouse-store", "/rouse-events")
-	if len(idle) != 3 {
-		return fmt.Errorf("the platform has %d processes, not 3", len(idle))
+	var idle float64
+	for _, part := range []string{"/rouse-controller", "/rouse-gateway", "/rouse-store", "/rouse-events"} {
+		found := memoryOf("Pss", part)
+		if len(found) != 1 {
+			return fmt.Errorf("%s has %d processes, not 1", part, len(found))
+		}
+		log.Printf("Idle, %s holds %.1f MiB PSS.", part[1:], found[0])
+		idle += found[0]
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "MEASURE\tMEDIAN\tLEAST\tMOST\tRATIO")
@@ -59,7 +63,7 @@ func runOnCluster() error {
 	}
 	time.Sleep(idleTime)
 	fmt.Fprintf(table, "idle sidecar, MiB RSS\t%s\n", memoryOf("Rss", "/rouse-queue").cells("%.1f"))
-	fmt.Fprintf(table, "idle platform, MiB PSS\t%.1f\n", idle[0]+idle[1]+idle[2])
+	fmt.Fprintf(table, "idle platform, MiB PSS\t%.1f\n", idle)
 	return table.Flush()
 }
 
@@ -106,13 +110,13 @@ func (*cluster) deploy(annotations string, token bool, names ...string) error {
 	return err
 }
 
-// memoryOf returns a line of smaps_rollup, in MiB, for each process of the given programs.
-func memoryOf(line string, programs ...string) (found samples) {
+// memoryOf returns a line of smaps_rollup, in MiB, for each process of a program.
+func memoryOf(line, program string) (found samples) {
 	figure := regexp.MustCompile(`\n` + line + `:\s+(\d+) kB`)
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		command, _ := os.ReadFile(process + "/cmdline")
-		if !slices.Contains(programs, strings.TrimSuffix(string(command), "\x00")) {
+		if strings.TrimSuffix(string(command), "\x00") != program {
 			continue
 		}
 		rollup, _ := os.ReadFile(process + "/smaps_rollup")
