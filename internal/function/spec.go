@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,17 +25,22 @@ const (
 	defaultTimeout = 180 * time.Second
 	// MaxTimeout bounds a call.
 	MaxTimeout = 24 * time.Hour
+	// maxHalf bounds each half of a handler. A count in the pattern would copy Unicode's tables as many times.
+	maxHalf = 200
 )
 
 var (
 	// The halves go into a file's name and into generated code.
-	validHandler  = regexp.MustCompile(`^([\pL\pN_][\pL\pN_-]{0,199})\.([\pL_$][\pL\pN_$]{0,199})$`)
+	validHandler  = regexp.MustCompile(`^([\pL\pN_][\pL\pN_-]*)\.([\pL_$][\pL\pN_$]*)$`)
 	validChecksum = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 )
 
 // Handler returns the halves of the handler, which are empty for a whole program.
 func Handler(spec *functions.FunctionSpec) (module, function string, err error) {
 	if halves := validHandler.FindStringSubmatch(spec.Handler); halves != nil {
+		if max(utf8.RuneCountInString(halves[1]), utf8.RuneCountInString(halves[2])) > maxHalf {
+			return "", "", fmt.Errorf("spec.handler has a name of more than %d characters; shorten it", maxHalf)
+		}
 		return halves[1], halves[2], nil
 	}
 	if spec.Handler != "" {
