@@ -81,7 +81,7 @@ func (s server) credentials() (options []nats.Option, err error) {
 	switch {
 	case s.password != "" && s.username == "":
 		return nil, errors.New("password needs a username beside it")
-	case s.creds != "" && !(strings.Contains(s.creds, "USER JWT") && strings.Contains(s.creds, "NKEY SEED")):
+	case s.creds != "" && (!strings.Contains(s.creds, "USER JWT") || !strings.Contains(s.creds, "NKEY SEED")):
 		return nil, errors.New("creds must be a user's .creds file, with its JWT and its seed")
 	case s.creds != "":
 		options = append(options, nats.UserCredentialBytes([]byte(s.creds+"\n")))
