@@ -65,7 +65,7 @@ func TestKinesisFromNothing(t *testing.T) {
 	}
 	untilSays("aws")
 	u.create(awsSecret)
-	untilSays("the stream orders or its shard is missing")
+	untilSays("The stream orders or its shard is missing")
 
 	kinesis := func(line string) string {
 		return u.run("rouse", strings.Fields("trigger kinesis "+line+" --aws-region us-east-1 --secret aws --endpoint "+server.URL)...)

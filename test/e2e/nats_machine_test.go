@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
 	"testing"
 
 	natsd "github.com/nats-io/nats-server/v2/server"
@@ -75,20 +76,26 @@ func TestNATSCommands(t *testing.T) {
 	url := u.natsServer(&natsd.Options{Users: []*natsd.User{{Username: "ann", Password: "hush", Permissions: &natsd.Permissions{
 		Publish: &natsd.SubjectPermission{Deny: []string{"payroll"}},
 	}}}})
-	publish := func(topic string) []string {
-		return []string{"trigger", "nats", "publish", "--url", "nats://ann:hush@" + url[len("nats://"):], "--topic", topic, "--message", `{"id":1}`}
+	publish := func(topic string, status int) string { // as in Kubeless, it takes no namespace
+		cmd := exec.CommandContext(t.Context(), built("rouse"), "trigger", "nats", "publish",
+			"--url", "nats://ann:hush@"+url[len("nats://"):], "--topic", topic, "--message", `{"id":1}`)
+		output, err := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != status {
+			t.Fatalf("publishing to %s: %v\n%s", topic, err, output)
+		}
+		return string(output)
 	}
 	u.apply(c.forwarder("one", "first") + "\n---\n" + c.forwarder("two", "first"))
 	u.run("kubectl", "create", "secret", "generic", "login", "--from-literal=username=ann", "--from-literal=password=hush")
 	u.run("rouse", "trigger", "nats", "create", "orders", "--trigger-topic", "orders.*", "--function-selector", "created-by=kubeless", "--url", url, "--secret", "login")
 	u.untilTrigger("orders", new(functionsv1.NATSTrigger), triggerIsReady)
 
-	u.run("rouse", publish("orders.new")...)
+	publish("orders.new", 0)
 	calls := c.await(u, 2)
 	equal(t, "one function got both", calls[0].Function == calls[1].Function, false)
 	for _, call := range calls {
 		equal(t, "the call", call.Headers["event-topic"]+" "+call.Headers["content-type"]+" "+call.Body, `orders.new application/json {"id":1}`)
 	}
-	contains(t, u.fails("", "rouse", publish("payroll")...), "Permissions Violation")
-	contains(t, u.fails("", "rouse", publish("orders.*")...), "no wildcards")
+	contains(t, publish("payroll", 1), "Permissions Violation")
+	contains(t, publish("orders.*", 1), "no wildcards")
 }

@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -245,8 +246,16 @@ func TestALeaderThatIsAwayShows(t *testing.T) {
 	r.Until(failing("connection refused"))
 	r.publish(0, "meanwhile")
 	r.await("before", "meanwhile")
+	// Unlike Kafka, kfake tells a client that records are lost until the new leader has one of its own.
+	published, done := context.WithCancel(t.Context())
+	defer done()
+	r.cluster.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.cluster.SleepControl(func() { <-published.Done() })
+		return nil, nil, false
+	})
 	r.ok(r.cluster.MoveTopicPartition(topic, 1, coordinator))
 	r.publish(1, "after")
+	done()
 	r.await("before", "meanwhile", "after")
 	r.Until(lag(0))
 }
