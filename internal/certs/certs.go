@@ -1,5 +1,6 @@
 // Package certs holds the gateway's public certificates: a host's own, the operator's shared ones,
 // and those it orders from a certificate authority (CA) through ACME, in that order of preference.
+// It also reads the certificates with which Rouse is a client.
 package certs
 
 import (

@@ -2,8 +2,6 @@
 package remote
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"rouse.dev/rouse/internal/backlog"
+	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/link"
 )
 
@@ -77,20 +76,11 @@ func credentials(to link.Storage) (options []nats.Option, err error) {
 	if text("creds") != "" {
 		options = append(options, nats.UserCredentialBytes([]byte(text("creds")+"\n")))
 	}
-	secure := &tls.Config{MinVersion: tls.VersionTLS12}
-	if text("ca.crt") != "" {
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM([]byte(text("ca.crt"))) {
-			return nil, errors.New("ca.crt has no certificate in PEM")
-		}
-	}
-	if text("tls.crt")+text("tls.key") != "" {
-		pair, err := tls.X509KeyPair([]byte(text("tls.crt")), []byte(text("tls.key")))
+	if ca, cert, key := text("ca.crt"), text("tls.crt"), text("tls.key"); ca+cert+key != "" {
+		secure, err := certs.ClientConfig(ca, cert, key)
 		if err != nil {
-			return nil, fmt.Errorf("tls.crt and tls.key: %w", err)
+			return nil, err
 		}
-		secure.Certificates = []tls.Certificate{pair}
-	}
-	if secure.RootCAs != nil || secure.Certificates != nil {
 		options = append(options, nats.Secure(secure))
 	}
 	return options, nil

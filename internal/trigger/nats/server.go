@@ -3,8 +3,6 @@ package nats
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	functionsv1 "rouse.dev/rouse/api/functions/v1beta1"
+	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/delivery"
 )
 
@@ -90,18 +89,9 @@ func (s server) credentials() (options []nats.Option, err error) {
 	if s.ca+s.cert+s.key == "" {
 		return options, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if s.ca != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(s.ca)) {
-			return nil, errors.New("ca.crt must hold certificates in PEM")
-		}
-	}
-	if s.cert+s.key != "" {
-		pair, err := tls.X509KeyPair([]byte(s.cert), []byte(s.key))
-		if err != nil {
-			return nil, fmt.Errorf("tls.crt and tls.key must be a certificate and its key in PEM: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
+	config, err := certs.ClientConfig(s.ca, s.cert, s.key)
+	if err != nil {
+		return nil, err
 	}
 	return append(options, nats.Secure(config)), nil
 }
