@@ -42,8 +42,8 @@ test:
 	@tools/test.sh
 
 bench: build example
-	@tools/fetch.sh runc wrk
-	go build -o bin/bench ./bench
+	@tools/fetch.sh runc wrk traefik nginx
+	go build -o bin/ ./bench ./bench/nap
 	@$(AS_ROOT) bin/bench $(FLAGS)
 
 # The cluster has no link to the outside, so all that runs in it is fetched and built first.
@@ -59,6 +59,7 @@ test-cluster: cluster-inputs
 	@cd test/e2e && $(IN_CLUSTER) ../../bin/e2e-cluster.test -test.v -test.timeout 55m $(FLAGS)
 
 bench-cluster: cluster-inputs example
+	@tools/fetch.sh wrk
 	go build -o bin/ ./bench ./bench/beacon
 	go run ./tools/pack -o bin/beacon.tar dev.local/beacon bin/beacon
 	@$(IN_CLUSTER) bin/bench -cluster -wakes 20 $(FLAGS)

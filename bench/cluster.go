@@ -5,14 +5,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -33,6 +28,10 @@ func runOnCluster() error {
 	if err != nil {
 		return err
 	}
+	return run([]part{{"empty", measureParts}, {"wake", c.measureWakes}, {"rate", c.measureRates}})
+}
+
+func measureParts(r *report) error {
 	time.Sleep(idleTime)
 	var idle float64
 	for _, part := range []string{"/rouse-controller", "/rouse-gateway", "/rouse-store", "/rouse-events"} {
@@ -40,31 +39,32 @@ func runOnCluster() error {
 		if len(found) != 1 {
 			return fmt.Errorf("%s has %d processes, not 1", part, len(found))
 		}
-		log.Printf("Idle, %s holds %.1f MiB PSS.", part[1:], found[0])
+		r.add("idle "+part[1:], "MiB PSS", found...)
 		idle += found[0]
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "MEASURE\tMEDIAN\tLEAST\tMOST\tRATIO")
-	for _, token := range []bool{true, false} {
-		with := map[bool]string{true: "with a token", false: "without a token"}[token]
-		log.Printf("Waking %d services, and starting as many bare Pods, %s.", *wakes, with)
-		wake, bare, err := c.measureWakes(token)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(table, "bare Pod %s, ms\t%s\n", with, bare.cells("%.0f"))
-		fmt.Fprintf(table, "wake %s, ms\t%s%.2f times the bare Pod\n", with, wake.cells("%.0f"), wake.median()/bare.median())
-	}
-	if err := c.deploy("autoscaling.knative.dev/min-scale: '3'", true, "idle"); err != nil {
-		return err
-	}
-	if err := get(c.gateway, "idle.default.localhost"); err != nil {
+	r.add("idle platform", "MiB PSS", idle).atMost(115, "%.0f MiB", idle)
+	return nil
+}
+
+// measureRates loads one instance through a gateway and its sidecar, and the same program with neither.
+func (c *cluster) measureRates(r *report) error {
+	if err := c.deploy(oneInstance, true, "warm"); err != nil {
 		return err
 	}
 	time.Sleep(idleTime)
-	fmt.Fprintf(table, "idle sidecar, MiB RSS\t%s\n", memoryOf("Rss", "/rouse-queue").cells("%.1f"))
-	fmt.Fprintf(table, "idle platform, MiB PSS\t%.1f\n", idle)
-	return table.Flush()
+	r.add("idle sidecar", "MiB RSS", memoryOf("Rss", "/rouse-queue")...)
+	stop, err := startDirect()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	direct, gateway := &side{address: directAddress, host: "direct"}, &side{address: c.gateway, host: hostOf("warm")}
+	if err := loadInTurns(direct, gateway); err != nil {
+		return err
+	}
+	r.add("direct", rateUnit, direct.rates...)
+	r.add("through gateway and sidecar", rateUnit, gateway.rates...).atLeast(0.18, "%.3f of direct", gateway.rates.median()/direct.rates.median())
+	return nil
 }
 
 func command(stdin, program string, args ...string) (string, error) {
@@ -106,24 +106,6 @@ func (*cluster) deploy(annotations string, token bool, names ...string) error {
 	if !token {
 		spec += ", automountServiceAccountToken: false"
 	}
-	_, err := command(manifest(annotations, spec, names), *rousePath, "apply", "-f", "-")
+	_, err := command(manifest(annotations, spec, names...), *rousePath, "apply", "-f", "-")
 	return err
-}
-
-// memoryOf returns a line of smaps_rollup, in MiB, for each process of a program.
-func memoryOf(line, program string) (found samples) {
-	figure := regexp.MustCompile(`\n` + line + `:\s+(\d+) kB`)
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
-		command, _ := os.ReadFile(process + "/cmdline")
-		if strings.TrimSuffix(string(command), "\x00") != program {
-			continue
-		}
-		rollup, _ := os.ReadFile(process + "/smaps_rollup")
-		if match := figure.FindSubmatch(rollup); match != nil {
-			kibibytes, _ := strconv.ParseFloat(string(match[1]), 64)
-			found = append(found, kibibytes/1024)
-		}
-	}
-	return found
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -16,35 +15,44 @@ import (
 // node1 is where the benchmark runs.
 const node1 = "10.200.0.1"
 
-// measureWakes takes turns between a wake and a bare Pod. Each begins with no Pod in the namespace, so
+func (c *cluster) measureWakes(r *report) error {
+	for _, token := range []bool{true, false} {
+		with := map[bool]string{true: " with a token", false: " without a token"}[token]
+		wake, bare, err := c.wakeInTurns(token)
+		if err != nil {
+			return err
+		}
+		r.add("bare Pod"+with, "ms", bare...)
+		r.add("wake"+with, "ms", wake...).atMost(1.4, "%.2f times the bare Pod", wake.median()/bare.median())
+	}
+	return nil
+}
+
+// wakeInTurns takes turns between a wake and a bare Pod. Each begins with no Pod in the namespace, so
 // that neither shares the two cores with the end of the other.
-func (c *cluster) measureWakes(token bool) (wake, bare samples, err error) {
+func (c *cluster) wakeInTurns(token bool) (wake, bare samples, err error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(node1)})
 	if err != nil {
 		return nil, nil, err
 	}
 	defer func() { _ = listener.Close() }()
-	names := make([]string, *wakes)
-	for i := range names {
-		names[i] = fmt.Sprintf("sleeper-%d", i)
-	}
-	if err := c.deploy("autoscaling.knative.dev/window: 6s", token, names...); err != nil {
+	names := numbered("sleeper", *wakes)
+	if err := c.deploy(shortWindow, token, names...); err != nil {
 		return nil, nil, err
 	}
 	for _, name := range names {
 		if err := c.awaitNoPods(); err != nil {
 			return nil, nil, err
 		}
-		began := time.Now()
-		if err := get(c.gateway, name+".default.localhost"); err != nil {
+		took, err := timeGet(c.gateway, name, "cold")
+		if err != nil {
 			return nil, nil, err
 		}
-		wake = append(wake, millisSince(began))
+		wake = append(wake, took)
 		if _, err := command("", *rousePath, "delete", name); err != nil {
 			return nil, nil, err
 		}
-		took, err := c.startBarePod(listener, token)
-		if err != nil {
+		if took, err = c.startBarePod(listener, token); err != nil {
 			return nil, nil, err
 		}
 		bare = append(bare, took)
@@ -79,7 +87,7 @@ func (c *cluster) awaitNoPods() error {
 	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(quiet) {
 		pods, err := c.client.CoreV1().Pods("default").List(context.Background(), metav1.ListOptions{})
 		if err != nil || len(pods.Items) == 0 {
-			time.Sleep(5 * quiet) // the kubelet tidies up
+			time.Sleep(time.Second) // the kubelet tidies up
 			return err
 		}
 	}

@@ -50,22 +50,25 @@ spec:
 )
 
 // measureKafka loads one function through the gateway, and from a topic with a partition for each connection, in turns.
-func measureKafka(s *server) (kafka, gateway samples, err error) {
-	if err := s.rouse(strings.NewReader(counter), "apply", "-f", "-"); err != nil {
-		return nil, nil, err
+func measureKafka(s *server, r *report) error {
+	if err := s.apply(counter); err != nil {
+		return err
 	}
+	var kafka, gateway samples
 	for range *rounds {
-		called, err := wrk(gatewayAddress, counterHost)
+		called, err := wrk(s.gateway, counterHost)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		delivered, err := drain(s, int(4*called*loadTime.Seconds()))
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		kafka, gateway = append(kafka, delivered), append(gateway, called)
 	}
-	return kafka, gateway, nil
+	r.add("Go function", "calls/s", gateway...)
+	r.add("Go function, from Kafka", "calls/s", kafka...).atLeast(0.5, "%.2f of the gateway", kafka.median()/gateway.median())
+	return nil
 }
 
 // drain fills a new broker, and returns the rate at which a trigger then reads it.
@@ -88,22 +91,22 @@ func drain(s *server, backlog int) (rate float64, err error) {
 		starts.AddOffset("bench", partition, 0, -1)
 	}
 	ctx, admin := context.Background(), kadm.NewClient(client)
-	before, err := counted()
+	before, err := s.counted()
 	if err = errors.Join(err, client.ProduceSync(ctx, records...).FirstErr(), admin.CommitAllOffsets(ctx, counterGroup, starts)); err != nil {
 		return 0, err
 	}
 
 	manifest := fmt.Sprintf(counterTrigger, cluster.ListenAddrs()[0])
-	if err := s.rouse(strings.NewReader(manifest), "apply", "-f", "-"); err != nil {
+	if err := s.apply(manifest); err != nil {
 		return 0, err
 	}
 	var first int
-	if err := await("the first record", func() bool { first, err = counted(); return err == nil && first > before }); err != nil {
+	if err := await("the first record", func() bool { first, err = s.counted(); return err == nil && first > before }); err != nil {
 		return 0, err
 	}
 	began := time.Now()
 	time.Sleep(loadTime)
-	last, err := counted()
+	last, err := s.counted()
 	if rate = float64(last-first) / time.Since(began).Seconds(); last-before >= backlog {
 		return 0, errors.New("the topic ran dry during a round")
 	}
@@ -113,8 +116,8 @@ func drain(s *server, backlog int) (rate float64, err error) {
 	}))
 }
 
-func counted() (n int, err error) {
-	request, _ := http.NewRequest(http.MethodGet, "http://"+gatewayAddress, nil)
+func (s *server) counted() (n int, err error) {
+	request, _ := http.NewRequest(http.MethodGet, "http://"+s.gateway, nil)
 	request.Host = counterHost
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
@@ -125,13 +128,4 @@ func counted() (n int, err error) {
 		return 0, fmt.Errorf("the function answered %s: %w", response.Status, err)
 	}
 	return n, nil
-}
-
-func await(what string, holds func() bool) error {
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return errors.New("gave up waiting for " + what)
-		}
-	}
-	return nil
 }

@@ -1,109 +1,136 @@
 //go:build linux
 
-// Bench measures a wake beside a plain exec of the same program, the gateway's rate beside the
-// program's own, and a Kafka trigger's rate beside the gateway's. Both sides of a ratio are measured in
-// turns, within one run.
+// Bench measures Rouse beside the floors and the peers that docs/performance.md names. Both sides of a
+// ratio are measured in turns, within one run, and one failed request ends the run.
 //
-// `make bench` runs it. It needs root, runc, wrk and Go, and makes a network namespace for itself.
-// `make bench-cluster` measures a wake on Kubernetes beside a bare Pod, and the platform's memory.
+// `make bench` runs it. It needs root, and makes a network namespace for itself. `make bench-cluster`
+// runs the part for Kubernetes.
 package main
 
 import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"slices"
-	"text/tabwriter"
+	"strings"
+	"time"
 
 	"rouse.dev/rouse/internal/testenv/isolate"
 )
 
 var (
 	rousePath = flag.String("rouse", "bin/rouse", "the server")
-	helloPath = flag.String("hello", "bin/hello", "the example program")
-	wakes     = flag.Int("wakes", 40, "how many wakes to measure, at most 100")
 	onCluster = flag.Bool("cluster", false, "measure on Kubernetes")
+	only      = flag.String("only", "", "the parts to run, separated by commas (default all)")
+	wakes     = flag.Int("wakes", 100, "how many wakes to measure, at most 120")
 	rounds    = flag.Int("rounds", 5, "how many rounds of load to measure")
-	onlyKafka = flag.Bool("kafka", false, "measure only Kafka to a function, beside that function through the gateway")
+	services  = flag.Int("services", 2000, "how many idle services to carry")
+	idleFor   = flag.Duration("idle", 150*time.Second, "how long to watch them")
+	chartPath = flag.String("chart", "", "write a chart of the run to this SVG file")
 )
+
+const helloPath, napPath = "bin/hello", "bin/nap"
+
+// A part adds its rows to the report.
+type part struct {
+	name string
+	run  func(*report) error
+}
+
+var machineParts = []part{
+	{"prepared", onServer(measurePrepared)},
+	{"frozen", onServer(measureFrozen)},
+	{"cold", onServer(measureCold, "--sleep-memory", "0")},
+	{"rate", onServer(measureRates)},
+	{"burst", onServer(measureBurst)},
+	{"functions", onServer(measureFunctions)},
+	{"kafka", onServer(measureKafka)},
+	{"empty", measureEmpty},
+	{"idle", measureIdle},
+}
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
+	var err error
 	switch {
 	case os.Geteuid() != 0:
-		log.Fatal("the benchmark runs containers, which needs root: run it with sudo")
-	case *wakes < 1 || *wakes > 100 || *rounds < 1:
-		log.Fatal("-wakes must be from 1 to 100, and -rounds at least 1")
+		err = errors.New("the benchmark runs containers, which needs root: run it with sudo")
+	case *wakes < 1 || *wakes > 120 || *rounds < 1 || *services < 10:
+		err = errors.New("-wakes must be from 1 to 120, -rounds at least 1, and -services at least 10")
 	case *onCluster:
-		if err := runOnCluster(); err != nil {
-			log.Fatal(err)
+		err = runOnCluster()
+	case isolate.Inside():
+		if err = isolate.RaiseLoopback(); err == nil {
+			err = run(machineParts)
 		}
-		return
-	case !isolate.Inside():
-		status, err := isolate.Rerun()
-		if err != nil {
-			log.Fatal(err)
+	default:
+		var status int
+		if status, err = isolate.Rerun(); err == nil {
+			os.Exit(status)
 		}
-		os.Exit(status)
 	}
-	if err := errors.Join(isolate.RaiseLoopback(), run()); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run() (err error) {
-	s, err := startServer()
-	if err != nil {
-		return err
+func run(parts []part) error {
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.name)
 	}
-	defer func() { err = errors.Join(err, s.stop()) }()
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	defer func() { err = errors.Join(err, table.Flush()) }()
-	fmt.Fprintln(table, "MEASURE\tMEDIAN\tLEAST\tMOST\tRATIO")
-	if !*onlyKafka {
-		if err := runServices(s, table); err != nil {
-			return err
+	chosen := names
+	if *only != "" {
+		chosen = strings.Split(*only, ",")
+	}
+	var r report
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("there is no part %q: choose from %s", name, strings.Join(names, ", "))
 		}
 	}
-	log.Printf("Running %d rounds of Kafka.", *rounds)
-	kafka, gateway, err := measureKafka(s)
-	if err != nil {
+	for _, name := range chosen {
+		log.Printf("Measuring: %s.", name)
+		var own report
+		if err := parts[slices.Index(names, name)].run(&own); err != nil {
+			return errors.Join(fmt.Errorf("%s does not count: %w", name, err), r.print(os.Stdout))
+		}
+		r = append(r, own...)
+	}
+	if err := r.print(os.Stdout); err != nil || *chartPath == "" {
 		return err
 	}
-	fmt.Fprintf(table, "a function through the gateway, calls/s\t%s\n", gateway.cells("%.0f"))
-	fmt.Fprintf(table, "the function from Kafka, calls/s\t%s%.2f of the gateway\n", kafka.cells("%.0f"), kafka.median()/gateway.median())
+	return os.WriteFile(*chartPath, r.chart(), 0o644)
+}
+
+// onServer gives a part a server of its own.
+func onServer(measure func(*server, *report) error, flags ...string) func(*report) error {
+	return func(r *report) error {
+		s, err := startServer(0, flags...)
+		if err != nil {
+			return err
+		}
+		return errors.Join(measure(s, r), s.stop())
+	}
+}
+
+func await(what string, holds func() bool) error {
+	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("gave up waiting for " + what)
+		}
+	}
 	return nil
 }
 
-func runServices(s *server, table io.Writer) error {
-	log.Printf("Putting %d services to sleep, and waking each.", *wakes)
-	wake, exec, err := measureWakes(s)
-	if err != nil {
-		return err
+func millisSince(t time.Time) float64 { return time.Since(t).Seconds() * 1000 }
+
+func numbered(prefix string, n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprintf("%s-%d", prefix, i))
 	}
-	log.Printf("Running %d rounds of load.", *rounds)
-	gateway, direct, err := measureRates(s)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(table, "plain exec to first response, ms\t%s\n", exec.cells("%.1f"))
-	fmt.Fprintf(table, "wake to first response, ms\t%s%.2f times the exec\n", wake.cells("%.1f"), wake.median()/exec.median())
-	fmt.Fprintf(table, "direct, requests/s\t%s\n", direct.cells("%.0f"))
-	fmt.Fprintf(table, "through the gateway, requests/s\t%s%.2f of direct\n", gateway.cells("%.0f"), gateway.median()/direct.median())
-	return nil
-}
-
-type samples []float64
-
-func (s samples) median() float64 {
-	sorted := slices.Sorted(slices.Values(s))
-	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
-}
-
-func (s samples) cells(format string) string {
-	return fmt.Sprintf(format+"\t"+format+"\t"+format+"\t", s.median(), slices.Min(s), slices.Max(s))
+	return names
 }

@@ -3,54 +3,63 @@
 package main
 
 import (
-	"fmt"
+	"errors"
+	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
-	"time"
+	"path/filepath"
 )
 
-// A round of load has these many connections, and lasts this long.
-const connections, loadTime = 64, 3 * time.Second
+const traefikAddress, nginxAddress = "127.0.0.1:9001", "127.0.0.1:9002"
 
-// measureRates loads one instance through the gateway, and the bare program, in turns.
-func measureRates(s *server) (gateway, direct samples, err error) {
-	if err := s.deploy("autoscaling.knative.dev/min-scale: '1', autoscaling.knative.dev/max-scale: '1'", "warm"); err != nil {
-		return nil, nil, err
+// Traefik has its default settings. nginx has a worker for each core, and keeps its connections to the program.
+const (
+	traefikRoutes = `http:
+  routers: {hello: {rule: "PathPrefix(\"/\")", service: hello}}
+  services: {hello: {loadBalancer: {servers: [{url: "http://` + directAddress + `"}]}}}
+`
+	nginxSettings = `daemon off; user root; worker_processes auto; pid nginx.pid; events {}
+http {
+  access_log off; keepalive_requests 1000000;
+  client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
+  upstream hello { server ` + directAddress + `; keepalive 64; keepalive_requests 1000000; }
+  server { listen ` + nginxAddress + `; location / { proxy_pass http://hello; proxy_http_version 1.1; proxy_set_header Connection ""; } }
+}
+`
+)
+
+// measureRates loads the bare program, that program behind each peer, and one instance through the gateway.
+func measureRates(s *server, r *report) error {
+	routes, settings := filepath.Join(s.dir, "routes.yaml"), filepath.Join(s.dir, "nginx.conf")
+	if err := errors.Join(s.apply(manifest(oneInstance, helloSpec, "warm")), os.WriteFile(routes, []byte(traefikRoutes), 0o600), os.WriteFile(settings, []byte(nginxSettings), 0o600)); err != nil {
+		return err
 	}
 	stop, err := startDirect()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	defer stop()
-	for range *rounds {
-		for _, side := range []struct {
-			address string
-			rates   *samples
-		}{{directAddress, &direct}, {gatewayAddress, &gateway}} {
-			rate, err := wrk(side.address, "warm.default.localhost")
-			if err != nil {
-				return nil, nil, err
-			}
-			*side.rates = append(*side.rates, rate)
+	for address, peer := range map[string]*exec.Cmd{
+		traefikAddress: exec.Command("traefik", "--entrypoints.web.address="+traefikAddress, "--providers.file.filename="+routes,
+			"--global.checknewversion=false", "--global.sendanonymoususage=false"),
+		nginxAddress: exec.Command("nginx", "-p", s.dir, "-c", settings, "-e", "stderr"),
+	} {
+		stop, err := launch(peer, address)
+		if err != nil {
+			return err
 		}
+		defer stop()
 	}
-	return gateway, direct, nil
-}
-
-var (
-	wrkRate     = regexp.MustCompile(`Requests/sec:\s+([0-9.]+)`)
-	wrkFailures = regexp.MustCompile(`Non-2xx|Socket errors`)
-)
-
-func wrk(address, host string) (float64, error) {
-	output, err := exec.Command("wrk", "-t2", fmt.Sprint("-c", connections), fmt.Sprint("-d", loadTime), "-H", "Host: "+host, "http://"+address+"/").CombinedOutput()
-	if err != nil {
-		return 0, fmt.Errorf("running wrk: %w: %s", err, output)
+	to := func(address string) *side { return &side{address: address, host: hostOf("warm")} }
+	direct, nginx, traefik, gateway := to(directAddress), to(nginxAddress), to(traefikAddress), to(s.gateway)
+	if err := loadInTurns(direct, nginx, traefik, gateway); err != nil {
+		return err
 	}
-	rate := wrkRate.FindSubmatch(output)
-	if rate == nil || wrkFailures.Match(output) {
-		return 0, fmt.Errorf("requests failed: %s", output)
-	}
-	return strconv.ParseFloat(string(rate[1]), 64)
+	share := func(s *side) float64 { return s.rates.median() / direct.rates.median() }
+	r.add("direct", rateUnit, direct.rates...)
+	r.add("through nginx", rateUnit, nginx.rates...).note("%.2f of direct", share(nginx))
+	r.add("through Traefik", rateUnit, traefik.rates...).note("%.2f of direct", share(traefik))
+	r.add("through the gateway", rateUnit, gateway.rates...).
+		atLeast(0.3, "%.2f of direct", share(gateway)).
+		atLeast(1.3, "%.2f times Traefik", share(gateway)/share(traefik))
+	return nil
 }

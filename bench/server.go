@@ -5,58 +5,97 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"rouse.dev/rouse/internal/image/pack"
 )
 
-const gatewayAddress = "127.0.0.1:8080"
+const (
+	// limits are on every container, and far from what it uses.
+	limits    = "resources: {requests: {memory: 16Mi}, limits: {cpu: '2', memory: 512Mi}}"
+	helloSpec = "containers: [{image: dev.local/hello, " + limits + "}]"
+
+	oneInstance = "autoscaling.knative.dev/min-scale: '1', autoscaling.knative.dev/max-scale: '1'"
+	shortWindow = "autoscaling.knative.dev/window: 6s"
+)
 
 type server struct {
-	dir string
-	cmd *exec.Cmd
+	dir, gateway string
+	flags        []string
+	cmd          *exec.Cmd
+	log          bytes.Buffer
 }
 
-// startServer returns a server that has the example's image.
-func startServer() (*server, error) {
-	var archive bytes.Buffer
-	if err := pack.Binary(&archive, "dev.local/hello", *helloPath, pack.Options{}); err != nil {
-		return nil, err
-	}
+// newServer takes a number that no other running server has.
+func newServer(number int, flags ...string) (*server, error) {
 	dir, err := os.MkdirTemp("", "rouse-bench")
+	address := fmt.Sprintf("127.0.0.%d", 1+number)
+	s := &server{dir: dir, gateway: address + ":8080"}
+	s.flags = append([]string{
+		"up", "--isolation", "container", "--data", dir, "--http", s.gateway, "--api", address + ":6443", "--admin", address + ":8081",
+		"--subnet", fmt.Sprintf("10.%d.0.0/16", 231+number),
+	}, flags...)
+	return s, err
+}
+
+// startServer returns a server that has the programs' images.
+func startServer(number int, flags ...string) (*server, error) {
+	s, err := newServer(number, flags...)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{dir, exec.Command(*rousePath, "up", "--data", dir, "--http", gatewayAddress)}
-	var log bytes.Buffer
-	s.cmd.Stderr, s.cmd.SysProcAttr = &log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	stdout, err := s.cmd.StdoutPipe()
-	if err = errors.Join(err, s.cmd.Start()); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+	err = s.start()
+	for _, program := range []string{helloPath, napPath} {
+		var archive bytes.Buffer
+		if err == nil {
+			err = errors.Join(pack.Binary(&archive, "dev.local/"+filepath.Base(program), program, pack.Options{}), s.rouse(&archive, "image", "load", "-"))
+		}
 	}
-	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
-		return nil, errors.Join(s.stop(), errors.New(log.String()))
-	}
-	if err := s.rouse(&archive, "image", "load", "-"); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, s.stop())
 	}
 	return s, nil
 }
 
-func (s *server) stop() error {
-	return errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait(), os.RemoveAll(s.dir))
+// start returns when the server has said that it is ready.
+func (s *server) start() error {
+	s.cmd = exec.Command(*rousePath, s.flags...)
+	s.cmd.Stderr, s.cmd.SysProcAttr = &s.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	stdout, err := s.cmd.StdoutPipe()
+	if err = errors.Join(err, s.cmd.Start()); err != nil {
+		return err
+	}
+	_, err = bufio.NewReader(stdout).ReadString('\n')
+	return err
 }
 
+func (s *server) halt() error {
+	if s.cmd.Process == nil || s.cmd.ProcessState != nil {
+		return nil
+	}
+	if err := errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait()); err != nil {
+		return fmt.Errorf("%w: %s", err, &s.log)
+	}
+	return nil
+}
+
+func (s *server) stop() error { return errors.Join(s.halt(), os.RemoveAll(s.dir)) }
+
+func (s *server) kubeconfig() string { return filepath.Join(s.dir, "kubeconfig") }
+
 func (s *server) rouse(stdin io.Reader, args ...string) error {
-	cmd := exec.Command(*rousePath, append(args, "--kubeconfig", filepath.Join(s.dir, "kubeconfig"))...)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, *rousePath, append(args, "--kubeconfig", s.kubeconfig())...)
 	cmd.Stdin = stdin
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("rouse %s: %w: %s", args[0], err, output)
@@ -64,12 +103,13 @@ func (s *server) rouse(stdin io.Reader, args ...string) error {
 	return nil
 }
 
-// deploy makes Services of the example, with annotations in YAML's flow style.
-func (s *server) deploy(annotations string, names ...string) error {
-	return s.rouse(strings.NewReader(manifest(annotations, "containers: [{image: dev.local/hello}]", names)), "apply", "-f", "-")
+// apply returns when the objects are ready.
+func (s *server) apply(manifests string) error {
+	return s.rouse(strings.NewReader(manifests), "apply", "-f", "-")
 }
 
-func manifest(annotations, spec string, names []string) string {
+// manifest describes Services. The annotations and the spec are in YAML's flow style.
+func manifest(annotations, spec string, names ...string) string {
 	var text strings.Builder
 	for _, name := range names {
 		fmt.Fprintf(&text, "---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: %s}\n"+
@@ -78,18 +118,15 @@ func manifest(annotations, spec string, names []string) string {
 	return text.String()
 }
 
-// children counts the server's child processes: those parked before a program's exec, and the rest.
-func (s *server) children() (parked, others int) {
-	lists, _ := filepath.Glob("/proc/" + strconv.Itoa(s.cmd.Process.Pid) + "/task/*/children")
-	for _, list := range lists {
-		pids, _ := os.ReadFile(list)
-		for pid := range strings.FieldsSeq(string(pids)) {
-			if command, _ := os.ReadFile("/proc/" + pid + "/cmdline"); bytes.HasSuffix(command, []byte("\x00init\x00")) {
-				parked++
-			} else {
-				others++
-			}
+func hostOf(name string) string { return name + ".default.localhost" }
+
+// awaitSleep returns when no program runs, and the server has been done with runc for a second.
+func (s *server) awaitSleep() error {
+	since := time.Now()
+	return await("the services to go to sleep", func() bool {
+		if time.Sleep(quiet); s.busyChildren() > 0 {
+			since = time.Now()
 		}
-	}
-	return parked, others
+		return time.Since(since) > time.Second
+	})
 }

@@ -101,6 +101,9 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 				return err
 			}
 		}
+		if o.revisionMeta.Annotations[servingv1.IdleAnnotation] == servingv1.IdleFreeze {
+			warn(ctx, []string{noFreezing("under process isolation")})
+		}
 	}
 	warn(ctx, Warnings(r.obj, r.old, s))
 	return nil

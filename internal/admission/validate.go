@@ -129,7 +129,7 @@ func (c *checker) annotations(o, old object) {
 func (c *checker) parentAnnotations(annotations map[string]string) {
 	for _, key := range sortedKeys(annotations) {
 		path := annotationsPath.Child(key)
-		if strings.HasPrefix(key, settings.ScalingPrefix) || key == settings.ExtraTargetsAnnotation {
+		if strings.HasPrefix(key, settings.ScalingPrefix) || key == settings.ExtraTargetsAnnotation || key == servingv1.IdleAnnotation {
 			c.add("invalid key name "+fmt.Sprintf("%q", key), path, "scaling annotations belong under spec.template.metadata.annotations")
 		}
 	}
@@ -148,6 +148,9 @@ func (c *checker) revisionAnnotations(path *field.Path, annotations map[string]s
 		if _, err := settings.ParseProgressDeadline(value); err != nil {
 			c.invalid(path.Child(servingv1.ProgressDeadlineAnnotation), value, err.Error())
 		}
+	}
+	if value, ok := annotations[servingv1.IdleAnnotation]; ok && value != servingv1.IdleFreeze && value != servingv1.IdleStop {
+		c.invalid(path.Child(servingv1.IdleAnnotation), value, "must be freeze or stop")
 	}
 	if value, ok := annotations[functions.CallTimeoutAnnotation]; ok {
 		if timeout, err := time.ParseDuration(value); err != nil || timeout <= 0 || timeout > function.MaxTimeout {

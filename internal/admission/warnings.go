@@ -141,6 +141,8 @@ func warningsOf(o object, s *settings.Settings) []string {
 	path, spec := o.revisionPath("spec"), o.revision
 	if s.Cluster == nil {
 		w.oneMachine(path, spec)
+	} else if o.revisionMeta.Annotations[servingv1.IdleAnnotation] == servingv1.IdleFreeze {
+		w = append(w, noFreezing("on Kubernetes"))
 	}
 	negative := func(name string, seconds *int64) {
 		if seconds != nil && *seconds < 0 {
@@ -150,6 +152,10 @@ func warningsOf(o object, s *settings.Settings) []string {
 	negative("responseStartTimeoutSeconds", spec.ResponseStartTimeoutSeconds)
 	negative("idleTimeoutSeconds", spec.IdleTimeoutSeconds)
 	return append(w, s.ScalingWarnings(o.revisionMeta.Annotations)...)
+}
+
+func noFreezing(where string) string {
+	return fmt.Sprintf("%s: %s has no effect %s, where an idle instance is stopped", servingv1.IdleAnnotation, servingv1.IdleFreeze, where)
 }
 
 func (w *warnings) oneMachine(path *field.Path, spec *servingv1.RevisionSpec) {

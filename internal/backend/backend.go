@@ -18,6 +18,27 @@ type Launcher interface {
 	KeepWarm(on bool)
 }
 
+// A Freezer is a Launcher that can keep a revision's last instance through its sleep.
+type Freezer interface {
+	// Freeze takes back an instance that is ready and has no request, just before KeepWarm(true). The
+	// next Start may return it. If it reports false, the instance is still the caller's to stop.
+	Freeze(Instance) bool
+	// Discard ends the frozen instance, if there is one, so that the next start is a new one.
+	Discard()
+	// Holds reports whether anything is left of an instance that it has taken back.
+	Holds() bool
+}
+
+// A Depth is how much of an instance there was before its start.
+type Depth string
+
+// The depths of sleep. A State that names none is Cold.
+const (
+	Frozen   Depth = "frozen"
+	Prepared Depth = "prepared"
+	Cold     Depth = "cold"
+)
+
 // An Adopter is a Launcher whose instances outlive the process.
 type Adopter interface {
 	// Left counts those that an earlier process has left. The next calls of Start return them.
@@ -67,6 +88,8 @@ type State struct {
 	Reason string
 	// Message tells the user the cause and the remedy.
 	Message string
+	// From is the depth that a Ready instance has come from.
+	From Depth
 	// NoRoom says that a Creating instance waits for the cluster to have room for it.
 	NoRoom bool
 	// Endpoint is zero on one machine, and until the instance has an address.

@@ -66,7 +66,7 @@ func (r *rig) lay(dir string, lines ...string) error {
 	table := language.Table{"test": {Title: "Test", Files: map[string]string{language.Find: "cat <<'END'\n" + found + "\nEND"}}}
 	store, logsErr := logs.Open(filepath.Join(r.data, "logs"))
 	r.options = supervise.Options{
-		RunDir: filepath.Join(r.data, "run"), ClaimsDir: filepath.Join(r.data, "claims"), Logs: store,
+		RunDir: filepath.Join(r.data, "run"), ClaimsDir: filepath.Join(r.data, "claims"), Logs: store, SleepMemory: 1 << 30,
 		Toolchains: toolchain.NewFinder(func() language.Table { return table }),
 		Artifact:   func(_, name string) (string, error) { return filepath.Join(r.data, name), nil },
 	}

@@ -14,7 +14,7 @@ type upFlags struct {
 	https, acmeEmail, acmeDirectory, acmeRoots string
 	proxies                                    []string
 	maxInstances                               int
-	maxMemory, isolation                       string
+	maxMemory, sleepMemory, isolation          string
 	runtimeImages                              bool
 }
 
@@ -45,6 +45,7 @@ Either way every instance is ended and removed.`,
 	flags.StringSliceVar(&f.proxies, "trusted-proxy", nil, "addresses or ranges of proxies whose X-Forwarded headers are believed")
 	flags.IntVar(&f.maxInstances, "max-instances", 500, "the most instances of all services together")
 	flags.StringVar(&f.maxMemory, "max-memory", "", "the most memory that all instances may request, such as 8Gi (default 80% of the machine's)")
+	flags.StringVar(&f.sleepMemory, "sleep-memory", "", "the most memory that sleeping services may hold to wake quickly, or 0 (default 512Mi, or 10% of a small machine's)")
 	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
 	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of /healthz and /readyz")
 	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")

@@ -46,6 +46,9 @@ func (f upFlags) options() (platform.Options, error) {
 	if options.Budget, err = f.budget(); err != nil {
 		return options, err
 	}
+	if options.SleepMemory, err = f.sleepBudget(); err != nil {
+		return options, err
+	}
 	options.ACME, err = f.acme()
 	return options, err
 }
@@ -66,6 +69,18 @@ func (f upFlags) budget() (pool.Room, error) {
 		}
 	}
 	return budget, nil
+}
+
+func (f upFlags) sleepBudget() (int64, error) {
+	if f.sleepMemory == "" {
+		memory, err := machine.Memory()
+		return min(512<<20, memory/10), err
+	}
+	asked, err := resource.ParseQuantity(f.sleepMemory)
+	if err != nil || !asked.IsZero() && asked.Value() < 1<<20 {
+		return 0, fmt.Errorf("--sleep-memory is %q, but must be 0 or a size of at least 1Mi, such as 512Mi or 2Gi", f.sleepMemory)
+	}
+	return asked.Value(), nil
 }
 
 func (f upFlags) acme() (*certs.ACME, error) {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -134,6 +135,9 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 	}
 	if x.delivery != nil {
 		delete(res.Header, unseenHeader)
+	}
+	if start := slot.Start; start != nil {
+		res.Header.Add("Server-Timing", fmt.Sprintf("rouse-start;dur=%.1f;desc=%s", start.Wait.Seconds()*1000, start.From))
 	}
 	x.cors.Overrule(res.Header)
 	if status = res.StatusCode; status == http.StatusSwitchingProtocols {

@@ -56,13 +56,14 @@ func (p *Platform) openBackend() (err error) {
 	}
 	p.toolchains = toolchain.NewFinder(func() language.Table { return p.settings.Current().Runtimes })
 	options := supervise.Options{
-		RunDir:     p.dir.Path("run"),
-		ClaimsDir:  p.dir.Path("claims"),
-		Logs:       p.logs,
-		Tokens:     tokens,
-		Toolchains: p.toolchains,
-		Artifact:   p.artifacts.Root,
-		Warn:       p.warn,
+		RunDir:      p.dir.Path("run"),
+		ClaimsDir:   p.dir.Path("claims"),
+		SleepMemory: p.options.SleepMemory,
+		Logs:        p.logs,
+		Tokens:      tokens,
+		Toolchains:  p.toolchains,
+		Artifact:    p.artifacts.Root,
+		Warn:        p.warn,
 	}
 	if p.containers {
 		p.backend, err = p.openContainers(options)

@@ -50,8 +50,11 @@ type Options struct {
 	HTTPS string
 	ACME  *certs.ACME
 	// Proxies are believed about whom they forward for.
-	Proxies   []netip.Prefix
-	Budget    pool.Room
+	Proxies []netip.Prefix
+	Budget  pool.Room
+	// SleepMemory bounds what revisions at zero hold, in bytes.
+	SleepMemory int64
+
 	Domain    string
 	Subnet    netip.Prefix
 	HostPorts []uint16

@@ -66,6 +66,7 @@ type Record struct {
 
 	// The view's lock guards these.
 	latest  *snapshot
+	hidden  bool
 	removed bool
 }
 
@@ -94,8 +95,23 @@ func (r *Record) update(edit func(*snapshot) bool) {
 	if next.ready() != old.ready() {
 		next.readySince = time.Now()
 	}
-	r.latest = &next
-	r.view.publishLocked(change{watch.Modified, &next, old})
+	if r.latest = &next; !r.hidden {
+		r.view.publishLocked(change{watch.Modified, &next, old})
+	}
+}
+
+// Hide takes a frozen instance out of the view, or brings it back.
+func (r *Record) Hide(hidden bool) {
+	r.view.mu.Lock()
+	defer r.view.mu.Unlock()
+	if r.removed || r.hidden == hidden {
+		return
+	}
+	kind := watch.Added
+	if r.hidden, r.latest = hidden, new(*r.latest); hidden {
+		kind = watch.Deleted
+	}
+	r.view.publishLocked(change{kind: kind, pod: r.latest})
 }
 
 // Placed says that the instance has its network and volumes, so that what kept it from them is past.
@@ -186,10 +202,10 @@ func (r *Record) Remove() {
 	r.Stopping()
 	r.view.mu.Lock()
 	defer r.view.mu.Unlock()
-	if !r.removed {
-		r.removed = true
+	if !r.removed && !r.hidden {
 		r.view.publishLocked(change{kind: watch.Deleted, pod: new(*r.latest)})
 	}
+	r.removed = true
 }
 
 // LogSource says where the output of a container's latest run belongs.

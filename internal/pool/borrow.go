@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"slices"
+	"time"
 
 	"rouse.dev/rouse/internal/backend"
 )
@@ -32,18 +33,19 @@ func (p *Pool) Acquire(ctx context.Context) (Slot, error) {
 	if p.set.lender == nil || p.Config().Limit == 0 {
 		return p.AcquireOwn(ctx)
 	}
+	arrival := time.Now()
 	switch loan, err := p.set.lender.Borrow(ctx, p.follower.key); {
 	case err != nil:
 		return Slot{}, err
 	case loan != nil:
-		return p.borrowed(loan)
+		return p.borrowed(loan, arrival)
 	}
 	return p.AcquireOwn(ctx)
 }
 
 // borrowed counts a loan against its instance, in case the queue passes to this gateway. The owner
 // counts it as load.
-func (p *Pool) borrowed(loan *Loan) (Slot, error) {
+func (p *Pool) borrowed(loan *Loan, arrival time.Time) (Slot, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -55,9 +57,13 @@ func (p *Pool) borrowed(loan *Loan) (Slot, error) {
 	if i < 0 { // the owner has heard of it first, and the next roster keeps or retires it
 		i, p.members = len(p.members), append(p.members, p.join(loan.Instance))
 	}
-	p.members[i].running++
-	p.members[i].borrowed++
-	return Slot{p, p.members[i], loan}, nil
+	m := p.members[i]
+	m.running++
+	m.borrowed++
+	if m.state.Phase != backend.Ready { // here too the owner knows first
+		m.readyAt = time.Now()
+	}
+	return Slot{m.startSince(arrival), p, m, loan}, nil
 }
 
 // Instance returns where the slot of a following pool leads.

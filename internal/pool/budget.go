@@ -23,7 +23,7 @@ func (r Room) plus(o Room) Room  { return Room{r.Instances + o.Instances, r.Memo
 func (r Room) minus(o Room) Room { return Room{r.Instances - o.Instances, r.Memory - o.Memory} }
 func (r Room) holds(o Room) bool { return o.Instances <= r.Instances && o.Memory <= r.Memory }
 
-// A budget counts an instance from its start until nothing is left of it. Its lock is taken last.
+// A budget counts an instance from its start until it is frozen, or nothing is left of it. Its lock is taken last.
 type budget struct {
 	limit   Room
 	changed chan struct{} // holds a token when a waiting pool may fare better
@@ -62,6 +62,8 @@ func (b *budget) update(change func()) {
 		}
 	}
 }
+
+func (b *budget) giveBack(cost Room) { b.update(func() { b.used = b.used.minus(cost) }) }
 
 func (b *budget) drain(cost Room) { b.update(func() { b.draining = b.draining.plus(cost) }) }
 

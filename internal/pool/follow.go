@@ -81,9 +81,11 @@ func (p *Pool) follow(roster Roster) {
 		if delete(known, listed.Endpoint); m == nil {
 			m = p.join(listed.Endpoint)
 		}
-		if m.state.Phase = backend.Waiting; listed.Ready {
-			m.state.Phase = backend.Ready
+		phase := backend.Waiting
+		if listed.Ready {
+			phase = backend.Ready
 		}
+		m.enter(backend.State{Phase: phase})
 		p.members = append(p.members, m)
 	}
 	for _, m := range known {

@@ -22,6 +22,7 @@ type member struct {
 	instance backend.Instance
 	upstream *upstream.Client
 	state    backend.State
+	readyAt  time.Time // when it last became ready
 	running  int
 	refused  bool          // it took no connection, and has not reported or seen a tick since
 	drained  chan struct{} // made when the member leaves routing, closed when its last request ends
@@ -48,6 +49,27 @@ func (p *Pool) startMember() *member {
 	}
 	m.upstream = upstream.New(m.instance.Dial, p.Config().H2C)
 	return m
+}
+
+func (m *member) enter(state backend.State) {
+	if state.Phase == backend.Ready && m.state.Phase != backend.Ready {
+		m.readyAt = time.Now()
+	}
+	m.state = state
+}
+
+// freezeLast hands the only member back to the launcher, if that will keep it and nothing is wrong with it.
+func (p *Pool) freezeLast() bool {
+	m := p.members[0]
+	freezer, ok := p.launcher.(backend.Freezer)
+	if !ok || !m.usable() || m.running > 0 || m.old || !freezer.Freeze(m.instance) {
+		return false
+	}
+	m.drained, p.members = make(chan struct{}), nil
+	m.upstream.Close()
+	p.set.budget.giveBack(p.cost())
+	p.alive.Add(-1)
+	return true
 }
 
 // remove takes a member out of routing.

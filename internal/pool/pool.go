@@ -129,7 +129,10 @@ func (p *Pool) prove() {
 }
 
 // Gone reports whether nothing is left of the instances of a pool that has been removed.
-func (p *Pool) Gone() bool { return p.alive.Load() == 0 }
+func (p *Pool) Gone() bool {
+	freezer, ok := p.launcher.(backend.Freezer)
+	return p.alive.Load() == 0 && (!ok || !freezer.Holds())
+}
 
 // Status returns the pool's present state.
 func (p *Pool) Status() Status {
@@ -177,7 +180,8 @@ func (p *Pool) observe(m *member, state backend.State) {
 	if m.drained != nil {
 		return
 	}
-	m.state, m.refused = state, false
+	m.enter(state)
+	m.refused = false
 	switch ready := p.count(backend.Ready); {
 	case m == p.successor:
 	case state.Phase == backend.Failed && (ready == 0 || !p.proven):

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -35,9 +36,26 @@ var barredTicks = map[upstream.Refusal]int{upstream.Busy: 1, upstream.Draining: 
 
 // A Slot is the right to send one request to an instance. It must be released once.
 type Slot struct {
+	// Start is nil unless the request has waited for its instance to start.
+	Start *Start
+
 	pool   *Pool
 	member *member
 	loan   *Loan // nil unless the slot is another gateway's
+}
+
+// A Start is a request's wait for an instance to become ready.
+type Start struct {
+	Wait time.Duration
+	From backend.Depth
+}
+
+// startSince returns nil if the member was ready when the request came.
+func (m *member) startSince(arrival time.Time) *Start {
+	if m.readyAt.Before(arrival) {
+		return nil
+	}
+	return &Start{m.readyAt.Sub(arrival), cmp.Or(m.state.From, backend.Cold)}
 }
 
 // Upstream returns the connection to the slot's instance.
@@ -96,7 +114,9 @@ func (s Slot) Release() {
 // A waiter is a queued request. One of member and err is set before done is closed.
 type waiter struct {
 	done   chan struct{}
+	since  time.Time
 	member *member
+	start  *Start
 	err    error
 }
 
@@ -109,7 +129,7 @@ func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) {
 	w := place.Value.(*waiter)
 	select {
 	case <-w.done:
-		return Slot{pool: p, member: w.member}, w.err
+		return Slot{Start: w.start, pool: p, member: w.member}, w.err
 	case <-ctx.Done():
 	}
 	p.mu.Lock()
@@ -143,7 +163,7 @@ func (p *Pool) arrive() (*member, *list.Element, error) {
 	if p.queue.Len() >= MaxQueue {
 		return nil, nil, ErrFull
 	}
-	place := p.queue.PushBack(&waiter{done: make(chan struct{})})
+	place := p.queue.PushBack(&waiter{done: make(chan struct{}), since: p.meter.last})
 	p.startOnDemand()
 	return nil, place, nil
 }
@@ -197,7 +217,7 @@ func (p *Pool) dispatch() {
 			return
 		}
 		w := p.queue.Remove(p.queue.Front()).(*waiter)
-		w.member = m
+		w.member, w.start = m, m.startSince(w.since)
 		close(w.done)
 	}
 }

@@ -134,11 +134,14 @@ func (p *Pool) resize(want int) {
 	for len(p.members) < want && p.short == 0 && p.set.budget.take(p.cost(), false) {
 		p.members = append(p.members, p.startMember())
 	}
+	mayWake := p.Config().Reachable && !p.closed
 	for len(p.members) > want {
-		p.remove(p.leastNeeded())
+		if len(p.members) > 1 || !mayWake || !p.freezeLast() {
+			p.remove(p.leastNeeded())
+		}
 	}
 	p.setShort(want - len(p.members))
-	p.launcher.KeepWarm(len(p.members) == 0 && p.Config().Reachable && !p.closed)
+	p.launcher.KeepWarm(len(p.members) == 0 && mayWake)
 }
 
 // leastNeeded prefers the newest of those that are worth least.

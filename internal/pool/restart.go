@@ -22,6 +22,9 @@ func (p *Pool) Restart(id string) {
 	if p.closed || p.restart.ID == id {
 		return
 	}
+	if freezer, ok := p.launcher.(backend.Freezer); ok {
+		freezer.Discard()
+	}
 	p.dropSuccessor()
 	p.restart = Restart{ID: id}
 	for _, m := range p.members {

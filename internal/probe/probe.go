@@ -40,4 +40,9 @@ type Target struct {
 	Port uint16
 	Dial func(ctx context.Context, port uint16) (net.Conn, error)
 	Exec func(ctx context.Context, args []string) error
+	// AwaitPort, if not nil, is a quicker way than Dial to see Port open. It may give up.
+	AwaitPort func(ctx context.Context) (open bool)
+	// IfAwake, if not nil, makes a check of a program that has been ready, unless that is frozen. It
+	// then returns when the program has been thawed.
+	IfAwake func(ctx context.Context, check func())
 }

@@ -30,6 +30,7 @@ var ErrNotListening = errors.New("nothing listens on the port")
 // returns nil when ctx ends, or the cause when the program must be restarted.
 func (t *Target) Watch(ctx context.Context, report func(error)) error {
 	began := time.Now()
+	open := t.AwaitPort != nil && t.AwaitPort(ctx)
 	if err := t.awaitStartup(ctx, began, report); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (t *Target) Watch(ctx context.Context, report func(error)) error {
 			verdict = t.watchLiveness(ctx, began)
 		})
 	}
-	t.watchReadiness(ctx, began, report)
+	t.watchReadiness(ctx, began, open && t.Startup == nil, report)
 	cancel()
 	liveness.Wait()
 	return verdict
@@ -81,7 +82,8 @@ func (t *Target) watchLiveness(ctx context.Context, began time.Time) error {
 	return nil
 }
 
-func (t *Target) watchReadiness(ctx context.Context, began time.Time, report func(error)) {
+// watchReadiness is told whether the port has just been seen open.
+func (t *Target) watchReadiness(ctx context.Context, began time.Time, open bool, report func(error)) {
 	probe := t.Readiness
 	if probe == nil && t.Port == 0 {
 		report(nil)
@@ -91,7 +93,7 @@ func (t *Target) watchReadiness(ctx context.Context, began time.Time, report fun
 	probe = cmp.Or(probe, &Probe{})
 	period := seconds(probe.PeriodSeconds, readyPeriod)
 	sleep(ctx, time.Until(began.Add(seconds(probe.InitialDelaySeconds, 0))))
-	for t.awaitReady(ctx, probe, began, period, report) {
+	for open = open && probe.InitialDelaySeconds == 0; t.awaitReady(ctx, probe, began, open, report); open = false {
 		report(nil)
 		if !sleep(ctx, period) {
 			return
@@ -102,9 +104,9 @@ func (t *Target) watchReadiness(ctx context.Context, began time.Time, report fun
 	}
 }
 
-func (t *Target) awaitReady(ctx context.Context, probe *Probe, began time.Time, period time.Duration, report func(error)) bool {
-	for passes := int32(0); ; {
-		err := t.checkReady(ctx, probe)
+func (t *Target) awaitReady(ctx context.Context, probe *Probe, began time.Time, open bool, report func(error)) bool {
+	for passes := int32(0); ; open = false {
+		err := t.checkReady(ctx, probe, open)
 		if ctx.Err() != nil {
 			return false
 		}
@@ -113,7 +115,7 @@ func (t *Target) awaitReady(ctx context.Context, probe *Probe, began time.Time, 
 			report(err)
 			sleep(ctx, eagerPause(probe, began))
 		} else if passes++; passes < probe.SuccessThreshold {
-			sleep(ctx, period)
+			sleep(ctx, seconds(probe.PeriodSeconds, readyPeriod))
 		} else {
 			return true
 		}
@@ -121,9 +123,9 @@ func (t *Target) awaitReady(ctx context.Context, probe *Probe, began time.Time, 
 }
 
 // checkReady also wants the port open, since a probe of something else may pass before it is.
-func (t *Target) checkReady(ctx context.Context, probe *Probe) error {
+func (t *Target) checkReady(ctx context.Context, probe *Probe, open bool) error {
 	if t.Port != 0 {
-		if t.Check(ctx, &Probe{}) != nil {
+		if !open && t.Check(ctx, &Probe{}) != nil {
 			return ErrNotListening
 		}
 		if probe.Exec == nil && probe.HTTP == nil && probe.GRPC == nil && cmp.Or(probe.Port, t.Port) == t.Port {
@@ -139,7 +141,12 @@ func (t *Target) checkReady(ctx context.Context, probe *Probe) error {
 // awaitFailure returns the last error once a probe has failed enough times in a row, or nil when ctx ends.
 func (t *Target) awaitFailure(ctx context.Context, probe *Probe, period time.Duration) error {
 	for failures := int32(0); ; sleep(ctx, period) {
-		err := t.Check(ctx, probe)
+		var err error // a program that has just been thawed starts afresh
+		if check := func() { err = t.Check(ctx, probe) }; t.IfAwake == nil {
+			check()
+		} else {
+			t.IfAwake(ctx, check)
+		}
 		if ctx.Err() != nil {
 			return nil
 		}

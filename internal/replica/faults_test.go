@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/upstream"
 )
 
 // holder is a program whose requests for /hold wait, with their bodies unread, until it is released.
@@ -85,21 +86,25 @@ func TestASidecarStaysUntilItsLastResponseIsRead(t *testing.T) {
 	t.Parallel()
 	const size = 32 << 20
 	var written atomic.Bool
-	r := newRig(t, pool.Config{Scale: scaling(1, 1)}, func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write(make([]byte, size))
-		written.Store(true)
+	r := newRig(t, pool.Config{Scale: scaling(1, 1)}, func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodGet {
+			_, _ = w.Write(make([]byte, size))
+			written.Store(true)
+		}
 	})
-	conn, err := net.Dial("tcp", r.gateways[0].http)
+	r.expect(r.gateways[0], "/ready", "", "")
+	// The test is the gateway, as a real one may put all that is left into its client's socket and let go.
+	endpoint := r.pool.Roster().Instances[0]
+	conn, err := net.Dial("tcp", endpoint.Address)
 	r.must(err)
 	defer func() { _ = conn.Close() }()
-	r.must(conn.(*net.TCPConn).SetReadBuffer(64 << 10))
-	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", host)
+	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n%s: %s\r\n\r\n", host, upstream.KeyHeader, endpoint.Key)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	r.must(err)
 	instance := r.started()[0]
 	instance.terminate()
 	var read int64
-	for !written.Load() { // what is left is then in the sockets
+	for !written.Load() && read < size { // what is left is then in the sockets
 		n, err := io.CopyN(io.Discard, response.Body, 16<<10)
 		r.must(err)
 		read += n
@@ -115,7 +120,7 @@ func TestASidecarStaysUntilItsLastResponseIsRead(t *testing.T) {
 	case <-time.After(3 * time.Second): // longer than its quiet
 	}
 	n, err := io.Copy(io.Discard, response.Body)
-	if r.must(errors.Join(err, response.Body.Close())); read+n != size {
+	if r.must(errors.Join(err, response.Body.Close(), conn.Close())); read+n != size {
 		t.Errorf("got %d bytes", read+n)
 	}
 	<-ended.Done()

@@ -59,6 +59,15 @@ const (
 // it first got, such as "1h".
 const StickyAnnotation = "rouse.dev/sticky"
 
+// IdleAnnotation, on a template, says what becomes of the last instance when a Revision goes to zero.
+const (
+	IdleAnnotation = "rouse.dev/idle"
+	// IdleFreeze keeps it, frozen. It is the default for a Function.
+	IdleFreeze = "freeze"
+	// IdleStop sends it SIGTERM. It is the default for a Service.
+	IdleStop = "stop"
+)
+
 // Asynchronous calls, on a Service, a Route or a Function.
 const (
 	// AsyncAnnotation, set to "true", has a request with "Prefer: respond-async" stored and answered 202.

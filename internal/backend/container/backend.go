@@ -3,7 +3,7 @@
 // Package container runs instances as containers on this machine.
 //
 // An instance lives in a sandbox: a network namespace, volumes, and a parked process for each
-// container. A revision at zero keeps one sandbox prepared, so that a wake only releases it.
+// container. So a wake has only to release a sandbox that was prepared, or to thaw an instance's cgroups.
 package container
 
 import (
@@ -73,7 +73,7 @@ func Open(options Options) (_ *Backend, err error) {
 	return b, nil
 }
 
-// Close removes the prepared sandboxes and the firewall rules. Every instance must have stopped,
+// Close removes what is asleep, and the firewall rules. Every other instance must have stopped,
 // and every workshop be closed.
 func (b *Backend) Close() error {
 	b.Fleet.Close()

@@ -94,7 +94,7 @@ func (b *Backend) emptySandbox(ctx context.Context, pod workload.Pod, say func(s
 func (s *sandbox) makeVolumes() (err error) {
 	options := volume.Options{
 		Pod: &s.pod, Dir: filepath.Join(s.dir, "volumes"), ClaimsDir: s.backend.options.ClaimsDir, Tokens: s.backend.options.Tokens,
-		InMemory: mountMemory, Warn: func(err error) { supervise.Untidy(&s.pod, err) },
+		Renewer: s.backend.Renewer(), InMemory: mountMemory, Warn: func(err error) { supervise.Untidy(&s.pod, err) },
 	}
 	if security := s.pod.Revision.Spec.SecurityContext; security != nil {
 		options.Group = security.FSGroup
@@ -116,6 +116,12 @@ func (s *sandbox) RefreshVolumes() error { return s.volumes.Refresh() }
 
 func (s *sandbox) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 	return s.network.Dial(ctx, port)
+}
+
+var _ supervise.PortWatcher = (*sandbox)(nil)
+
+func (s *sandbox) AwaitPort(ctx context.Context, port uint16) bool {
+	return s.network.AwaitPort(ctx, port)
 }
 
 func (s *sandbox) Begin() string {

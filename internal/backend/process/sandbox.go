@@ -66,7 +66,7 @@ func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod) (_ *sandbox,
 		return nil, err
 	}
 	if s.volumes, err = volume.Make(volume.Options{
-		Pod: &s.pod, Dir: filepath.Join(s.dir, "volumes"), ClaimsDir: b.options.ClaimsDir, Tokens: b.options.Tokens,
+		Pod: &s.pod, Dir: filepath.Join(s.dir, "volumes"), ClaimsDir: b.options.ClaimsDir, Tokens: b.options.Tokens, Renewer: b.Renewer(),
 		Warn: func(err error) { supervise.Untidy(&s.pod, err) },
 	}); err != nil {
 		return nil, err

@@ -36,6 +36,20 @@ type Sandbox interface {
 	Close()
 }
 
+// A PortWatcher is a Sandbox that can notice a listener sooner than its Dial would.
+type PortWatcher interface {
+	// AwaitPort reports false if ctx ends first, or it cannot watch.
+	AwaitPort(ctx context.Context, port uint16) bool
+}
+
+// A Freezable is a Program that can be kept from running, with its children.
+type Freezable interface {
+	Freeze() error
+	Thaw() error
+	// Ending reports whether it has ended, or will as soon as it runs.
+	Ending() bool
+}
+
 // A Program is one run of a container. It must be removed, and once released, be waited for first.
 type Program interface {
 	Release() error

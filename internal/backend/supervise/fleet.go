@@ -1,7 +1,8 @@
 // Package supervise keeps instances running on this machine, whatever isolates them: it restarts
 // and probes their programs, stores their output, shows them as Pods, and says why they fail.
 //
-// An instance lives in a sandbox, which a Driver makes. A revision at zero keeps one prepared.
+// An instance lives in a sandbox, which a Driver makes. As far as the sleep budget goes, a revision at
+// zero keeps its last instance frozen, or a sandbox prepared.
 package supervise
 
 import (
@@ -20,6 +21,7 @@ import (
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/backend/machine"
+	"rouse.dev/rouse/internal/backend/volume"
 	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pods"
@@ -34,7 +36,10 @@ type Options struct {
 	// RunDir holds what lives no longer than an instance. A backend empties its part when it opens.
 	RunDir string
 	// ClaimsDir holds a folder for each persistent volume claim.
-	ClaimsDir  string
+	ClaimsDir string
+	// SleepMemory is the most that frozen instances and prepared sandboxes hold together, in bytes.
+	SleepMemory int64
+
 	Logs       *logs.Store
 	Tokens     *token.Issuer
 	Toolchains *toolchain.Finder
@@ -69,10 +74,12 @@ type Fleet struct {
 	nodeName, hostIP string
 	capacity         corev1.ResourceList
 	warm             keeper
+	turns            chan struct{} // holds a token for each cold start under way
+	renewer          volume.Renewer
 
 	closing context.Context
 	close   context.CancelFunc
-	tasks   sync.WaitGroup // the keeper and its work; an instance belongs to its pool
+	tasks   sync.WaitGroup // the keeper and its work; an instance belongs to its pool unless it is frozen
 }
 
 // NewFleet returns a fleet whose instances know the machine by hostIP.
@@ -89,6 +96,7 @@ func NewFleet(driver Driver, options Options, hostIP string) (*Fleet, error) {
 	}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.warm.fleet, f.warm.work = f, make(chan struct{}, 1)
+	f.turns = make(chan struct{}, turnsPerCore*runtime.GOMAXPROCS(0))
 	f.tasks.Go(f.warm.run)
 	return f, nil
 }
@@ -96,7 +104,10 @@ func NewFleet(driver Driver, options Options, hostIP string) (*Fleet, error) {
 // Pods shows the instances. A prepared sandbox is not one yet.
 func (f *Fleet) Pods() *pods.View { return f.pods }
 
-// Close removes the prepared sandboxes. Every instance must have stopped.
+// Renewer keeps the tokens of the fleet's sandboxes fresh.
+func (f *Fleet) Renewer() *volume.Renewer { return &f.renewer }
+
+// Close ends the frozen instances and removes the prepared sandboxes. Every other instance must have stopped.
 func (f *Fleet) Close() {
 	f.close()
 	f.warm.dropAll()

@@ -11,9 +11,11 @@ import (
 
 // health sums up the states of an instance's containers, and reports each change.
 type health struct {
-	report func(backend.State)
+	changed func(backend.State) // is told after report
 
 	mu       sync.Mutex
+	report   func(backend.State)
+	from     backend.Depth
 	states   []backend.State // of each container; the first also speaks for the sandbox and the init containers
 	last     backend.State
 	wasReady bool
@@ -35,8 +37,33 @@ func (h *health) overdue(deadline time.Duration) {
 	h.publish()
 }
 
+// begin names the depth that the instance starts from.
+func (h *health) begin(from backend.Depth) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.from = from
+}
+
+// resume has a thawed instance report to its new owner. A program that is ending will soon be reported
+// as such, and must get no request until then.
+func (h *health) resume(report func(backend.State), ending func() bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.report = report; h.last.Phase == backend.Ready {
+		if ending() {
+			return
+		}
+		h.last.From = backend.Frozen
+	}
+	report(h.last)
+}
+
 func (h *health) publish() {
 	state := h.worst()
+	if state.Phase == backend.Ready {
+		state.From = cmp.Or(h.last.From, h.from)
+		h.from = backend.Cold // for a restart
+	}
 	h.wasReady = h.wasReady || state.Phase == backend.Ready
 	if h.missed > 0 && !h.wasReady && state.Phase != backend.Failed {
 		cause := cmp.Or(state.Message, "Read its logs, or raise the annotation serving.knative.dev/progress-deadline.")
@@ -45,6 +72,7 @@ func (h *health) publish() {
 	if state != h.last {
 		h.last = state
 		h.report(state)
+		h.changed(state)
 	}
 }
 
@@ -57,4 +85,10 @@ func (h *health) worst() backend.State {
 		worst.Phase, worst.Message = min(worst.Phase, state.Phase), cmp.Or(worst.Message, state.Message)
 	}
 	return worst
+}
+
+func (h *health) hasBeenReady() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.wasReady
 }

@@ -25,7 +25,10 @@ type instance struct {
 	sandbox  atomic.Pointer[Sandbox]
 	record   atomic.Pointer[pods.Record]
 	running  []atomic.Pointer[Program] // of each container but the init containers
+	ice      ice
+	outdated atomic.Bool // a Secret or ConfigMap that it reads has changed
 	refresh  chan struct{}
+	settled  chan struct{} // holds a token once it is ready or has failed
 	done     chan struct{}
 
 	// stopping ends when the programs are to be asked to end, and killing when their time is up.
@@ -44,13 +47,17 @@ type slot struct {
 
 func newInstance(l *Launcher, report func(backend.State)) *instance {
 	port, _ := l.revision.Spec.Port()
-	i := &instance{launcher: l, port: uint16(port), refresh: make(chan struct{}, 1), done: make(chan struct{})}
+	i := &instance{launcher: l, port: uint16(port), refresh: make(chan struct{}, 1), settled: make(chan struct{}, 1), done: make(chan struct{})}
 	i.health.states = make([]backend.State, len(l.revision.Spec.Containers))
-	i.health.report = func(state backend.State) {
+	i.health.report, i.health.changed = report, func(state backend.State) {
 		if state.Phase == backend.Ready {
 			l.proven.Store(true)
+		} else {
+			l.fleet.warm.lose(i)
 		}
-		report(state)
+		if state.Phase >= backend.Ready {
+			signal(i.settled)
+		}
 	}
 	i.running = make([]atomic.Pointer[Program], len(l.revision.Spec.Containers))
 	for index, spec := range workload.Containers(&l.revision.Spec) {
@@ -75,19 +82,24 @@ func (i *instance) Stop(ctx context.Context) {
 	if record := i.record.Load(); record != nil {
 		record.Stopping()
 	}
+	i.thaw()
 	i.stop()
 	<-i.done
 }
 
 func (i *instance) run(prepared *preparation) {
-	allowed := i.launcher.deadline()
-	deadline := time.AfterFunc(allowed, func() { i.health.overdue(allowed) })
-	defer deadline.Stop()
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	turn := make(chan struct{})
+	watchers.Go(func() { i.watchStart(prepared == nil, turn) })
 	s, pod := i.adopt(prepared)
 	record := i.launcher.fleet.pods.Add(pod)
 	defer record.Remove()
 	i.record.Store(record)
-	if s == nil {
+	if s != nil {
+		i.health.begin(backend.Prepared)
+	} else {
+		<-turn
 		if s = i.build(pod, record); s == nil {
 			return
 		}

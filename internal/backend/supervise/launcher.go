@@ -24,7 +24,11 @@ type Launcher struct {
 	// The keeper's lock guards these.
 	wantsWarm bool
 	place     *list.Element
+	weight    int64 // what it counts for in the sleep budget
 	prepared  *preparation
+	frozen    *instance
+
+	taken atomic.Int32 // instances that Freeze has taken back, until they wake or have ended
 
 	mu             sync.Mutex
 	instances      map[*instance]struct{}
@@ -39,11 +43,16 @@ func (f *Fleet) Launcher(revision *servingv1.Revision, sources workload.Sources,
 	return l
 }
 
-// Start begins an instance, in the prepared sandbox if there is one.
+// Start thaws the frozen instance, or begins one, in the prepared sandbox if there is one.
 func (l *Launcher) Start(report func(backend.State)) backend.Instance {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	i, prepared := newInstance(l, report), l.fleet.warm.take(l)
+	frozen, prepared := l.fleet.warm.take(l)
+	if frozen != nil {
+		frozen.wake(report)
+		return frozen
+	}
+	i := newInstance(l, report)
 	l.instances[i] = struct{}{}
 	go func() { // Stop waits for it
 		defer close(i.done)
@@ -55,16 +64,38 @@ func (l *Launcher) Start(report func(backend.State)) backend.Instance {
 	return i
 }
 
-// KeepWarm asks for a prepared sandbox, or gives it up.
+// KeepWarm asks for a prepared sandbox, or gives up what is kept.
 func (l *Launcher) KeepWarm(on bool) { l.fleet.warm.want(l, on) }
 
-// Refresh takes in a change to a Secret or ConfigMap that the revision reads. Mounted files are
-// rewritten, the prepared sandbox is made anew, and a start that failed is tried again.
-func (l *Launcher) Refresh() {
-	l.fleet.warm.renew(l)
+var _ backend.Freezer = (*Launcher)(nil)
+
+// Freeze refuses an instance that has started with a Secret or ConfigMap as it no longer is. It
+// would otherwise keep that for good.
+func (l *Launcher) Freeze(idle backend.Instance) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	i := idle.(*instance)
+	if !freezes(l.revision) || i.outdated.Load() || i.freezables() == nil {
+		return false
+	}
+	l.fleet.warm.keep(i)
+	return true
+}
+
+// Discard has a sandbox prepared in place of the frozen instance.
+func (l *Launcher) Discard() { l.fleet.warm.renew(l) }
+
+// Holds reports whether an instance is frozen, or was and has yet to end.
+func (l *Launcher) Holds() bool { return l.taken.Load() > 0 }
+
+// Refresh takes in a change to a Secret or ConfigMap that the revision reads. Mounted files are
+// rewritten, what is kept for a wake is made anew, and a start that failed is tried again.
+func (l *Launcher) Refresh() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fleet.warm.renew(l)
 	for i := range l.instances {
+		i.outdated.Store(true)
 		signal(i.refresh)
 	}
 }

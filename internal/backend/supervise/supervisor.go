@@ -125,7 +125,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 		stopProbing()
 	})
 	if !v.slot.spec.Resources.Limits.Cpu().IsZero() {
-		tasks.Go(func() { v.watchThrottling(c, exited) })
+		tasks.Go(func() { v.watchThrottling(probing, c) })
 	}
 	if v.slot.init {
 		<-probing.Done()
@@ -137,6 +137,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 	stopProbing()
 	v.set(backend.State{Phase: backend.Waiting})
 	v.record.Ready(v.slot.index, false)
+	v.instance.thaw()
 	v.end(c, exited, o.wasReady && o.unhealthy == nil)
 	tasks.Wait()
 	o.lasted, o.message, o.output = time.Since(began), readable(c.TerminationMessage()), readable(output.text)
@@ -149,9 +150,17 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 
 // watch keeps the container's state in step with its probes.
 func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, doubtful bool) (wasReady bool, unhealthy error) {
-	target := probe.Target{Probes: workload.Probes(v.slot.spec), Dial: v.sandbox.Dial, Exec: c.Exec}
+	target := probe.Target{Probes: workload.Probes(v.slot.spec), Dial: v.sandbox.Dial, Exec: c.Exec, IfAwake: v.instance.ifAwake}
+	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline()/2))
 	if v.slot.spec.Name == v.instance.launcher.revision.Spec.ServingContainer().Name {
 		target.Port = v.instance.port
+		if watcher, ok := v.sandbox.(PortWatcher); ok {
+			target.AwaitPort = func(ctx context.Context) bool {
+				ctx, cancel := context.WithDeadline(ctx, explainAt)
+				defer cancel()
+				return watcher.AwaitPort(ctx, target.Port)
+			}
+		}
 	} else if doubtful && v.slot.spec.ReadinessProbe == nil {
 		select {
 		case <-time.After(sidecarTrial):
@@ -159,7 +168,6 @@ func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, doub
 			return false, nil
 		}
 	}
-	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline()/2))
 	unhealthy = target.Watch(ctx, func(cause error) {
 		v.record.Ready(v.slot.index, cause == nil)
 		switch {

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -48,17 +49,15 @@ func (v *supervisor) warnOfEnd(o outcome) {
 	}
 }
 
-// watchThrottling returns when the program has exited.
-func (v *supervisor) watchThrottling(c Program, exited <-chan struct{}) {
-	ticker := time.NewTicker(throttleWindow)
-	defer ticker.Stop()
+func (v *supervisor) watchThrottling(ctx context.Context, c Program) {
 	var before time.Duration
 	for since := time.Now(); ; since = time.Now() {
 		select {
-		case <-exited:
+		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(throttleWindow):
 		}
+		v.instance.ifAwake(ctx, func() {})
 		total, err := c.Throttled()
 		if err != nil {
 			return

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"rouse.dev/rouse/internal/workload"
@@ -14,6 +15,43 @@ import (
 // tokenCheck is between looks at the tokens' age. One long timer would not count the time for which
 // the machine was suspended.
 const tokenCheck = 30 * time.Second
+
+// A Renewer has one timer for all the sets that have tokens. Its zero value is ready.
+type Renewer struct {
+	mu    sync.Mutex // taken after a set's
+	sets  map[*Set]struct{}
+	timer *time.Timer // nil while there are no sets
+}
+
+func (r *Renewer) add(s *Set) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.timer == nil {
+		r.sets, r.timer = map[*Set]struct{}{}, time.AfterFunc(tokenCheck, r.renew)
+	}
+	r.sets[s] = struct{}{}
+}
+
+func (r *Renewer) remove(s *Set) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if delete(r.sets, s); len(r.sets) == 0 && r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+}
+
+func (r *Renewer) renew() {
+	r.mu.Lock()
+	sets := maps.Clone(r.sets)
+	if r.timer != nil {
+		r.timer.Reset(tokenCheck)
+	}
+	r.mu.Unlock()
+	for s := range sets {
+		s.renewTokens()
+	}
+}
 
 // fillTokensLocked gives each token among a volume's next files its present content, or new content
 // if that is due for renewal. It returns when each will be due.
@@ -29,14 +67,14 @@ func (s *Set) fillTokensLocked(v *volume, files map[string]workload.File) (renew
 			}
 		}
 		files[path] = file
-		if s.renewer == nil {
-			s.renewer = time.AfterFunc(tokenCheck, s.renewTokens)
+		if !s.closed {
+			s.options.Renewer.add(s)
 		}
 	}
 	return renewals, nil
 }
 
-// renewTokens runs from a set's first token to its close, whether its sandbox is prepared or in use. It
+// renewTokens runs from a set's first token to its close, whether its sandbox is asleep or in use. It
 // reads no Secret, so one that is gone does not let a token beside it expire.
 func (s *Set) renewTokens() {
 	s.mu.Lock()
@@ -44,7 +82,6 @@ func (s *Set) renewTokens() {
 	if s.closed {
 		return
 	}
-	s.renewer.Reset(tokenCheck)
 	for _, v := range s.volumes {
 		s.options.Warn(s.updateLocked(v, maps.Clone(v.files)))
 	}
@@ -54,9 +91,8 @@ func (s *Set) renewTokens() {
 func (s *Set) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.renewer != nil {
-		s.renewer.Stop()
-	}
+	s.closed = true
+	s.options.Renewer.remove(s)
 }
 
 // renewCopies carries new tokens into subPath mounts. Those hold on to a file and not to its

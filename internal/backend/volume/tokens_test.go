@@ -37,7 +37,7 @@ func TestTokensNeverExpireInASandbox(t *testing.T) {
 		must(errors.Join(err, yaml.Unmarshal([]byte(`{containers: [{name: app}], volumes: [{name: v, projected: {sources: [
 			{secret: {name: gone}}, {serviceAccountToken: {path: token, expirationSeconds: 600}}]}}]}`), &revision.Spec)))
 		dir := t.TempDir()
-		s, err := Make(Options{Pod: &workload.Pod{Revision: revision, Sources: sources}, Dir: dir, Tokens: issuer, Warn: func(err error) {
+		s, err := Make(Options{Pod: &workload.Pod{Revision: revision, Sources: sources}, Dir: dir, Tokens: issuer, Renewer: new(Renewer), Warn: func(err error) {
 			if err != nil {
 				t.Error(err)
 			}

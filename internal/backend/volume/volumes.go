@@ -32,6 +32,7 @@ type Options struct {
 	// Dir gets a folder for each volume but the claims, which are in ClaimsDir. The caller removes it.
 	Dir, ClaimsDir string
 	Tokens         *token.Issuer
+	Renewer        *Renewer
 	// Group, if not nil, owns the files.
 	Group *int64
 	// InMemory, if not nil, mounts memory on a folder. A size of 0 is no limit.
@@ -45,9 +46,8 @@ type Set struct {
 	options Options
 	volumes map[string]*volume
 
-	mu      sync.Mutex // guards what the volumes hold, too
-	renewer *time.Timer
-	closed  bool
+	mu     sync.Mutex // guards what the volumes hold, too
+	closed bool
 }
 
 type volume struct {

@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -167,8 +168,14 @@ func retiredHint(runtime *language.Runtime, version string) string {
 func (c *Controller) isolationWarnings(fn *api.Function) (warnings []string) {
 	deployment, _ := function.Deployment(&fn.Spec)
 	containers := deployment.Spec.Template.Spec.Containers
-	if c.Pin != nil || len(containers) == 0 {
+	if c.Pin != nil {
 		return nil
+	}
+	if cmp.Or(fn.Annotations[servingv1.IdleAnnotation], deployment.Spec.Template.Annotations[servingv1.IdleAnnotation]) == servingv1.IdleFreeze {
+		warnings = append(warnings, "an idle instance is stopped and not frozen, as this server isolates by process")
+	}
+	if len(containers) == 0 {
+		return warnings
 	}
 	if limits := containers[0].Resources.Limits; !limits.Name(corev1.ResourceCPU, "").IsZero() || !limits.Memory().IsZero() {
 		warnings = append(warnings, "CPU and memory limits are not enforced, as this server isolates by process")

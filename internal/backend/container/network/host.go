@@ -15,6 +15,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -51,6 +52,8 @@ type Host struct {
 
 	stop   context.CancelFunc
 	upkeep sync.WaitGroup
+
+	watchers atomic.Int32 // calls of AwaitPort
 
 	mu   sync.Mutex
 	last netip.Addr // addresses are used in turn, so that no instance inherits another's connections

@@ -81,7 +81,7 @@ func (n *Namespace) Close() {
 
 // Dial connects to a port of the instance, on whichever of its addresses the program has bound.
 func (n *Namespace) Dial(ctx context.Context, port uint16) (conn net.Conn, err error) {
-	for i, address := range [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback(), n.Address} {
+	for i, address := range n.ownAddresses() {
 		conn, tryErr := n.dial(ctx, netip.AddrPortFrom(address, port))
 		if tryErr == nil {
 			return conn, nil
@@ -93,6 +93,10 @@ func (n *Namespace) Dial(ctx context.Context, port uint16) (conn net.Conn, err e
 		}
 	}
 	return nil, err
+}
+
+func (n *Namespace) ownAddresses() [3]netip.Addr {
+	return [...]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback(), n.Address}
 }
 
 // dial is inside the namespace only while it makes the socket, so a slow connect holds no thread.

@@ -54,6 +54,9 @@ func (c *Container) Release() (err error) {
 // Alive reports whether the container's first process has not ended.
 func (c *Container) Alive() bool { return c.process.alive() }
 
+// Ending reports whether the first process has ended, or has been killed while it was frozen.
+func (c *Container) Ending() bool { return c.process.killed() || !c.Alive() }
+
 // Wait returns when the program has ended. It may be called once.
 func (c *Container) Wait() Exit {
 	code := c.process.wait()

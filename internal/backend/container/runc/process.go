@@ -71,6 +71,19 @@ func (p *process) path(file string) string { return "/proc/" + strconv.Itoa(p.pi
 
 var signalMask = regexp.MustCompile(`(?m)^Sig(?:Blk|Ign|Cgt):\s+([0-9a-f]{16})$`)
 
+var pendingMask = regexp.MustCompile(`ShdPnd:\s+([0-9a-f]{16})`)
+
+func (p *process) killed() bool {
+	status, _ := os.ReadFile(p.path("status"))
+	match := pendingMask.FindSubmatch(status)
+	return match != nil && hasSignal(match[1], unix.SIGKILL)
+}
+
+func hasSignal(hex []byte, signal unix.Signal) bool {
+	mask, _ := strconv.ParseUint(string(hex), 16, 64)
+	return mask&(1<<(signal-1)) != 0
+}
+
 // handles reports whether the process catches, blocks, ignores or waits for a signal. In doubt it does.
 func (p *process) handles(signal unix.Signal) bool {
 	// An init such as tini sits in sigtimedwait, which shows the signals as unblocked while it waits.
@@ -81,7 +94,7 @@ func (p *process) handles(signal unix.Signal) bool {
 	waited := waits()
 	status, err := os.ReadFile(p.path("status"))
 	for _, match := range signalMask.FindAllSubmatch(status, -1) {
-		if mask, _ := strconv.ParseUint(string(match[1]), 16, 64); mask&(1<<(signal-1)) != 0 {
+		if hasSignal(match[1], signal) {
 			return true
 		}
 	}
