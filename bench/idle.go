@@ -11,11 +11,11 @@ import (
 )
 
 // settleTime lets the platform finish what follows its start.
-const settleTime = 5 * time.Second
+const settleTime = 10 * time.Second
 
 // measureEmpty starts a server on a new data folder, alone on the machine.
 func measureEmpty(r *report) error {
-	var ready, memory samples
+	var ready, memory, anonymous samples
 	for range *rounds {
 		s, err := newServer(0)
 		if err != nil {
@@ -25,14 +25,14 @@ func measureEmpty(r *report) error {
 		if err = s.start(); err == nil {
 			ready = append(ready, millisSince(began))
 			time.Sleep(settleTime)
-			memory = append(memory, s.process().memory("Pss"))
+			memory, anonymous = append(memory, s.process().memory("Pss")), append(anonymous, s.process().memory("Pss_Anon"))
 		}
 		if err := errors.Join(err, s.stop()); err != nil {
 			return err
 		}
 	}
 	r.add("empty platform, start to ready", "ms", ready...).atMost(2000, "%.0f ms", ready.median())
-	r.add("empty platform", "MiB PSS", memory...).atMost(170, "%.0f MiB", memory.median())
+	r.add("empty platform", "MiB PSS", memory...).atMost(170, "%.0f MiB", memory.median()).note("%.0f MiB of it not from files", anonymous.median())
 	return nil
 }
 

@@ -69,7 +69,7 @@ func (r report) print(to io.Writer) error {
 		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s\t%s\t", row.name, row.unit, len(s), figure(s.median()), figure(slices.Min(s)), figure(slices.Max(s)))
 		for i, verdict := range row.verdicts {
 			if i > 0 {
-				fmt.Fprint(table, "\n\t\t\t\t\t")
+				fmt.Fprint(table, "; ")
 			}
 			fmt.Fprint(table, verdict)
 		}

@@ -38,10 +38,12 @@ on_path() {
 
 from_conda() {
   [[ -v conda[$1] ]] && command -v micromamba >/dev/null || return 1
-  local packages program
+  local packages program folder=bin
   read -ra packages <<<"${conda[$1]}"
   micromamba create -y -q -p "$tools/conda/$1" --override-channels -c conda-forge "${packages[@]}" >/dev/null || return 1
-  for program in "$@"; do ln -sf "../conda/$1/bin/$program" "$tools/bin/$program"; done
+  # nginx's bin has only a wrapper, which does not work through a link.
+  [[ $1 == nginx ]] && folder=sbin
+  for program in "$@"; do ln -sf "../conda/$1/$folder/$program" "$tools/bin/$program"; done
 }
 
 from_debian() {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"rouse.dev/rouse/internal/footprint"
 	"rouse.dev/rouse/internal/link"
 	"rouse.dev/rouse/internal/replica"
 )
@@ -36,6 +37,7 @@ func identity() (*tls.Config, error) {
 func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	defer footprint.Headroom()()
 	options := replica.Options{
 		Address:     os.Getenv("POD_IP"),
 		Controller:  net.JoinHostPort("rouse-controller", strconv.Itoa(link.LinkPort)),

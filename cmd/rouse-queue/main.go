@@ -8,9 +8,11 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"syscall"
 
+	"rouse.dev/rouse/internal/footprint"
 	"rouse.dev/rouse/internal/sidecar"
 )
 
@@ -24,6 +26,8 @@ func main() {
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	defer footprint.Headroom()()
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), runtime.NumCPU())) // the Pod's setting is only a bound
 	var spec sidecar.Spec
 	if err := json.Unmarshal([]byte(os.Getenv(sidecar.SpecVariable)), &spec); err != nil {
 		return fmt.Errorf("cannot read %s (%w): this program runs in the Pods that Rouse's controller makes", sidecar.SpecVariable, err)

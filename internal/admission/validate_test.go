@@ -43,6 +43,7 @@ func TestRefusedMetadata(t *testing.T) {
 		{"annotations: {autoscaling.knative.dev/maxScale: many}", "annotations.autoscaling.knative.dev/maxScale"},
 		{"annotations: {autoscaling.knative.dev/min-scale: 1}", "annotations.autoscaling.knative.dev/min-scale"},
 		{"annotations: {networking.knative.dev/visibility: cluster-local}", "annotations.networking.knative.dev/visibility"},
+		{"annotations: {rouse.dev/idle: frozen}", "annotations.rouse.dev/idle"},
 		{"annotations: {serving.knative.dev/progress-deadline: '60'}", "annotations.serving.knative.dev/progress-deadline"},
 	})
 }

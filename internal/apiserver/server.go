@@ -119,6 +119,9 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 // Config returns a new client configuration for ControllerUser, with no rate limit.
 func (s *Server) Config() *rest.Config { return rest.CopyConfig(s.config) }
 
+// Database returns the file that is mapped into memory until Stop.
+func (s *Server) Database() string { return s.etcd.File() }
+
 // Err delivers the first failure that the server cannot recover from. The caller should then Stop it.
 func (s *Server) Err() <-chan error { return s.errs }
 

@@ -24,6 +24,7 @@ import (
 	"rouse.dev/rouse/internal/build/language"
 	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/testenv"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -31,6 +32,7 @@ import (
 type runner interface {
 	Launcher(*servingv1.Revision, workload.Sources, func() time.Duration) *supervise.Launcher
 	Workshop(ctx context.Context, revision *servingv1.Revision, sources workload.Sources, dir, cache string) (backend.Workshop, error)
+	Pods() *pods.View
 	Close() error
 }
 

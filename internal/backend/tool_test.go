@@ -1,6 +1,8 @@
 package backend_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,14 +11,18 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
 // toolName is the name under which this test's binary is the one program of a toolchain.
 const toolName = "tool"
+
+var ballast []byte
 
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) != toolName {
@@ -60,6 +66,17 @@ func act(verb, object string) (string, error) {
 		for {
 			_ = os.Getpid()
 		}
+	case "grow":
+		mebibytes, err := strconv.Atoi(object)
+		ballast = bytes.Repeat([]byte{1}, mebibytes<<20)
+		return strconv.Itoa(len(ballast)), err
+	case "farewell": // writes a file at SIGTERM
+		ending, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		context.AfterFunc(ending, func() {
+			stop()
+			log.Fatal(act("write", object))
+		})
+		return "", nil
 	case "spawn":
 		return "spawned", exec.Command(toolName, strings.Split(object, ",")...).Start()
 	case "hold": // keeps a connection for as long as it lives

@@ -22,50 +22,39 @@ var (
 // A clock holds a request to its revision's timeouts, with one timer.
 type clock struct {
 	// wanted ends when the client leaves or the time is up.
-	wanted       context.Context
-	cancelWanted context.CancelFunc
+	wanted latch
+	// allowed ends only when the time is up. Under a hard limit or a call's timeout, the program is waited
+	// for even if the client has left.
+	allowed latch
+	unlink  func() bool
 
 	w      http.ResponseWriter
 	config *pool.Config
 	// onClient counts the reads from the client and the writes to it that are under way.
 	onClient atomic.Int32
 
-	mu            sync.Mutex
-	timer         *time.Timer
-	began         time.Time
-	extra         time.Duration // a delivery's own timeout
-	active        time.Time     // when bytes last moved
-	callEnd       time.Time     // zero unless a call with a timeout has its slot
-	answered      bool
-	stopped       bool
-	timedOut      bool
-	clientLate    bool
-	allowed       context.Context // made by linger
-	cancelAllowed context.CancelFunc
+	mu         sync.Mutex
+	timer      *time.Timer
+	began      time.Time
+	extra      time.Duration // a delivery's own timeout
+	active     time.Time     // when bytes last moved
+	callEnd    time.Time     // zero unless a call with a timeout has its slot
+	answered   bool
+	stopped    bool
+	timedOut   bool
+	clientLate bool
 }
 
 func startClock(w http.ResponseWriter, r *http.Request, config *pool.Config) *clock {
 	now := time.Now()
 	c := &clock{w: w, config: config, began: now, active: now}
-	c.wanted, c.cancelWanted = context.WithCancel(r.Context())
+	if c.unlink = context.AfterFunc(r.Context(), c.wanted.end); r.Context().Err() != nil {
+		c.wanted.end()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timer = time.AfterFunc(c.deadline().Sub(now), c.check)
 	return c
-}
-
-// linger returns a context that ends only when the time is up. Under a hard limit or a call's timeout,
-// the program is waited for even if the client has left.
-func (c *clock) linger() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.allowed == nil {
-		c.allowed, c.cancelAllowed = context.WithCancel(context.Background())
-	}
-	if c.timedOut {
-		c.cancelAllowed()
-	}
-	return c.allowed
 }
 
 // call starts the timeout of a call. With 0 the request is back to waiting for a slot.
@@ -151,15 +140,14 @@ func (c *clock) stop() {
 
 func (c *clock) finish() {
 	c.stop()
+	c.unlink()
 	c.cancel()
 }
 
 // cancel keeps the order that upstream.Call asks for.
 func (c *clock) cancel() {
-	if c.cancelAllowed != nil {
-		c.cancelAllowed()
-	}
-	c.cancelWanted()
+	c.allowed.end()
+	c.wanted.end()
 }
 
 func (c *clock) expired() bool {

@@ -1,5 +1,7 @@
 package gateway
 
+import "strings"
+
 // These scripts are about what a message holds when it arrives.
 
 const (
@@ -52,6 +54,10 @@ var informationalScripts = []script{
 			s.clientReads()
 		},
 		want: []string{"client: HTTP/1.1 100 Continue", `program: body "data"`, `client: body "ok"`},
+	}, {
+		name: "many 102s",
+		play: thenKept(plainGet, strings.Repeat(rawReply("102 Processing"), 50)+plainOK),
+		want: []string{`client: body "ok"`},
 	}, {
 		name:  "100 that nobody expects",
 		play:  thenKept(plainPost, rawReply("100 Continue")+plainOK),

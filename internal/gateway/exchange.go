@@ -53,7 +53,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 	// net/http writes its 100 Continue from the goroutine that reads the body, with no lock against
 	// other 1xx responses.
 	x.hints = r.ProtoAtLeast(1, 1) && r.Header["Expect"] == nil
-	x.out = outbound(x.clock.wanted, r)
+	x.out = outbound(&x.clock.wanted, r)
 	if g.delivery == nil { // or it has those of the client whose call was stored, if any
 		g.setForwarded(x.out)
 	}
@@ -97,7 +97,7 @@ func (x *exchange) try() error {
 	if err := x.clock.wanted.Err(); err != nil {
 		return err
 	}
-	slot, err := x.pool.Acquire(x.clock.wanted)
+	slot, err := x.pool.Acquire(&x.clock.wanted)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 		defer func(began time.Time) { x.endCall(slot, began, status, err) }(time.Now())
 	}
 	if config.Limit > 0 || config.CallTimeout > 0 {
-		call.Linger, call.Unheard = x.clock.linger(), config.CallTimeout > 0
+		call.Linger, call.Unheard = &x.clock.allowed, config.CallTimeout > 0
 	}
 	if x.hints {
 		call.Informational = x.inform

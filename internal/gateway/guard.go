@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"sync"
@@ -20,12 +19,11 @@ const handOver = 50 * time.Millisecond
 func Guard(w http.ResponseWriter, r *http.Request, p *pool.Pool) upstream.Refusal {
 	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), hints: true, guards: true}
 	defer x.clock.finish()
-	waiting, cancel := context.WithTimeout(x.clock.wanted, handOver)
-	slot, err := p.AcquireOwn(waiting)
-	if cancel(); err != nil {
+	slot, err := p.AcquireWithin(&x.clock.wanted, handOver)
+	if err != nil {
 		return upstream.Busy
 	}
-	x.out = outbound(x.clock.wanted, r)
+	x.out = outbound(&x.clock.wanted, r)
 	if r.ContentLength != 0 {
 		x.upload = startUpload(w, r, x.clock)
 		x.out.Body, x.connected = x.upload, sync.OnceFunc(func() { w.WriteHeader(http.StatusContinue) })

@@ -10,10 +10,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// hopByHop headers describe one connection and go no further.
-var hopByHop = [...]string{
-	"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
-	"Te", "Trailer", "Transfer-Encoding", "Upgrade",
+// isHopByHop reports whether a header describes one connection, and goes no further.
+func isHopByHop(name string) bool {
+	switch name {
+	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
+	}
+	return false
 }
 
 // outbound turns a client's request into the one for the program, without its body. The two share
@@ -90,7 +93,9 @@ func dropHopByHop(header http.Header) {
 			header.Del(textproto.TrimString(name))
 		}
 	}
-	for _, name := range hopByHop {
-		delete(header, name)
+	for name := range header {
+		if isHopByHop(name) {
+			delete(header, name)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -70,6 +71,17 @@ func TestASpaceInAnHTTP2TargetIsEscaped(t *testing.T) {
 	r.expect(r.do(req), http.StatusOK, "/a%20b%2Fc?d%20e")
 }
 
+func TestAResponseThatWaitedForAStartSaysSo(t *testing.T) {
+	onEveryPath(t, func(r *rig) {
+		r.deploy(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Server-Timing", "db;dur=5") })
+		for _, want := range []string{`^db;dur=5, rouse-start;dur=\d+\.\d;desc=cold$`, `^db;dur=5$`} {
+			if got := strings.Join(r.get("/").header["Server-Timing"], ", "); !regexp.MustCompile(want).MatchString(got) {
+				r.Errorf("got %q, want %s", got, want)
+			}
+		}
+	})
+}
+
 func TestTheClientSeesTheProgramsHeaders(t *testing.T) {
 	onEveryPath(t, func(r *rig) {
 		r.deploy(func(w http.ResponseWriter, _ *http.Request) {
@@ -79,6 +91,7 @@ func TestTheClientSeesTheProgramsHeaders(t *testing.T) {
 			w.WriteHeader(http.StatusTeapot)
 			_, _ = io.WriteString(w, "<html>")
 		})
+		r.get("/") // which wakes it
 		got := r.get("/")
 		r.expect(got, http.StatusTeapot, "<html>")
 		want := http.Header{"Set-Cookie": {"a=1", "b=2"}, "Date": {"then"}, "Content-Length": {"6"}}

@@ -57,8 +57,9 @@ func (u *upload) Read(p []byte) (int, error) {
 // Close leaves the body to the next try, or to finish.
 func (u *upload) Close() error { return nil }
 
-func (u *upload) begun() bool  { return u != nil && u.started.Load() }
-func (u *upload) broken() bool { return u != nil && u.failed.Load() }
+func (u *upload) begun() bool      { return u != nil && u.started.Load() }
+func (u *upload) unfinished() bool { return u != nil && !u.ended.Load() && u.in.ProtoMajor == 1 }
+func (u *upload) broken() bool     { return u != nil && u.failed.Load() }
 
 // finish takes the body back before the handler returns. In full duplex, net/http leaves an
 // HTTP/1.1 connection in order only if the body was read to its end.

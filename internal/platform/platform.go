@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/footprint"
 	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/image"
@@ -158,7 +160,19 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	}
 	p.serveGateway(public, secure)
 	p.ready.Store(true)
+	p.trimMemory()
 	return nil
+}
+
+func (p *Platform) trimMemory() {
+	ctx, stop := context.WithCancel(context.Background())
+	var trimming sync.WaitGroup
+	trimming.Go(func() { footprint.Trim(ctx, p.api.Database()) })
+	p.onStop(func(context.Context) error {
+		stop()
+		trimming.Wait()
+		return nil
+	})
 }
 
 func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {

@@ -121,10 +121,18 @@ type waiter struct {
 }
 
 // AcquireOwn is Acquire from this pool's own queue.
-func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) {
+func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) { return p.AcquireWithin(ctx, 0) }
+
+// AcquireWithin is AcquireOwn with a bound on the wait, unless that is 0.
+func (p *Pool) AcquireWithin(ctx context.Context, patience time.Duration) (Slot, error) {
 	m, place, err := p.arrive()
 	if place == nil {
 		return Slot{pool: p, member: m}, err
+	}
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
 	}
 	w := place.Value.(*waiter)
 	select {

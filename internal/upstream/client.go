@@ -2,8 +2,8 @@
 //
 // HTTP/1.1 does not go through http.Transport, for two reasons. Under a hard limit, a request whose
 // client has left must be passed on as gone and still be waited for, which takes a half-close. And a
-// round trip on the caller's own goroutine saves two hand-overs a request. The bytes are still
-// written and parsed by net/http.
+// round trip on the caller's own goroutine saves two hand-overs a request. All but the plainest
+// messages are still written and parsed by net/http.
 package upstream
 
 import (
@@ -77,8 +77,8 @@ func New(dial func(context.Context) (net.Conn, error), h2c bool) *Client {
 	return c
 }
 
-// Do sends a request and returns the response, whose body the caller must close. After a 101 the
-// body is a Tunnel. The request's body may be read until the response's body is closed, and one read
+// Do sends a request and returns the response, whose body the caller must close, and whose header's map it
+// must not use after that. After a 101 the body is a Tunnel. The request's body may be read until the response's body is closed, and one read
 // may still be under way after that.
 func (c *Client) Do(call Call) (*http.Response, error) {
 	if c.key != nil {

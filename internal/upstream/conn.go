@@ -2,15 +2,12 @@ package upstream
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"math"
 	"net"
+	"net/http"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // writerGrace is how long a program may go on writing to a client that has left. Some notice only
@@ -23,12 +20,15 @@ type conn struct {
 	budget    io.LimitedReader // under r; bounds a response's header
 	r         *bufio.Reader
 	w         *bufio.Writer
+	header    http.Header // of the last plain response
+	peeker    peeker
 	idleSince time.Time
 }
 
 func newConn(socket net.Conn) *conn {
 	c := &conn{socket: socket, budget: io.LimitedReader{R: socket, N: math.MaxInt64}, w: bufio.NewWriter(direct{socket})}
-	c.r = bufio.NewReader(&c.budget)
+	c.r, c.header = bufio.NewReader(&c.budget), http.Header{}
+	c.peeker.attach(socket)
 	return c
 }
 
@@ -71,25 +71,6 @@ func (c *conn) awaitProgram(output io.Reader) {
 
 // silent reports whether the program has neither closed an idle connection nor written to it.
 func (c *conn) silent() bool {
-	data, ended := peek(c.socket)
+	data, ended := c.peeker.peek()
 	return c.r.Buffered() == 0 && !data && !ended
-}
-
-// peek says what a read would find, without waiting. It finds nothing on what is not a socket.
-func peek(conn net.Conn) (data, ended bool) {
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return false, false
-	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return false, true
-	}
-	var n int
-	var readErr error
-	err = raw.Control(func(fd uintptr) {
-		var b [1]byte
-		n, _, readErr = unix.Recvfrom(int(fd), b[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
-	})
-	return n > 0, err != nil || n <= 0 && !errors.Is(readErr, unix.EAGAIN)
 }

@@ -40,7 +40,9 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		// The transport may hand out a connection before its reader has seen the program's end.
 		GotConn: func(info httptrace.GotConnInfo) {
-			_, ended := peek(info.Conn)
+			var socket peeker
+			socket.attach(info.Conn)
+			_, ended := socket.peek()
 			if stale.Store(ended); ended {
 				_ = info.Conn.Close()
 			} else if call.Connected != nil {

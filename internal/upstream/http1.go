@@ -10,9 +10,6 @@ import (
 	"sync/atomic"
 )
 
-// maxInformational bounds the 1xx responses before a final one.
-const maxInformational = 16
-
 // errSilent means that a connection ended before any byte of a response.
 var errSilent = errors.New("the program closed the connection without an answer")
 
@@ -52,9 +49,11 @@ type trip struct {
 	call    Call
 	unwatch [2]func() bool
 	sent    atomic.Bool // the whole request has been written
-	body    io.Reader
-	keep    bool // the response allows another request on the connection
-	ended   bool // the body has been read to its end
+	plain   http.Response
+	left    int64     // of a plain response's body
+	body    io.Reader // of any other
+	keep    bool      // the response allows another request on the connection
+	ended   bool      // the body has been read to its end
 	closed  bool
 }
 
@@ -81,27 +80,35 @@ func (c *Client) roundTrip(cn *conn, call Call) (*http.Response, error) {
 		res.Body = c.openTunnel(cn)
 		return res, nil
 	}
-	if t.unwatch[0] == nil && res.Body != http.NoBody {
+	t.body, t.keep, t.ended = res.Body, !res.Close, res.Body == http.NoBody || res.Body == nil && t.left == 0
+	if t.unwatch[0] == nil && !t.ended {
 		t.passOnLeaving()
 	}
-	t.body, t.keep, t.ended = res.Body, !res.Close, res.Body == http.NoBody
 	res.Body = t
 	return res, nil
 }
 
+// afterFunc spares a context that has the method the channel and the map that context.AfterFunc would make.
+func afterFunc(ctx context.Context, do func()) (stop func() bool) {
+	if own, ok := ctx.(interface{ AfterFunc(func()) func() bool }); ok {
+		return own.AfterFunc(do)
+	}
+	return context.AfterFunc(ctx, do)
+}
+
 func (t *trip) watch() {
 	if t.call.Linger == nil {
-		t.unwatch[0] = context.AfterFunc(t.call.Request.Context(), t.conn.close)
+		t.unwatch[0] = afterFunc(t.call.Request.Context(), t.conn.close)
 		return
 	}
 	if !t.call.Unheard {
 		t.passOnLeaving()
 	}
-	t.unwatch[1] = context.AfterFunc(t.call.Linger, t.conn.close)
+	t.unwatch[1] = afterFunc(t.call.Linger, t.conn.close)
 }
 
 func (t *trip) passOnLeaving() {
-	t.unwatch[0] = context.AfterFunc(t.call.Request.Context(), func() {
+	t.unwatch[0] = afterFunc(t.call.Request.Context(), func() {
 		// When the time is up, the program's answer to a half-close must not pass for its response.
 		if t.call.Linger.Err() == nil {
 			t.conn.closeWrite()
@@ -117,7 +124,13 @@ func (t *trip) stopWatching() bool {
 
 // send leaves its errors for the reader to find: a program that stops reading may still have answered.
 func (t *trip) send() {
-	if t.call.Request.Write(t.conn.w) != nil || t.conn.w.Flush() != nil {
+	var err error
+	if text, ok := appendPlainRequest(t.conn.w.AvailableBuffer(), t.call.Request); ok {
+		_, err = t.conn.w.Write(text)
+	} else {
+		err = t.call.Request.Write(t.conn.w)
+	}
+	if err != nil || t.conn.w.Flush() != nil {
 		t.conn.closeWrite()
 		return
 	}
@@ -130,7 +143,14 @@ func (t *trip) readHeader() (*http.Response, error) {
 	if _, err := t.conn.r.Peek(1); err != nil {
 		return nil, fmt.Errorf("%w: %w", errSilent, err)
 	}
-	for range maxInformational {
+	input, _ := t.conn.r.Peek(t.conn.r.Buffered())
+	clear(t.conn.header)
+	if size := parsePlainResponse(input, t.call.Request, t.conn.header, &t.plain); size > 0 {
+		t.left = t.plain.ContentLength
+		_, err := t.conn.r.Discard(size)
+		return &t.plain, err
+	}
+	for { // the budget bounds the 1xx responses too
 		res, err := http.ReadResponse(t.conn.r, t.call.Request)
 		if err == nil {
 			err = checkStatus(res)
@@ -146,7 +166,6 @@ func (t *trip) readHeader() (*http.Response, error) {
 			t.call.Informational(res.StatusCode, res.Header)
 		}
 	}
-	return nil, errors.New("the program sent too many informational responses")
 }
 
 // Buffered reports whether the next Read has something to go on without the network.
@@ -156,8 +175,24 @@ func (t *trip) Read(p []byte) (int, error) {
 	if t.closed {
 		return 0, http.ErrBodyReadAfterClose
 	}
-	n, err := t.body.Read(p)
+	n, err := t.read(p)
 	t.ended = err == io.EOF
+	return n, err
+}
+
+func (t *trip) read(p []byte) (n int, err error) {
+	if t.body != nil {
+		return t.body.Read(p)
+	}
+	if t.left > 0 {
+		n, err = t.conn.r.Read(p[:min(int64(len(p)), t.left)])
+	}
+	if t.left -= int64(n); t.left == 0 {
+		return n, io.EOF
+	}
+	if err == io.EOF {
+		return n, io.ErrUnexpectedEOF
+	}
 	return n, err
 }
 
@@ -165,10 +200,11 @@ func (t *trip) Close() error {
 	if t.closed {
 		return nil
 	}
-	t.closed = true
 	if !t.ended && t.call.Linger != nil {
-		t.conn.awaitProgram(t.body)
+		t.conn.awaitProgram(t)
+		t.keep = false
 	}
+	t.closed = true
 	if t.stopWatching() && t.ended && t.keep && t.sent.Load() {
 		t.client.putIdle(t.conn)
 	} else {

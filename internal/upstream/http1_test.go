@@ -110,7 +110,7 @@ func TestAMalformedResponseIsAnError(t *testing.T) {
 		"not HTTP":       "SSH-2.0-hello\r\n",
 		"status too low": "HTTP/1.1 042 What\r\n\r\n",
 		"two lengths":    "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nok",
-		"endless hints":  strings.Repeat("HTTP/1.1 103 Early Hints\r\n\r\n", maxInformational) + ok,
+		"endless hints":  strings.Repeat("HTTP/1.1 103 Early Hints\r\n\r\n", maxHeaderBytes/20) + ok,
 		"huge header":    "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", maxHeaderBytes) + "\r\n\r\n",
 		"short body":     strings.TrimSuffix(ok, "k"),
 	} {

@@ -142,8 +142,10 @@ func (p peer) expectEnd() {
 // awaitNews waits until what the program did has reached the client's socket.
 func (r *rig) awaitNews(socket net.Conn) {
 	r.Helper()
+	var p peeker
+	p.attach(socket)
 	testenv.Eventually(r.T, func() error {
-		if data, ended := peek(socket); !data && !ended {
+		if data, ended := p.peek(); !data && !ended {
 			return io.ErrNoProgress
 		}
 		return nil

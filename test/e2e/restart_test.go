@@ -14,6 +14,8 @@ import (
 	"rouse.dev/rouse/internal/datadir"
 )
 
+const freezing = "metadata: {annotations: {autoscaling.knative.dev/window: 6s, rouse.dev/idle: freeze}}"
+
 // id is the server's mark on the machine. It must have stopped.
 func (u *user) id() string {
 	u.t.Helper()
@@ -25,6 +27,7 @@ func (u *user) id() string {
 
 func (u *user) deployMixture() (check func()) {
 	u.apply(ksvc("asleep", "{"+drowsy+", spec: {containers: [{image: APP}]}}"))
+	u.apply(ksvc("frozen", "{"+freezing+", spec: {containers: [{image: APP}]}}"))
 	u.apply(ksvc("scratch", `{metadata: {annotations: {autoscaling.knative.dev/min-scale: '2'}}, spec: {
 		volumes: [{name: v, emptyDir: {medium: Memory}}], containers: [{image: APP, volumeMounts: [{name: v, mountPath: /v}]}]}}`))
 	u.apply(greeting("split", "Old"))
@@ -32,9 +35,10 @@ func (u *user) deployMixture() (check func()) {
 	u.apply(greeting("broken", "Working"))
 	u.fails(ksvc("broken", "{spec: {containers: [{image: APP, args: [exit]}]}}"), "rouse", "apply", "-f", "-")
 	u.untilReplicas("asleep-00001", 0)
+	u.untilReplicas("frozen-00001", 0)
 	return func() {
 		u.t.Helper()
-		for name, target := range map[string]string{"asleep": "World", "scratch": "World", "split": "Old", "new-split": "New", "broken": "Working"} {
+		for name, target := range map[string]string{"asleep": "World", "frozen": "World", "scratch": "World", "split": "Old", "new-split": "New", "broken": "Working"} {
 			equal(u.t, name, u.get(name, "/"), "Hello "+target+"!\n")
 		}
 		u.untilReplicas("scratch-00001", 2)

@@ -119,7 +119,7 @@ func TestRolloutCompletesWithRoomForOneMore(t *testing.T) {
 // A sleeping service must cost no process beyond its parked one, no thread and no write.
 func TestSleepingServicesCostNextToNothing(t *testing.T) {
 	t.Parallel()
-	u := ownServer(t)
+	u := ownServer(t, "--sleep-memory", "400Mi")
 	u.configure("config-autoscaler", "allow-zero-initial-scale", "true", "initial-scale", "0")
 	const services = 150
 	var manifest strings.Builder

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
@@ -70,8 +72,9 @@ func config(dir string) *embed.Config {
 	cfg := embed.NewConfig()
 	cfg.Dir = dir
 	cfg.ListenClientUrls, cfg.ListenPeerUrls = nil, nil
-	// A lone member still waits out an election timeout before it leads.
-	cfg.TickMs, cfg.ElectionMs = 20, 100
+	// A lone member still waits out an election timeout before it leads. But its ticks are most of what an
+	// idle server does, with the commits of a database that the log can restore.
+	cfg.TickMs, cfg.ElectionMs, cfg.BackendBatchInterval = 50, 250, time.Second
 	// Few raft entries need stay in memory, as there are no followers. But a start replays those since
 	// the last snapshot, and panics if an election finds one dropped. etcd drops the very first after
 	// 100, so a snapshot must come sooner; and it must keep one snapshot's worth plus the writes in flight.
@@ -110,6 +113,12 @@ func (m *Member) open(dir string) (err error) {
 		m.etcd.Close()
 	}
 	return err
+}
+
+// File returns the database, by the path that the kernel has for it. It is far below the size at which etcd would map it anew.
+func (m *Member) File() string {
+	path, _ := filepath.EvalSymlinks(datadir.ToBackendFileName(m.etcd.Config().Dir))
+	return path
 }
 
 // halt takes the place of the exit that etcd makes on a fault such as a full disk, so that the

@@ -3,6 +3,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,23 +48,26 @@ type slot struct {
 
 // NewSandbox also parks a process for each container. It calls say while it pulls.
 func (b *Backend) NewSandbox(ctx context.Context, pod workload.Pod, say func(string)) (supervise.Sandbox, error) {
-	s, err := b.emptySandbox(ctx, pod, say)
+	s, err := b.newSandbox(ctx, pod, say, true)
 	if err != nil {
 		return nil, err
-	}
-	for i, slot := range s.slots {
-		if slot.parked, err = s.create(ctx, slot); err != nil {
-			s.Close()
-			return nil, supervise.ContainerError{Index: i, Err: err}
-		}
-		if len(pod.Revision.Spec.InitContainers) > 0 { // what it writes to volumes may be what the next container mounts or runs
-			break
-		}
 	}
 	return s, nil
 }
 
-func (b *Backend) emptySandbox(ctx context.Context, pod workload.Pod, say func(string)) (_ *sandbox, err error) {
+func (s *sandbox) park(ctx context.Context) (err error) {
+	for i, slot := range s.slots {
+		if slot.parked, err = s.create(ctx, slot); err != nil {
+			return supervise.ContainerError{Index: i, Err: err}
+		}
+		if len(s.pod.Revision.Spec.InitContainers) > 0 { // what it writes to volumes may be what the next container mounts or runs
+			break
+		}
+	}
+	return nil
+}
+
+func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod, say func(string), parked bool) (_ *sandbox, err error) {
 	s := &sandbox{backend: b, pod: pod, dir: filepath.Join(b.sandboxesDir(), pod.UID)}
 	pins := slices.Concat(pod.Revision.Status.InitContainerStatuses, pod.Revision.Status.ContainerStatuses)
 	for i, spec := range workload.Containers(&pod.Revision.Spec) {
@@ -85,7 +89,12 @@ func (b *Backend) emptySandbox(ctx context.Context, pod workload.Pod, say func(s
 		return nil, err
 	}
 	s.pod.IP = s.network.Address.String()
-	if err := errors.Join(s.writeEtc(), s.makeVolumes()); err != nil {
+	furnished := make(chan error)
+	go func() { furnished <- s.network.Furnish() }()
+	if err = errors.Join(s.writeEtc(), s.makeVolumes()); err == nil && parked {
+		err = s.park(ctx)
+	}
+	if err = cmp.Or(<-furnished, err); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -49,7 +49,7 @@ func (b *Backend) Workshop(ctx context.Context, revision *servingv1.Revision, so
 	spec.SecurityContext, spec.WorkingDir, spec.Command = nil, supervise.CodeDir, []string{"sh"} // until a step gives its own
 	pod := b.NewPod(revision, sources)
 	pod.Building = true
-	s, err := b.emptySandbox(ctx, pod, func(string) {})
+	s, err := b.newSandbox(ctx, pod, func(string) {}, false)
 	if err != nil {
 		return nil, err
 	}

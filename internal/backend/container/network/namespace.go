@@ -34,26 +34,32 @@ type Namespace struct {
 	handle netns.NsHandle
 }
 
-// NewNamespace makes a namespace. It costs no goroutine until Serve. With a nil internal, it
-// reaches no service.
+// NewNamespace makes a namespace with an address, which must then be furnished. It costs no goroutine
+// until Serve. With a nil internal, it reaches no service.
 func (h *Host) NewNamespace(internal Internal) (*Namespace, error) {
 	n := &Namespace{host: h, internal: internal, handle: netns.None()}
 	err := n.create()
 	if err == nil {
 		err = n.attach()
 	}
-	if err == nil {
-		err = n.inside(func() error {
-			// The namespace is the program's own, so any user may have port 80.
-			lowPorts := os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
-			return errors.Join(lowPorts, n.configureInside(), n.listen())
-		})
-	}
 	if err != nil {
 		n.Close()
 		return nil, fmt.Errorf("setting up the instance's network: %w", err)
 	}
 	return n, nil
+}
+
+// Furnish sets up the inside. Containers may be made in the namespace meanwhile, but none may run.
+func (n *Namespace) Furnish() error {
+	err := n.inside(func() error {
+		// The namespace is the program's own, so any user may have port 80.
+		lowPorts := os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+		return errors.Join(lowPorts, n.configureInside(), n.listen())
+	})
+	if err != nil {
+		return fmt.Errorf("setting up the instance's network: %w", err)
+	}
+	return nil
 }
 
 func (n *Namespace) create() (err error) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,12 +18,13 @@ const cgroupRoot = "/sys/fs/cgroup"
 
 // parentCgroup returns the path, as runc takes it, under which the containers' cgroups go.
 //
-// On v1 that is the server's own cgroup. On v2 a cgroup with processes can have no limited children,
+// They share one, so that together they weigh no more than the gateway that feeds them. On v1 it is in
+// the server's own cgroup. On v2 a cgroup with processes can have no limited children,
 // and systemd takes controllers away from those that it has not delegated. So the server steps aside
 // within a cgroup that is its own to divide, and otherwise makes one at the top.
 func parentCgroup(name string) (string, error) {
 	if !Unified() {
-		return "", nil
+		return name, nil
 	}
 	listed, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
@@ -64,17 +66,29 @@ func stepAside(dir string) error {
 
 // removeParent needs the containers to be gone.
 func (r *Runtime) removeParent() error {
-	if r.parent == "" {
-		return nil
+	if path.IsAbs(r.parent) {
+		return removeCgroup(cgroupRoot + r.parent)
 	}
-	children, err := os.ReadDir(cgroupRoot + r.parent)
+	listed, err := os.ReadFile("/proc/self/cgroup")
+	mounts, _ := filepath.Glob(cgroupRoot + "/*")
+	for line := range strings.Lines(string(listed)) {
+		own := strings.SplitN(strings.TrimSpace(line), ":", 3)[2]
+		for _, mount := range mounts { // in a container, the mount itself may be the server's cgroup
+			err = errors.Join(err, removeCgroup(path.Join(mount, own, r.parent)), removeCgroup(path.Join(mount, r.parent)))
+		}
+	}
+	return err
+}
+
+func removeCgroup(dir string) error {
+	children, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, child := range children {
 		if child.IsDir() { // of a container whose record was lost
-			err = errors.Join(err, os.Remove(path.Join(cgroupRoot, r.parent, child.Name())))
+			err = errors.Join(err, os.Remove(path.Join(dir, child.Name())))
 		}
 	}
-	return errors.Join(err, os.Remove(cgroupRoot+r.parent))
+	return errors.Join(err, os.Remove(dir))
 }
