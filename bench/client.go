@@ -19,7 +19,7 @@ import (
 )
 
 // A round of load has these many connections, and lasts this long.
-const connections, loadTime = 64, 3 * time.Second
+const connections, loadTime = 64, 2 * time.Second
 
 // get sends one request on a new connection, and returns the depth of sleep that it was woken from, if any.
 func get(address, host string) (from string, err error) {
@@ -79,9 +79,18 @@ type side struct {
 	rates         samples
 }
 
+// over is the median of the rounds' ratios, which a machine whose speed drifts sways least.
+func (s *side) over(other *side) float64 {
+	var ratios samples
+	for round, rate := range s.rates {
+		ratios = append(ratios, rate/other.rates[round])
+	}
+	return ratios.median()
+}
+
 // loadInTurns has a first round that does not count, in which connections are made and code is compiled.
 func loadInTurns(sides ...*side) error {
-	for round := range 1 + *rounds {
+	for round := range 1 + 2**rounds {
 		for _, s := range sides {
 			rate, err := wrk(s.address, s.host)
 			if err != nil {

@@ -63,7 +63,7 @@ func (c *cluster) measureRates(r *report) error {
 		return err
 	}
 	r.add("direct", rateUnit, direct.rates...)
-	r.add("through gateway and sidecar", rateUnit, gateway.rates...).atLeast(0.18, "%.3f of direct", gateway.rates.median()/direct.rates.median())
+	r.add("through gateway and sidecar", rateUnit, gateway.rates...).atLeast(0.18, "%.3f of direct", gateway.over(direct))
 	return nil
 }
 

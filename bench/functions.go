@@ -100,7 +100,7 @@ func measureFunctions(s *server, r *report) error {
 			return err
 		}
 		r.add(l.title+"'s plain server", "calls/s", plain.rates...)
-		r.add(l.title+" function", "calls/s", function.rates...).atLeast(0.8, "%.2f of the plain server", function.rates.median()/plain.rates.median())
+		r.add(l.title+" function", "calls/s", function.rates...).atLeast(0.8, "%.2f of the plain server", function.over(plain))
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ var (
 	onCluster = flag.Bool("cluster", false, "measure on Kubernetes")
 	only      = flag.String("only", "", "the parts to run, separated by commas (default all)")
 	wakes     = flag.Int("wakes", 100, "how many wakes to measure, at most 120")
-	rounds    = flag.Int("rounds", 5, "how many rounds of load to measure")
+	rounds    = flag.Int("rounds", 5, "how many times to repeat a measure; a load has twice as many rounds")
 	services  = flag.Int("services", 2000, "how many idle services to carry")
 	idleFor   = flag.Duration("idle", 150*time.Second, "how long to watch them")
 	chartPath = flag.String("chart", "", "write a chart of the run to this SVG file")

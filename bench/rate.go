@@ -54,12 +54,11 @@ func measureRates(s *server, r *report) error {
 	if err := loadInTurns(direct, nginx, traefik, gateway); err != nil {
 		return err
 	}
-	share := func(s *side) float64 { return s.rates.median() / direct.rates.median() }
 	r.add("direct", rateUnit, direct.rates...)
-	r.add("through nginx", rateUnit, nginx.rates...).note("%.2f of direct", share(nginx))
-	r.add("through Traefik", rateUnit, traefik.rates...).note("%.2f of direct", share(traefik))
+	r.add("through nginx", rateUnit, nginx.rates...).note("%.2f of direct", nginx.over(direct))
+	r.add("through Traefik", rateUnit, traefik.rates...).note("%.2f of direct", traefik.over(direct))
 	r.add("through the gateway", rateUnit, gateway.rates...).
-		atLeast(0.3, "%.2f of direct", share(gateway)).
-		atLeast(1.3, "%.2f times Traefik", share(gateway)/share(traefik))
+		atLeast(0.3, "%.2f of direct", gateway.over(direct)).
+		atLeast(1.3, "%.2f times Traefik", gateway.over(traefik))
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"rouse.dev/rouse/internal/footprint"
 	"rouse.dev/rouse/internal/link"
 	"rouse.dev/rouse/internal/replica"
+	"rouse.dev/rouse/internal/socket"
 )
 
 func main() {
@@ -54,6 +55,7 @@ func run() (err error) {
 		if *listener, err = net.Listen("tcp", ":"+strconv.Itoa(port)); err != nil {
 			return err
 		}
+		*listener = socket.Listener(*listener)
 	}
 	return replica.Run(ctx, options)
 }

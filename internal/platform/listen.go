@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/certs"
+	"rouse.dev/rouse/internal/socket"
 )
 
 // listen binds the address that a flag gave, and also returns it as bound.
@@ -53,10 +54,10 @@ func (p *Platform) openCertificates() (err error) {
 
 // serveGateway takes nil for secure if there is no HTTPS.
 func (p *Platform) serveGateway(plain, secure net.Listener) {
-	server, listeners := p.gateway.Server(), []net.Listener{plain}
+	server, listeners := p.gateway.Server(), []net.Listener{socket.Listener(plain)}
 	if secure != nil {
 		server.Handler, server.TLSConfig = p.certs.Challenges(server.Handler), p.certs.TLSConfig()
-		listeners = append(listeners, tls.NewListener(secure, p.certs.TLSConfig()))
+		listeners = append(listeners, tls.NewListener(socket.Listener(secure), p.certs.TLSConfig()))
 	}
 	p.serve(server, requestGrace, listeners...)
 }

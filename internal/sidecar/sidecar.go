@@ -16,6 +16,7 @@ import (
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/socket"
 	"rouse.dev/rouse/internal/upstream"
 )
 
@@ -69,7 +70,7 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 	defer end()
 	tasks.Go(func() { s.program.watch(ctx) })
 	tasks.Go(func() { s.program.notify(alive) })
-	servers := map[net.Listener]*http.Server{traffic: s.server(), admin: gateway.NewServer(s.admin())}
+	servers := map[net.Listener]*http.Server{socket.Listener(traffic): s.server(), admin: gateway.NewServer(s.admin())}
 	for listener, server := range servers {
 		defer func() { _ = server.Close() }()
 		tasks.Go(func() {

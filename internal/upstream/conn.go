@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"rouse.dev/rouse/internal/socket"
 )
 
 // writerGrace is how long a program may go on writing to a client that has left. Some notice only
@@ -25,10 +27,11 @@ type conn struct {
 	idleSince time.Time
 }
 
-func newConn(socket net.Conn) *conn {
-	c := &conn{socket: socket, budget: io.LimitedReader{R: socket, N: math.MaxInt64}, w: bufio.NewWriter(direct{socket})}
+func newConn(to net.Conn) *conn {
+	to = socket.Quick(to)
+	c := &conn{socket: to, budget: io.LimitedReader{R: to, N: math.MaxInt64}, w: bufio.NewWriter(direct{to})}
 	c.r, c.header = bufio.NewReader(&c.budget), http.Header{}
-	c.peeker.attach(socket)
+	c.peeker.attach(to)
 	return c
 }
 

@@ -5,7 +5,7 @@ import (
 	"net"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"rouse.dev/rouse/internal/socket"
 )
 
 // A peeker says what a read would find, without waiting. It finds nothing on what is not a socket.
@@ -16,13 +16,12 @@ type peeker struct {
 }
 
 func (p *peeker) attach(conn net.Conn) {
-	if socket, ok := conn.(syscall.Conn); ok {
-		p.raw, _ = socket.SyscallConn()
+	if own, ok := conn.(syscall.Conn); ok {
+		p.raw, _ = own.SyscallConn()
 	}
 	p.look = func(fd uintptr) {
-		var b [1]byte
-		n, _, err := unix.Recvfrom(int(fd), b[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
-		p.data, p.ended = n > 0, n <= 0 && !errors.Is(err, unix.EAGAIN)
+		n, err := socket.Peek(fd)
+		p.data, p.ended = n > 0, n <= 0 && !errors.Is(err, syscall.EAGAIN)
 	}
 }
 
