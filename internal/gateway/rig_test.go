@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"rouse.dev/rouse/internal/pool"
+	"rouse.dev/rouse/internal/socket"
 	"rouse.dev/rouse/internal/testenv"
 )
 
@@ -47,7 +48,7 @@ func newRig(t *testing.T, p path) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	r := &rig{T: t, path: p, ctx: ctx, pools: pool.NewSet(pool.Unlimited), address: listener.Addr().String()}
 	server := New(&r.table, r.pools).Server()
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(socket.Listener(listener)) }()
 
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(!p.clientH2)

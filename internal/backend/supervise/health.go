@@ -61,8 +61,7 @@ func (h *health) resume(report func(backend.State), ending func() bool) {
 func (h *health) publish() {
 	state := h.worst()
 	if state.Phase == backend.Ready {
-		state.From = cmp.Or(h.last.From, h.from)
-		h.from = backend.Cold // for a restart
+		state.From, h.from = cmp.Or(h.last.From, h.from, backend.Cold), ""
 	}
 	h.wasReady = h.wasReady || state.Phase == backend.Ready
 	if h.missed > 0 && !h.wasReady && state.Phase != backend.Failed {
