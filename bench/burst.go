@@ -3,12 +3,13 @@
 package main
 
 import (
+	"bufio"
 	"errors"
-	"fmt"
-	"net/http"
-	"sync"
+	"net"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const burstClients, burstTime, napTime = 50, 20 * time.Second, 100 * time.Millisecond
@@ -34,26 +35,23 @@ func measureBurst(s *server, r *report) error {
 
 // burst counts the responses that come in time. Those that come later must not fail either.
 func burst(address, host string) (int64, error) {
-	transport := &http.Transport{MaxIdleConnsPerHost: burstClients}
-	defer transport.CloseIdleConnections()
-	var clients sync.WaitGroup
-	var answered, failed atomic.Int64
+	var clients errgroup.Group
+	var answered atomic.Int64
 	end := time.Now().Add(burstTime)
 	for range burstClients {
-		clients.Go(func() {
-			request, _ := http.NewRequest(http.MethodGet, "http://"+address, nil)
-			for request.Host = host; time.Now().Before(end); {
-				response, err := transport.RoundTrip(request)
-				if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
-					failed.Add(1)
-				} else if time.Now().Before(end) {
-					answered.Add(1)
+		clients.Go(func() error {
+			conn, err := net.Dial("tcp", address)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = conn.Close() }()
+			for replies := bufio.NewReader(conn); ; answered.Add(1) {
+				if _, err := ask(conn, replies, host); err != nil || time.Now().After(end) {
+					return err
 				}
 			}
 		})
 	}
-	if clients.Wait(); failed.Load() > 0 {
-		return 0, fmt.Errorf("%d requests failed", failed.Load())
-	}
-	return answered.Load(), nil
+	err := clients.Wait()
+	return answered.Load(), err
 }

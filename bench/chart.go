@@ -31,7 +31,7 @@ func (r report) chart() []byte {
 		for _, row := range rows {
 			x := func(value float64) float64 { return left + span*value/most }
 			fill, high := "#b8c0c8", x(slices.Max(row.samples))
-			if strings.HasPrefix(row.name, "wake") || strings.Contains(row.name, "gateway") {
+			if strings.HasPrefix(row.name, "wake") || strings.HasPrefix(row.name, "warm") || strings.Contains(row.name, "gateway") {
 				fill = "#2b6cb0"
 			}
 			fmt.Fprintf(&body, "<text x='%d' y='%d' text-anchor='end'>%s</text>", left-8, y+12, html.EscapeString(row.name))

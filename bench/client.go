@@ -28,8 +28,16 @@ func get(address, host string) (from string, err error) {
 		return "", err
 	}
 	defer func() { _ = conn.Close() }()
+	return ask(conn, bufio.NewReader(conn), host)
+}
+
+// ask is not net/http's client, which would repeat a request that is dropped.
+func ask(conn net.Conn, replies *bufio.Reader, host string) (from string, err error) {
+	if err := conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		return "", err
+	}
 	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", host)
-	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	res, err := http.ReadResponse(replies, nil)
 	if err != nil {
 		return "", err
 	}
@@ -91,7 +99,8 @@ func (s *side) over(other *side) float64 {
 // loadInTurns has a first round that does not count, in which connections are made and code is compiled.
 func loadInTurns(sides ...*side) error {
 	for round := range 1 + 2**rounds {
-		for _, s := range sides {
+		for turn := range sides {
+			s := sides[(round+turn)%len(sides)]
 			rate, err := wrk(s.address, s.host)
 			if err != nil {
 				return err
@@ -106,11 +115,11 @@ func loadInTurns(sides ...*side) error {
 
 var (
 	wrkRate     = regexp.MustCompile(`Requests/sec:\s+([0-9.]+)`)
-	wrkFailures = regexp.MustCompile(`Non-2xx|Socket errors`)
+	wrkFailures = regexp.MustCompile(`Non-2xx|Socket errors|Requests/sec:\s+0\.`)
 )
 
 func wrk(address, host string) (float64, error) {
-	output, err := exec.Command("wrk", "-t2", fmt.Sprint("-c", connections), fmt.Sprint("-d", loadTime), "-H", "Host: "+host, "http://"+address+"/").CombinedOutput()
+	output, err := exec.Command("wrk", "-t2", "--timeout", "1s", fmt.Sprint("-c", connections), fmt.Sprint("-d", loadTime), "-H", "Host: "+host, "http://"+address+"/").CombinedOutput()
 	if err != nil {
 		return 0, fmt.Errorf("running wrk: %w: %s", err, output)
 	}

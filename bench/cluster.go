@@ -102,7 +102,7 @@ func install() (*cluster, error) {
 
 // deploy makes Services of the example. Without a token their Pods have no volume.
 func (*cluster) deploy(annotations string, token bool, names ...string) error {
-	spec := "containers: [{image: dev.local/hello}]"
+	spec := helloSpec
 	if !token {
 		spec += ", automountServiceAccountToken: false"
 	}

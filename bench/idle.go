@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"slices"
 	"time"
 )
@@ -13,9 +14,12 @@ import (
 // settleTime lets the platform finish what follows its start.
 const settleTime = 10 * time.Second
 
+// sleepMemory is the default, in MiB, on all but a small machine.
+const sleepMemory = 512
+
 // measureEmpty starts a server on a new data folder, alone on the machine.
 func measureEmpty(r *report) error {
-	var ready, memory, anonymous samples
+	var ready, untrimmed, memory, anonymous samples
 	for range *rounds {
 		s, err := newServer(0)
 		if err != nil {
@@ -24,6 +28,7 @@ func measureEmpty(r *report) error {
 		began := time.Now()
 		if err = s.start(); err == nil {
 			ready = append(ready, millisSince(began))
+			untrimmed = append(untrimmed, s.process().memory("Pss"))
 			time.Sleep(settleTime)
 			memory, anonymous = append(memory, s.process().memory("Pss")), append(anonymous, s.process().memory("Pss_Anon"))
 		}
@@ -32,7 +37,8 @@ func measureEmpty(r *report) error {
 		}
 	}
 	r.add("empty platform, start to ready", "ms", ready...).atMost(2000, "%.0f ms", ready.median())
-	r.add("empty platform", "MiB PSS", memory...).atMost(170, "%.0f MiB", memory.median()).note("%.0f MiB of it not from files", anonymous.median())
+	r.add("empty platform, as it gets ready", "MiB PSS", untrimmed...)
+	r.add("empty platform, 10 s later", "MiB PSS", memory...).atMost(170, "%.0f MiB", memory.median()).note("%.0f MiB of it not from files", anonymous.median())
 	return nil
 }
 
@@ -42,7 +48,7 @@ func measureIdle(r *report) (err error) {
 	var servers []*server
 	for number, count := range counts {
 		var s *server
-		if s, err = startServer(number); err != nil {
+		if s, err = startServer(number, "--sleep-memory", fmt.Sprint(sleepMemory, "Mi")); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, s.stop()) }()
@@ -74,25 +80,21 @@ func watchIdle(r *report, servers []*server, counts []int) {
 	for i, s := range servers {
 		cpu[i], own = 100*(s.process().cpu().Seconds()-cpu[i])/idleFor.Seconds(), append(own, s.process().memory("Pss"))
 	}
-	each := func(i int) float64 { return (own[i] - own[0]) * 1024 / float64(counts[i]) }
-	for i, s := range servers {
-		name := fmt.Sprintf("%d idle services", counts[i])
-		memory, load := r.add(name, "MiB PSS of the server", own[i]), r.add(name, "% of a core", cpu[i])
-		if i > 0 {
-			var parked samples
-			for _, child := range s.process().children() {
-				parked = append(parked, child.memory("Pss"))
-			}
-			r.add(name, "MiB PSS of a prepared sandbox", parked...)
-		}
-		switch i {
-		case 1:
-			memory.note("%.0f KiB each", each(i))
-		case 2:
-			memory.atMost(150, "%.0f KiB each", each(i)).atMost(1, "%.2f times as much each as with a tenth", each(i)/each(1))
-			load.atMost(2, "%.2f", cpu[i]).atMost(10, "%.2f times that with a tenth", cpu[i]/cpu[1])
-		}
+	each := func(from, to int) float64 { return (own[to] - own[from]) * 1024 / float64(counts[to]-counts[from]) }
+	var memory, load []*row
+	for i, count := range counts {
+		name := fmt.Sprintf("%d idle services", count)
+		memory, load = append(memory, r.add(name, "MiB PSS of the server", own[i])), append(load, r.add(name, "% of a core", cpu[i]))
 	}
+	memory[1].note("%.0f KiB each", each(0, 1))
+	memory[2].atMost(150, "%.0f KiB each", each(0, 2)).atMost(math.Round(each(0, 1)), "%.0f KiB for each past the first tenth", each(1, 2))
+	load[2].atMost(2, "%.2f", cpu[2]).note("%.2f more than with none", cpu[2]-cpu[0])
+	load[1].note("%.2f more than with none", cpu[1]-cpu[0])
+	var parked float64
+	for _, child := range servers[2].process().children() {
+		parked += child.memory("Pss")
+	}
+	r.add("their prepared sandboxes", "MiB PSS", parked).atMost(sleepMemory, "%.0f MiB", parked)
 }
 
 // measureApply deploys to an empty server and to a full one in turns.

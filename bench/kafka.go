@@ -26,6 +26,7 @@ metadata:
 spec:
   runtime: go
   handler: counter.Count
+  deployment: {spec: {template: {spec: {containers: [{` + limits + `}]}}}}
   function: |
     package counter
 
@@ -101,8 +102,8 @@ func drain(s *server, backlog int) (rate float64, err error) {
 		return 0, err
 	}
 	var first int
-	if err := await("the first record", func() bool { first, err = s.counted(); return err == nil && first > before }); err != nil {
-		return 0, err
+	if waited := await("the first record", func() bool { first, err = s.counted(); return err != nil || first > before }); waited != nil || err != nil {
+		return 0, errors.Join(waited, err)
 	}
 	began := time.Now()
 	time.Sleep(loadTime)

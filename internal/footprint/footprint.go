@@ -21,6 +21,13 @@ func Headroom() (release func()) {
 	return func() { runtime.KeepAlive(unused) }
 }
 
+// Hurry makes collections rarer, until the returned function is called.
+func Hurry() (relax func()) {
+	usual := debug.SetGCPercent(100)
+	debug.SetGCPercent(usual * 5 / 2)
+	return func() { debug.SetGCPercent(usual) }
+}
+
 // A spell of work is over when one look finds less than quiet newly allocated. It is worth a collection
 // if it has allocated more than the heap holds.
 const (

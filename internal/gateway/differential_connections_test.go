@@ -20,7 +20,7 @@ var earlyReplyScripts = []script{
 			s.programReadsHeader()
 			s.programSends(rawReply("401 Unauthorized", "Connection: close", "Content-Length: 2") + "no")
 			s.programCloses()
-			s.clientReads()
+			s.clientReadsEarlyReply()
 		},
 		want: []string{"client: HTTP/1.1 401 Unauthorized", `client: body "no"`},
 	}, {
@@ -46,7 +46,7 @@ func refusedUpload(request, part string) func(*scene) {
 		s.programReadsHeader()
 		s.expectNext(s.line.in, part)
 		s.programSends(rawReply("413 Content Too Large", "Content-Length: 2") + "no")
-		s.clientReads()
+		s.clientReadsEarlyReply()
 		s.programSeesClose()
 	}
 }

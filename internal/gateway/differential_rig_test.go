@@ -161,6 +161,12 @@ func (s *scene) clientReads() {
 	s.clientReadsBody()
 }
 
+func (s *scene) clientReadsEarlyReply() {
+	s.clientReads()
+	// Rouse closes the connection of a client whose upload has stalled, and may say so; net/http waits on.
+	s.transcript = slices.DeleteFunc(s.transcript, func(line string) bool { return line == "client: Connection: close" })
+}
+
 func (s *scene) clientLeaves() { s.must(s.caller.Close()) }
 
 func (s *scene) clientSeesClose() { s.noteClose("client", s.caller) }

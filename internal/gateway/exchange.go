@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,8 +37,9 @@ type exchange struct {
 	hints  bool         // the client may be sent 1xx responses
 	cors   *access.CORS // nil if the program's own headers count
 
-	delivery *delivery // nil unless the request is the engine's
-	seen     bool      // a program may have got it
+	delivery *delivery   // nil unless the request is the engine's
+	seen     bool        // a program may have got it
+	start    *pool.Start // the first that it has waited for, if any
 
 	// These are for a sidecar.
 	guards    bool
@@ -58,7 +60,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 		g.setForwarded(x.out)
 	}
 	if r.ContentLength != 0 {
-		x.upload = startUpload(w, r, x.clock)
+		x.upload = startUpload(w, r, x.clock, leftoverBytes)
 		defer x.upload.finish()
 		x.out.Body = x.upload
 	}
@@ -107,6 +109,7 @@ func (x *exchange) try() error {
 // use releases the slot.
 func (x *exchange) use(slot pool.Slot) (err error) {
 	defer slot.Release()
+	x.start = cmp.Or(x.start, slot.Start)
 	config, call := x.pool.Config(), upstream.Call{Request: x.out, Connected: x.connected}
 	if x.delivery != nil {
 		x.clock.restart(x.delivery.timeout)
@@ -136,9 +139,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 	if x.delivery != nil {
 		delete(res.Header, unseenHeader)
 	}
-	if start := slot.Start; start != nil {
-		res.Header.Add("Server-Timing", fmt.Sprintf("rouse-start;dur=%.1f;desc=%s", start.Wait.Seconds()*1000, start.From))
-	}
+	x.noteStart(res.Header)
 	x.cors.Overrule(res.Header)
 	if status = res.StatusCode; status == http.StatusSwitchingProtocols {
 		return x.tunnel(res)
@@ -163,6 +164,12 @@ func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err erro
 	x.pool.Count(x.out.Method, time.Since(began), expired || status == 0 && !left || status >= http.StatusInternalServerError)
 }
 
+func (x *exchange) noteStart(response http.Header) {
+	if x.start != nil {
+		response.Add("Server-Timing", fmt.Sprintf("rouse-start;dur=%.1f;desc=%s", x.start.Wait.Seconds()*1000, x.start.From))
+	}
+}
+
 func (x *exchange) inform(code int, header http.Header) {
 	dropHopByHop(header)
 	x.cors.Overrule(header)
@@ -175,11 +182,13 @@ func (x *exchange) inform(code int, header http.Header) {
 
 // fail answers for the program. It gives no detail: that is for the service's owner, in its status.
 func (x *exchange) fail(err error) {
-	if err != nil && !x.seen {
+	if err == nil {
+		return
+	}
+	if x.noteStart(x.w.Header()); !x.seen {
 		x.delivery.unseen(x.w)
 	}
 	switch {
-	case err == nil:
 	case x.clock.callExpired():
 		http.Error(x.w, errCallTimeout.Error(), http.StatusRequestTimeout)
 	case x.clock.expired():

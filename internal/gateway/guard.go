@@ -25,7 +25,7 @@ func Guard(w http.ResponseWriter, r *http.Request, p *pool.Pool) upstream.Refusa
 	}
 	x.out = outbound(&x.clock.wanted, r)
 	if r.ContentLength != 0 {
-		x.upload = startUpload(w, r, x.clock)
+		x.upload = startUpload(w, r, x.clock, sidecarLeftover)
 		x.out.Body, x.connected = x.upload, sync.OnceFunc(func() { w.WriteHeader(http.StatusContinue) })
 	}
 	var refusal upstream.Refusal

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"rouse.dev/rouse/internal/backend"
 )
 
 func TestTheProgramSeesTheClientsHeadersAndWhoItIs(t *testing.T) {
@@ -78,6 +80,21 @@ func TestAResponseThatWaitedForAStartSaysSo(t *testing.T) {
 			if got := strings.Join(r.get("/").header["Server-Timing"], ", "); !regexp.MustCompile(want).MatchString(got) {
 				r.Errorf("got %q, want %s", got, want)
 			}
+		}
+	})
+}
+
+func TestAStartIsToldOfAfterASecondTry(t *testing.T) {
+	onEveryPath(t, func(r *rig) {
+		v := r.deploy(echo, manual)
+		done := r.begin(r.post("body"))
+		v.awaitLoad(0, 1)
+		i := v.instance(0)
+		i.enter(backend.Ready)
+		await(r.T, "a refused connection", func() bool { return i.refusals.Load() > 0 })
+		i.run()
+		if got := <-done; got.body != "body" || len(got.header["Server-Timing"]) != 1 {
+			r.Errorf("got %+v", got)
 		}
 	})
 }

@@ -72,9 +72,6 @@ func (x *exchange) copyBody(res *http.Response) error {
 			x.clock.progress(true)
 		}
 		if readErr == io.EOF {
-			if x.upload.unfinished() { // an early reply must not wait for the rest of it
-				_ = control.Flush()
-			}
 			return nil
 		}
 		if readErr != nil {

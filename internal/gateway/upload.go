@@ -11,18 +11,20 @@ import (
 )
 
 // What is left of a body when its response is complete is read and dropped within these bounds,
-// so that the client can keep its connection.
+// so that the client can keep its connection. A short response waits for that, to say if it cannot. A
+// sidecar reads whatever sockets can hold, as a gateway that has sent all of it will use the connection again.
 const (
-	leftoverBytes = 256 << 10
-	leftoverTime  = 250 * time.Millisecond
+	leftoverBytes, sidecarLeftover = 256 << 10, 64 << 20
+	leftoverTime                   = 250 * time.Millisecond
 )
 
 // An upload is a request's body on its way to the program. The program may answer while it still
 // flows. Its methods other than Read and Close may be called on nil.
 type upload struct {
-	w     http.ResponseWriter
-	in    *http.Request
-	clock *clock
+	w        http.ResponseWriter
+	in       *http.Request
+	clock    *clock
+	leftover int64
 
 	started, ended, failed atomic.Bool
 
@@ -30,9 +32,9 @@ type upload struct {
 	over    bool // the handler is returning, and the body is the server's again
 }
 
-func startUpload(w http.ResponseWriter, in *http.Request, c *clock) *upload {
+func startUpload(w http.ResponseWriter, in *http.Request, c *clock, leftover int64) *upload {
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	return &upload{w: w, in: in, clock: c}
+	return &upload{w: w, in: in, clock: c, leftover: leftover}
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -57,9 +59,8 @@ func (u *upload) Read(p []byte) (int, error) {
 // Close leaves the body to the next try, or to finish.
 func (u *upload) Close() error { return nil }
 
-func (u *upload) begun() bool      { return u != nil && u.started.Load() }
-func (u *upload) unfinished() bool { return u != nil && !u.ended.Load() && u.in.ProtoMajor == 1 }
-func (u *upload) broken() bool     { return u != nil && u.failed.Load() }
+func (u *upload) begun() bool  { return u != nil && u.started.Load() }
+func (u *upload) broken() bool { return u != nil && u.failed.Load() }
 
 // finish takes the body back before the handler returns. In full duplex, net/http leaves an
 // HTTP/1.1 connection in order only if the body was read to its end.
@@ -79,7 +80,7 @@ func (u *upload) finish() {
 	if u.in.ProtoMajor == 2 {
 		return
 	}
-	if _, err := io.CopyN(io.Discard, u.in.Body, leftoverBytes); errors.Is(err, io.EOF) && !u.failed.Load() {
+	if _, err := io.CopyN(io.Discard, u.in.Body, u.leftover); errors.Is(err, io.EOF) && !u.failed.Load() {
 		_ = control.SetReadDeadline(time.Time{})
 		return
 	}

@@ -102,6 +102,7 @@ type Platform struct {
 // Start returns once the API takes Services and the gateway serves those that were stored. ctx
 // bounds the start only.
 func Start(ctx context.Context, options Options) (*Platform, error) {
+	defer footprint.Hurry()() // clients wait while every stored object is decoded
 	p := &Platform{options: options, containers: options.Isolation != Processes, settings: config.New(settings.Default(options.Domain)), failed: make(chan error, 1)}
 	if err := p.start(ctx); err != nil {
 		return nil, errors.Join(err, p.Stop(context.Background()))

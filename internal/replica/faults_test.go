@@ -136,3 +136,35 @@ func TestNoCallReachesAStuckProgramThroughTheOtherGateway(t *testing.T) {
 		t.Error("the stuck program got the call")
 	}
 }
+
+func TestASidecarKeepsAConnectionWhoseBodyTheProgramHasLeft(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, pool.Config{Scale: scaling(1, 1)}, func(w http.ResponseWriter, _ *http.Request) {
+		control := http.NewResponseController(w)
+		_, _ = control.EnableFullDuplex(), control.Flush()
+	})
+	r.expect(r.gateways[0], "/ready", "", "")
+	endpoint, body := r.pool.Roster().Instances[0], make([]byte, 1<<20)
+	r.await("a second answer on one connection", func() bool { // a stalled machine may rightly cost it
+		conn, err := net.Dial("tcp", endpoint.Address)
+		r.must(err)
+		defer func() { _ = conn.Close() }()
+		replies := bufio.NewReader(conn)
+		answered := func() bool {
+			response, err := http.ReadResponse(replies, nil)
+			if err != nil {
+				return false
+			}
+			_, err = io.Copy(io.Discard, response.Body)
+			return errors.Join(err, response.Body.Close()) == nil
+		}
+		fields := fmt.Sprintf("Host: %s\r\n%s: %s\r\n", host, upstream.KeyHeader, endpoint.Key)
+		fmt.Fprintf(conn, "POST / HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", fields, len(body))
+		if _, err := replies.Peek(len("HTTP/1.1 100 Continue\r\n\r\nHTTP")); err != nil || !answered() {
+			return false
+		}
+		fmt.Fprintf(conn, "%sGET / HTTP/1.1\r\n%s\r\n", body, fields)
+		first, second := answered(), answered()
+		return first && second
+	})
+}
