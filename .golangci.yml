@@ -19,17 +19,20 @@ linters:
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/scale
+            - rouse.dev/rouse/internal/socket
             - rouse.dev/rouse/internal/upstream
         cluster-request-path:
-          files: ["**/internal/{replica,sidecar,link,probe}/**", "**/cmd/rouse-{gateway,queue}/**", "!$test"]
+          files: ["**/internal/{footprint,replica,sidecar,socket,link,probe}/**", "**/cmd/rouse-{gateway,queue}/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/coder/websocket
+            - golang.org/x/sys/unix
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/backlog$
             - rouse.dev/rouse/internal/backlog/remote
             - rouse.dev/rouse/internal/certs
+            - rouse.dev/rouse/internal/footprint
             - rouse.dev/rouse/internal/gateway
             - rouse.dev/rouse/internal/intake
             - rouse.dev/rouse/internal/link
@@ -37,6 +40,7 @@ linters:
             - rouse.dev/rouse/internal/probe
             - rouse.dev/rouse/internal/replica
             - rouse.dev/rouse/internal/sidecar
+            - rouse.dev/rouse/internal/socket
             - rouse.dev/rouse/internal/upstream
         everywhere:
           deny:

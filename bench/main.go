@@ -23,11 +23,11 @@ import (
 var (
 	rousePath = flag.String("rouse", "bin/rouse", "the server")
 	onCluster = flag.Bool("cluster", false, "measure on Kubernetes")
-	only      = flag.String("only", "", "the parts to run, separated by commas (default all)")
+	only      = flag.String("only", "", "the parts to run, separated by commas: prepared, frozen, cold, rate, burst, functions, kafka, empty, idle; on Kubernetes empty, wake, rate")
 	wakes     = flag.Int("wakes", 100, "how many wakes to measure, at most 120, and 40 from cold")
 	rounds    = flag.Int("rounds", 5, "how many times to repeat a measure; a load has twice as many rounds, and a burst or a restart at most 3")
 	services  = flag.Int("services", 2000, "how many idle services to carry")
-	idleFor   = flag.Duration("idle", 150*time.Second, "how long to watch them")
+	idleFor   = flag.Duration("idle", 150*time.Second, "how long to watch the idle services")
 	chartPath = flag.String("chart", "", "write a chart of the run to this SVG file")
 )
 
@@ -93,15 +93,18 @@ func run(parts []part) error {
 		}
 	}
 	for _, name := range chosen {
-		log.Printf("Measuring: %s.", name)
+		log.Printf("\nMeasuring: %s.", name)
 		var own report
 		if err := parts[slices.Index(names, name)].run(&own); err != nil {
-			return errors.Join(fmt.Errorf("%s does not count: %w", name, err), r.print(os.Stdout))
+			return fmt.Errorf("%s does not count: %w", name, err)
+		}
+		if err := own.print(os.Stdout); err != nil {
+			return err
 		}
 		r = append(r, own...)
 	}
-	if err := r.print(os.Stdout); err != nil || *chartPath == "" {
-		return err
+	if *chartPath == "" {
+		return nil
 	}
 	return os.WriteFile(*chartPath, r.chart(), 0o644)
 }

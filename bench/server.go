@@ -21,7 +21,7 @@ import (
 
 const (
 	// limits are on every container, and far from what it uses.
-	limits    = "resources: {requests: {memory: 16Mi}, limits: {cpu: '2', memory: 512Mi}}"
+	limits    = "resources: {requests: {cpu: 250m, memory: 16Mi}, limits: {cpu: '2', memory: 512Mi}}"
 	helloSpec = "containers: [{image: dev.local/hello, " + limits + "}]"
 
 	oneInstance = "autoscaling.knative.dev/min-scale: '1', autoscaling.knative.dev/max-scale: '1'"

@@ -240,6 +240,8 @@ func TestFieldsThatOneMachineIgnoresWarnOnce(t *testing.T) {
 		{withVolume("emptyDir: {}", "mountPath: /v, mountPropagation: HostToContainer"), containerPath + ".volumeMounts[0].mountPropagation"},
 		{withMeta("annotations: {networking.knative.dev/visibility: cluster-local}"), "metadata.annotations.networking.knative.dev/visibility"},
 		{withTemplateMeta("labels: {networking.knative.dev/visibility: cluster-local}"), "spec.template.metadata.labels.networking.knative.dev/visibility"},
+		{withTemplateMeta("annotations: {rouse.dev/idel: freeze}"), "spec.template.metadata.annotations.rouse.dev/idel"},
+		{withTemplateMeta("labels: {rouse.dev/idle: freeze}"), "spec.template.metadata.labels.rouse.dev/idle"},
 		{withMeta("annotations: {rouse.dev/stiky: 1h}"), "metadata.annotations.rouse.dev/stiky"},
 		{withTemplateMeta("annotations: {serving.knative.dev/rolloutDuration: 10s}"), "spec.template.metadata.annotations.serving.knative.dev/rolloutDuration"},
 		{withTemplateMeta("annotations: {autoscaling.knative.dev/class: keda.example.com}"), "autoscaling.knative.dev/class"},

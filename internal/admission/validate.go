@@ -129,8 +129,11 @@ func (c *checker) annotations(o, old object) {
 func (c *checker) parentAnnotations(annotations map[string]string) {
 	for _, key := range sortedKeys(annotations) {
 		path := annotationsPath.Child(key)
-		if strings.HasPrefix(key, settings.ScalingPrefix) || key == settings.ExtraTargetsAnnotation || key == servingv1.IdleAnnotation {
+		if strings.HasPrefix(key, settings.ScalingPrefix) || key == settings.ExtraTargetsAnnotation {
 			c.add("invalid key name "+fmt.Sprintf("%q", key), path, "scaling annotations belong under spec.template.metadata.annotations")
+		}
+		if key == servingv1.IdleAnnotation {
+			c.add("misplaced annotation", path, "it belongs under spec.template.metadata.annotations")
 		}
 	}
 	_, errs := c.settings.Routing(annotations)

@@ -31,6 +31,7 @@ func TestRefusedMetadata(t *testing.T) {
 		{manifest(kindRevision, "name: a, labels: {serving.knative.dev/configuration: a}", plainPod), "metadata.labels.serving.knative.dev/configuration"},
 		{withMeta("labels: {networking.knative.dev/visibility: private}"), "metadata.labels.networking.knative.dev/visibility"},
 		{withMeta("annotations: {autoscaling.knative.dev/min-scale: '1'}"), "metadata.annotations.autoscaling.knative.dev/min-scale"},
+		{withMeta("annotations: {rouse.dev/idle: freeze}"), "metadata.annotations.rouse.dev/idle"},
 		{withMeta("annotations: {serving.knative.dev/rollout-duration: 1500ms}"), "metadata.annotations.serving.knative.dev/rollout-duration"},
 	})
 	refuseAll(t, withTemplateMeta, "spec.template.metadata.", [][2]string{

@@ -58,6 +58,11 @@ var classAnnotations = []string{
 
 var routingAnnotations = append([]string{servingv1.RolloutDurationAnnotation, servingv1.RolloutDurationCamelAnnotation}, settings.RouteAnnotations...)
 
+var revisionAnnotations = []string{
+	servingv1.IdleAnnotation, servingv1.RestartedAtAnnotation, settings.ExtraTargetsAnnotation, servingv1.DeployedAtAnnotation, importedAnnotation,
+	functions.ArtifactAnnotation, functions.ArchitectureAnnotation, functions.CallTimeoutAnnotation,
+}
+
 // Warnings returns a sentence for each field of a valid object that is accepted but
 // not honoured. Controllers, and updates that leave the template alone, are told nothing
 // that was already said of the parent or of the stored object.
@@ -136,7 +141,12 @@ func warningsOf(o object, s *settings.Settings) []string {
 		// kn writes an annotation in both places.
 		if _, alsoAbove := o.meta.Annotations[key]; !alsoAbove && (strings.HasPrefix(key, networkingPrefix) || slices.Contains(routingAnnotations, key)) {
 			w = append(w, o.revisionPath("metadata").Child("annotations", key).String()+" has no effect there: put it under metadata.annotations")
+		} else if !alsoAbove && strings.HasPrefix(key, "rouse.dev/") && !slices.Contains(revisionAnnotations, key) {
+			w = append(w, o.revisionPath("metadata").Child("annotations", key).String()+" is not an annotation that Rouse knows there, and is ignored")
 		}
+	}
+	if _, ok := o.revisionMeta.Labels[servingv1.IdleAnnotation]; ok {
+		w = append(w, o.revisionPath("metadata").Child("labels", servingv1.IdleAnnotation).String()+" has no effect: make it an annotation")
 	}
 	path, spec := o.revisionPath("spec"), o.revision
 	if s.Cluster == nil {

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/testenv"
@@ -24,9 +23,7 @@ func withSleepMemory(mebibytes int64) func(*rig) (runner, error) {
 
 // freezable returns a ready instance that holds some memory, beside the little that the tool needs.
 func (r *rig) freezable(mebibytes int) *instance {
-	revision := function("")
-	revision.Annotations[servingv1.IdleAnnotation] = servingv1.IdleFreeze
-	i := r.start(revision)
+	i := r.start(function(""))
 	i.ask("grow", fmt.Sprint(mebibytes))
 	return i
 }
@@ -104,7 +101,6 @@ func TestAWakeMayOvertakeAFreeze(t *testing.T) {
 func TestAFrozenProgramIsThawedForItsSignal(t *testing.T) {
 	r := newRig(t, openContainers)
 	revision := function("volumeMounts: [{name: kept, mountPath: /kept}]")
-	revision.Annotations[servingv1.IdleAnnotation] = servingv1.IdleFreeze
 	revision.Spec.Volumes = append(revision.Spec.Volumes, corev1.Volume{Name: "kept", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "kept"}}})
 	i := r.start(revision)
 	i.ask("farewell", "/kept/last")

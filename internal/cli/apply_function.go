@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/function"
 )
 
@@ -114,7 +115,7 @@ func stampIfRelabelled(text []byte) ([]byte, error) {
 	}
 	// It fails only if the patch removes a field on the way there, which changes the spec as well.
 	_ = unstructured.SetNestedField(patch, time.Now().UTC().Format(time.RFC3339Nano),
-		"spec", "deployment", "spec", "template", "metadata", "annotations", deployedAtAnnotation)
+		"spec", "deployment", "spec", "template", "metadata", "annotations", servingv1.DeployedAtAnnotation)
 	return json.Marshal(patch)
 }
 

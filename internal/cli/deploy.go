@@ -23,10 +23,6 @@ import (
 	"rouse.dev/rouse/internal/settings"
 )
 
-// deployedAtAnnotation makes every deploy change the template. Without it, a tag that has moved
-// to a new image would give no new revision.
-const deployedAtAnnotation = "rouse.dev/deployed-at"
-
 // deployFlags are the parts of a Service or a Function that deploy can set.
 type deployFlags struct {
 	given func(flag string) bool
@@ -178,7 +174,7 @@ func (c *client) takenByFunction(name string) error {
 }
 
 func stampDeployedAt(object *metav1.ObjectMeta) {
-	metav1.SetMetaDataAnnotation(object, deployedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	metav1.SetMetaDataAnnotation(object, servingv1.DeployedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
 }
 
 func (f deployFlags) editVisibility(object *metav1.ObjectMeta) {

@@ -21,7 +21,9 @@ func dropPages(files []string) {
 			_, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "/")
 			_, err := fmt.Sscanf(fields[0], "%x-%x", &start, &end)
 			chosen = err == nil && !strings.Contains(fields[1], "w") && slices.Contains(files, "/"+path)
-		case chosen && fields[0] == "Anonymous:" && fields[1] == "0":
+		case fields[0] == "Anonymous:":
+			chosen = chosen && fields[1] == "0"
+		case chosen && fields[0] == "Swap:" && fields[1] == "0":
 			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
 		}
 	}

@@ -33,6 +33,7 @@ type runner interface {
 	Workshop(ctx context.Context, revision *servingv1.Revision, sources workload.Sources, dir, cache string) (backend.Workshop, error)
 	WorkshopImages() []string
 	Pods() *pods.View
+	Hurry()
 	Close() error
 }
 
@@ -71,7 +72,10 @@ func (p *Platform) openBackend() (err error) {
 		p.backend, err = process.Open(options)
 	}
 	if err == nil {
-		p.onClose(p.backend.Close)
+		p.onStop(func(hurry context.Context) error {
+			defer context.AfterFunc(hurry, p.backend.Hurry)()
+			return p.backend.Close()
+		})
 	}
 	return err
 }

@@ -62,7 +62,7 @@ func (m *member) enter(state backend.State) {
 func (p *Pool) freezeLast() bool {
 	m := p.members[0]
 	freezer, ok := p.launcher.(backend.Freezer)
-	if !ok || !m.usable() || m.running > 0 || m.old || !freezer.Freeze(m.instance) {
+	if !ok || !p.Config().Freeze || !m.usable() || m.running > 0 || m.old || !freezer.Freeze(m.instance) {
 		return false
 	}
 	m.drained, p.members = make(chan struct{}), nil
@@ -70,6 +70,12 @@ func (p *Pool) freezeLast() bool {
 	p.set.budget.giveBack(p.cost())
 	p.alive.Add(-1)
 	return true
+}
+
+func (p *Pool) discardFrozen() {
+	if freezer, ok := p.launcher.(backend.Freezer); ok {
+		freezer.Discard()
+	}
 }
 
 // remove takes a member out of routing.

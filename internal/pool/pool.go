@@ -29,6 +29,8 @@ type Config struct {
 
 	// Memory is what each instance takes of the machine's budget, in bytes.
 	Memory int64
+	// Freeze has the last instance offered to the launcher at zero, if that is a Freezer.
+	Freeze bool `json:"-"`
 
 	Scale scale.Settings
 	// Reachable is false once no route names the revision. It then keeps no instance, except for
@@ -103,6 +105,9 @@ func (p *Pool) Configure(config Config) {
 	p.config.Store(&config)
 	if p.closed {
 		return
+	}
+	if !config.Freeze {
+		p.discardFrozen()
 	}
 	p.prove()
 	if p.scaler != nil {

@@ -22,9 +22,7 @@ func (p *Pool) Restart(id string) {
 	if p.closed || p.restart.ID == id {
 		return
 	}
-	if freezer, ok := p.launcher.(backend.Freezer); ok {
-		freezer.Discard()
-	}
+	p.discardFrozen()
 	p.dropSuccessor()
 	p.restart = Restart{ID: id}
 	for _, m := range p.members {

@@ -33,6 +33,7 @@ func withFreezer(t *testing.T, test func(*rig, *freezer)) {
 	withBudget(t, Room{1, 1}, asleep(0, 0), func(r *rig) {
 		f := &freezer{rig: r}
 		r.pool = r.set.Add(key, f, asleep(0, 0), func() {})
+		r.configure(func(c *Config) { c.Freeze = true })
 		r.request().leave()
 		test(r, f)
 	})
@@ -57,10 +58,22 @@ func TestTheLastInstanceIsFrozenAndLeavesItsRoom(t *testing.T) {
 	})
 }
 
+func TestAChangeOfMindEndsTheFrozenInstance(t *testing.T) {
+	withFreezer(t, func(r *rig, f *freezer) {
+		r.report(backend.Ready, 0)
+		r.pass(3 * time.Minute)
+		held := f.Holds()
+		if r.configure(func(c *Config) { c.Freeze = false }); !held || f.Holds() {
+			t.Errorf("held before: %v, and after: %v", held, f.Holds())
+		}
+	})
+}
+
 func TestOnlyAReadyInstanceThatMayBeWokenIsFrozen(t *testing.T) {
 	for name, spoil := range map[string]func(*rig){
 		"unready":  func(r *rig) { r.report(backend.Waiting, 0) },
 		"unrouted": func(r *rig) { r.configure(func(c *Config) { c.Reachable = false }) },
+		"unasked":  func(r *rig) { r.configure(func(c *Config) { c.Freeze = false }) },
 		"removed":  func(r *rig) { r.set.Remove(key) },
 	} {
 		withFreezer(t, func(r *rig, f *freezer) {

@@ -51,7 +51,7 @@ func (t *Target) Watch(ctx context.Context, report func(error)) error {
 
 func (t *Target) awaitStartup(ctx context.Context, began time.Time, report func(error)) error {
 	probe := t.Startup
-	if probe == nil || !sleep(ctx, seconds(probe.InitialDelaySeconds, 0)) {
+	if probe == nil || !sleep(ctx, time.Until(began.Add(seconds(probe.InitialDelaySeconds, 0)))) {
 		return nil
 	}
 	patience := seconds(probe.PeriodSeconds, defaultPeriod).Seconds() * float64(cmp.Or(probe.FailureThreshold, defaultFailures))

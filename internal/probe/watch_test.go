@@ -102,3 +102,18 @@ func TestWatch(t *testing.T) {
 		})
 	}
 }
+
+func TestTheWaitForThePortCountsTowardsADelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		ctx, ready := context.WithCancel(t.Context())
+		target := &Target{
+			Probes:    Probes{Startup: exec(Probe{InitialDelaySeconds: 3})},
+			Exec:      func(context.Context, []string) error { return nil },
+			AwaitPort: func(ctx context.Context) bool { return sleep(ctx, 2*time.Second) },
+		}
+		if err := target.Watch(ctx, func(error) { ready() }); err != nil || time.Since(began) != 3*time.Second {
+			t.Errorf("ready after %v of fake time, with error %v", time.Since(began), err)
+		}
+	})
+}

@@ -176,7 +176,7 @@ func (t *trip) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n, err := t.read(p)
-	t.ended = err == io.EOF
+	t.ended = errors.Is(err, io.EOF)
 	return n, err
 }
 

@@ -92,9 +92,10 @@ func TestAFrozenInstanceIsNotProbedAndGivesWayWhenItMust(t *testing.T) {
 	u := ownServer(t)
 	u.run("kubectl", "create", "secret", "generic", "early", "--from-literal=TARGET=old")
 	u.run("kubectl", "create", "secret", "generic", "late", "--from-literal=TARGET=old")
+	u.run("kubectl", "create", "secret", "generic", "labelled")
 	var manifest string
 	for name, fields := range map[string]string{
-		"probed": "livenessProbe: {httpGet: {path: /health}, periodSeconds: 1, timeoutSeconds: 2, failureThreshold: 2}",
+		"probed": "livenessProbe: {httpGet: {path: /health}, periodSeconds: 1, timeoutSeconds: 2, failureThreshold: 2}, envFrom: [{secretRef: {name: labelled}}]",
 		"early":  "envFrom: [{secretRef: {name: early}}]", "late": "envFrom: [{secretRef: {name: late}}]",
 		"killed": "", "restarted": "", "deleted": "",
 	} {
@@ -108,6 +109,7 @@ func TestAFrozenInstanceIsNotProbedAndGivesWayWhenItMust(t *testing.T) {
 	renew("early")
 	probed := u.untilFrozen("probed-00001")
 
+	u.run("kubectl", "label", "secret", "labelled", "seen=yes")
 	u.untilFrozen("late-00001")
 	renew("late")
 	u.untilFrozen("restarted-00001")

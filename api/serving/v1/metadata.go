@@ -59,6 +59,10 @@ const (
 // it first got, such as "1h".
 const StickyAnnotation = "rouse.dev/sticky"
 
+// DeployedAtAnnotation makes every `rouse deploy` change the template. Without it, a tag that has moved
+// to a new image would give no new revision.
+const DeployedAtAnnotation = "rouse.dev/deployed-at"
+
 // IdleAnnotation, on a template, says what becomes of the last instance when a Revision goes to zero.
 const (
 	IdleAnnotation = "rouse.dev/idle"

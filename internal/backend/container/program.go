@@ -30,9 +30,6 @@ type program struct {
 
 var _ supervise.Freezable = (*program)(nil)
 
-func (p *program) Freeze() error { return p.Cgroup().SetFrozen(true) }
-func (p *program) Thaw() error   { return p.Cgroup().SetFrozen(false) }
-
 func (p *program) Output() (stdout, stderr io.Reader) { return p.Stdout, p.Stderr }
 func (p *program) Wait() supervise.Exit               { return supervise.Exit(p.Container.Wait()) }
 

@@ -44,6 +44,7 @@ type PortWatcher interface {
 
 // A Freezable is a Program that can be kept from running, with its children.
 type Freezable interface {
+	Program
 	Freeze() error
 	Thaw() error
 	// Ending reports whether it has ended, or will as soon as it runs.

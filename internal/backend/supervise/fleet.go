@@ -77,9 +77,9 @@ type Fleet struct {
 	turns            chan struct{} // holds a token for each cold start under way
 	renewer          volume.Renewer
 
-	closing context.Context
-	close   context.CancelFunc
-	tasks   sync.WaitGroup // the keeper and its work; an instance belongs to its pool unless it is frozen
+	closing, killing context.Context
+	close, kill      context.CancelFunc
+	tasks            sync.WaitGroup // the keeper and its work; an instance belongs to its pool unless it is frozen
 }
 
 // NewFleet returns a fleet whose instances know the machine by hostIP.
@@ -95,6 +95,7 @@ func NewFleet(driver Driver, options Options, hostIP string) (*Fleet, error) {
 		corev1.ResourceMemory: *resource.NewQuantity(memory, resource.BinarySI),
 	}
 	f.closing, f.close = context.WithCancel(context.Background())
+	f.killing, f.kill = context.WithCancel(context.Background())
 	f.warm.fleet, f.warm.work = f, make(chan struct{}, 1)
 	f.turns = make(chan struct{}, turnsPerCore*runtime.GOMAXPROCS(0))
 	f.tasks.Go(f.warm.run)
@@ -106,6 +107,9 @@ func (f *Fleet) Pods() *pods.View { return f.pods }
 
 // Renewer keeps the tokens of the fleet's sandboxes fresh.
 func (f *Fleet) Renewer() *volume.Renewer { return &f.renewer }
+
+// Hurry gives frozen instances no more time to end.
+func (f *Fleet) Hurry() { f.kill() }
 
 // Close ends the frozen instances and removes the prepared sandboxes. Every other instance must have stopped.
 func (f *Fleet) Close() {

@@ -8,18 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	functions "rouse.dev/rouse/api/functions/v1beta1"
-	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
 )
-
-// freezes is off for a service unless it asks, as programs written for Knative expect SIGTERM.
-func freezes(revision *servingv1.Revision) bool {
-	if idle, ok := revision.Annotations[servingv1.IdleAnnotation]; ok {
-		return idle == servingv1.IdleFreeze
-	}
-	return revision.Labels[functions.CreatedByLabel] == functions.CreatedBy
-}
 
 // ice is an instance's frozen state. The request path only sets wanted. Each change is followed by a
 // call of follow, in whatever order, which brings the rest into line.
@@ -86,7 +76,10 @@ func (i *instance) follow() {
 		}
 	case ice.thawed != nil:
 		for _, program := range ice.programs {
-			Untidy((*i.sandbox.Load()).Pod(), program.Thaw())
+			if err := program.Thaw(); err != nil {
+				slog.Warn("cannot thaw a container, which is restarted", "instance", i.name(), "error", err)
+				program.Kill()
+			}
 		}
 		close(ice.thawed)
 		ice.thawed, ice.programs = nil, nil
@@ -95,19 +88,23 @@ func (i *instance) follow() {
 
 func (i *instance) freezeLocked() {
 	var err error
+	var memory int64
 	i.ice.programs = i.freezables()
 	for _, program := range i.ice.programs {
-		err = errors.Join(err, program.Freeze())
+		usage, usageErr := program.Usage()
+		memory, err = memory+usage.Memory, errors.Join(err, usageErr, program.Freeze())
 	}
 	if err != nil {
-		slog.Warn("cannot freeze an idle instance, which is stopped", "instance", (*i.sandbox.Load()).Pod().Name, "error", err)
+		slog.Warn("cannot freeze or weigh an idle instance, which is stopped", "instance", i.name(), "error", err)
 	}
-	if usage, ok := i.Usage(); ok && err == nil {
-		i.launcher.fleet.warm.weigh(i, usage.Memory)
-	} else {
+	if err != nil || i.ice.programs == nil {
 		i.launcher.fleet.warm.lose(i)
+	} else {
+		i.launcher.fleet.warm.weigh(i, memory)
 	}
 }
+
+func (i *instance) name() string { return (*i.sandbox.Load()).Pod().Name }
 
 // ifAwake runs a check with no freeze in its midst. While the instance sleeps it waits instead, with no timer.
 func (i *instance) ifAwake(ctx context.Context, check func()) {

@@ -75,7 +75,7 @@ func (l *Launcher) Freeze(idle backend.Instance) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := idle.(*instance)
-	if !freezes(l.revision) || i.outdated.Load() || i.freezables() == nil {
+	if i.outdated.Load() || l.preparedWeight() >= l.fleet.options.SleepMemory || i.freezables() == nil {
 		return false
 	}
 	l.fleet.warm.keep(i)
@@ -83,7 +83,7 @@ func (l *Launcher) Freeze(idle backend.Instance) bool {
 }
 
 // Discard has a sandbox prepared in place of the frozen instance.
-func (l *Launcher) Discard() { l.fleet.warm.renew(l) }
+func (l *Launcher) Discard() { l.fleet.warm.discardFrozen(l) }
 
 // Holds reports whether an instance is frozen, or was and has yet to end.
 func (l *Launcher) Holds() bool { return l.taken.Load() > 0 }

@@ -100,6 +100,14 @@ func (k *keeper) take(l *Launcher) (*instance, *preparation) {
 	return frozen, prepared
 }
 
+func (k *keeper) discardFrozen(l *Launcher) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if l.frozen != nil {
+		k.empty(l)
+	}
+}
+
 func (k *keeper) renew(l *Launcher) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -157,7 +165,7 @@ func (k *keeper) empty(l *Launcher) {
 	if i := l.frozen; i != nil {
 		k.fleet.tasks.Go(func() {
 			defer l.taken.Add(-1)
-			grace, cancel := context.WithTimeout(context.Background(), shortGrace)
+			grace, cancel := context.WithTimeout(k.fleet.killing, shortGrace)
 			defer cancel()
 			i.Stop(grace)
 		})

@@ -33,7 +33,10 @@ func poolConfig(revision *servingv1.Revision, settings *settings.Settings) pool.
 	if revision.Labels[functions.CreatedByLabel] == functions.CreatedBy {
 		function = revision.Labels[servingv1.ServiceLabel]
 	}
+	// A service must ask, as programs written for Knative expect SIGTERM.
+	idle := revision.Annotations[servingv1.IdleAnnotation]
 	return pool.Config{
+		Freeze:               idle == servingv1.IdleFreeze || idle == "" && function != "",
 		CallTimeout:          max(callTimeout, 0),
 		Function:             function,
 		Limit:                int(limit),

@@ -3,6 +3,7 @@ package serving
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -11,6 +12,15 @@ import (
 	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/workload"
 )
+
+// contentOf leaves out the metadata, a change to which must not cost a revision its frozen instance.
+func contentOf(source client.Object) []any {
+	if secret, ok := source.(*corev1.Secret); ok {
+		return []any{secret.Type, secret.Data}
+	}
+	configMap := source.(*corev1.ConfigMap)
+	return []any{configMap.Data, configMap.BinaryData}
+}
 
 // onSource tells the revisions that read a Secret or ConfigMap of each change to it.
 func (c *revisionController) onSource(kind string) handler.EventHandler {
@@ -33,7 +43,7 @@ func (c *revisionController) onSource(kind string) handler.EventHandler {
 			}
 		},
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, _ loop.Queue) {
-			if e.ObjectOld.GetResourceVersion() != e.ObjectNew.GetResourceVersion() {
+			if !same(contentOf(e.ObjectOld), contentOf(e.ObjectNew)) {
 				changed(ctx, e.ObjectNew)
 			}
 		},

@@ -64,19 +64,6 @@ func (g Cgroup) WorkingSet() (int64, error) {
 // ThrottledPeriods returns the number of periods in which the container has used up its quota.
 func (g Cgroup) ThrottledPeriods() (int64, error) { return g.read("cpu.stat", "nr_throttled") }
 
-// SetFrozen stops or resumes every process. It does not wait for the last of them to stop. On v1 not even
-// SIGKILL reaches a frozen one.
-func (g Cgroup) SetFrozen(frozen bool) error {
-	dir, file, states := g["freezer"], "freezer.state", map[bool]string{true: "FROZEN", false: "THAWED"}
-	if dir == "" {
-		dir, file, states = g[""], "cgroup.freeze", map[bool]string{true: "1", false: "0"}
-	}
-	if dir == "" {
-		return errors.New("the container has no freezer cgroup")
-	}
-	return os.WriteFile(filepath.Join(dir, file), []byte(states[frozen]), 0)
-}
-
 func (g Cgroup) ranOutOfMemory() bool {
 	file := "memory.events"
 	if g["memory"] != "" {

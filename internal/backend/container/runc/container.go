@@ -31,6 +31,7 @@ type Container struct {
 
 	findCgroup sync.Once
 	cgroup     Cgroup
+	freezer    freezer
 }
 
 // An Exit is how a program ended.
@@ -74,7 +75,10 @@ func (c *Container) Terminate(signal unix.Signal) {
 }
 
 // Kill ends the program and all of its children.
-func (c *Container) Kill() { c.process.signal(unix.SIGKILL) }
+func (c *Container) Kill() {
+	c.process.signal(unix.SIGKILL)
+	_ = c.Thaw() // on cgroup v1 not even that signal reaches a frozen process
+}
 
 // Exec runs a command in the container, and returns an error unless it exits with 0 before ctx ends.
 func (c *Container) Exec(ctx context.Context, args []string) error {
@@ -118,7 +122,7 @@ func (c *Container) Remove() error {
 			err = c.runtime.delete("--force", c.id)
 		}
 	}
-	for _, file := range []*os.File{c.Stdout, c.Stderr, c.fifo} {
+	for _, file := range []*os.File{c.Stdout, c.Stderr, c.fifo, c.freezer.file} {
 		_ = file.Close()
 	}
 	return errors.Join(err, os.RemoveAll(c.bundle))

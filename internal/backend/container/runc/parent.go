@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +21,7 @@ const cgroupRoot = "/sys/fs/cgroup"
 
 // parentCgroup returns the path, as runc takes it, under which the containers' cgroups go.
 //
-// They share one, so that together they weigh no more than the gateway that feeds them. On v1 it is in
+// They share one, so that together they cannot crowd out the gateway that feeds them. On v1 it is in
 // the server's own cgroup. On v2 a cgroup with processes can have no limited children,
 // and systemd takes controllers away from those that it has not delegated. So the server steps aside
 // within a cgroup that is its own to divide, and otherwise makes one at the top.
@@ -62,6 +65,18 @@ func stepAside(dir string) error {
 		}
 	}
 	return err
+}
+
+// weighParent is for v1, where the parent may compete with each of the machine's threads and not with
+// their groups. It gets half a thread's weight for each core.
+func weighParent(child Cgroup) {
+	const threadShares = 1024
+	if dir := child["cpu"]; dir != "" {
+		shares := strconv.Itoa(threadShares * max(2, runtime.NumCPU()) / 2)
+		if err := os.WriteFile(path.Join(path.Dir(dir), "cpu.shares"), []byte(shares), 0); err != nil {
+			slog.Warn("cannot set the instances' share of the processor", "error", err)
+		}
+	}
 }
 
 // removeParent needs the containers to be gone.

@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -40,6 +41,7 @@ const (
 type Runtime struct {
 	program, root, id string
 	parent            string // of the containers' cgroups
+	weigh             sync.Once
 }
 
 // Find checks that this process can run containers, and returns the path of runc.
@@ -141,6 +143,7 @@ func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*spec
 	if err != nil {
 		return nil, errors.Join(err, c.Remove())
 	}
+	r.weigh.Do(func() { weighParent(c.Cgroup()) })
 	return c, nil
 }
 
