@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,6 +77,22 @@ func weighParent(child Cgroup) {
 		if err := os.WriteFile(path.Join(path.Dir(dir), "cpu.shares"), []byte(shares), 0); err != nil {
 			slog.Warn("cannot set the instances' share of the processor", "error", err)
 		}
+	}
+}
+
+// anticipateMove moves the server to the cgroup that it is in. After a quiet spell the kernel makes the first
+// move wait for a grace period of some 10 ms, and this one lets that pass while runc is still starting.
+func anticipateMove() {
+	listed, _ := os.ReadFile("/proc/self/cgroup")
+	mark, mount := ":freezer:", cgroupRoot+"/freezer"
+	if Unified() {
+		mark, mount = "0::", cgroupRoot
+	}
+	_, own, _ := strings.Cut(string(listed), mark)
+	own, _, _ = strings.Cut(own, "\n")
+	file, pid := path.Join(mount, own, "cgroup.procs"), strconv.Itoa(os.Getpid())
+	if members, _ := os.ReadFile(file); slices.Contains(strings.Fields(string(members)), pid) {
+		_ = os.WriteFile(file, []byte(pid), 0)
 	}
 }
 

@@ -124,6 +124,9 @@ func (r *Runtime) Sweep() error {
 // Create makes a container in the folder bundle, and parks it. It sets the spec's root and cgroup.
 func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*specs.Spec, error)) (*Container, error) {
 	c := &Container{runtime: r, id: "rouse-" + r.id + "-" + strings.ToLower(rand.Text()[:10]), bundle: bundle}
+	var moving sync.WaitGroup
+	defer moving.Wait()
+	moving.Go(anticipateMove)
 	err := withRootfs(bundle, root, func(rootfs *Rootfs) error {
 		spec, err := makeSpec(rootfs)
 		if err != nil {
