@@ -14,6 +14,10 @@ import (
 // lastWords is how long a client that is slow to read gets for the end of a timed-out response.
 const lastWords = 2 * time.Second
 
+// watchAfter is when a request begins to notice that its client has left. Most are over by then, and are
+// spared the cost.
+const watchAfter = 25 * time.Millisecond
+
 var (
 	errTimeout     = errors.New("request timeout")
 	errCallTimeout = errors.New("timeout exceeded")
@@ -26,7 +30,7 @@ type clock struct {
 	// allowed ends only when the time is up. Under a hard limit or a call's timeout, the program is waited
 	// for even if the client has left.
 	allowed latch
-	unlink  func() bool
+	client  context.Context
 
 	w      http.ResponseWriter
 	config *pool.Config
@@ -34,6 +38,7 @@ type clock struct {
 	onClient atomic.Int32
 
 	mu         sync.Mutex
+	unlink     func() bool // nil until the client is watched
 	timer      *time.Timer
 	began      time.Time
 	extra      time.Duration // a delivery's own timeout
@@ -47,13 +52,13 @@ type clock struct {
 
 func startClock(w http.ResponseWriter, r *http.Request, config *pool.Config) *clock {
 	now := time.Now()
-	c := &clock{w: w, config: config, began: now, active: now}
-	if c.unlink = context.AfterFunc(r.Context(), c.wanted.end); r.Context().Err() != nil {
+	c := &clock{w: w, config: config, client: r.Context(), began: now, active: now}
+	if c.client.Err() != nil {
 		c.wanted.end()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timer = time.AfterFunc(c.deadline().Sub(now), c.check)
+	c.timer = time.AfterFunc(c.untilCheck(now), c.check)
 	return c
 }
 
@@ -67,7 +72,7 @@ func (c *clock) call(timeout time.Duration) {
 	if c.callEnd = (time.Time{}); timeout > 0 {
 		c.callEnd = time.Now().Add(timeout)
 	}
-	c.timer.Reset(time.Until(c.deadline()))
+	c.timer.Reset(c.untilCheck(time.Now()))
 }
 
 // restart leaves the wait for a slot out of the timeouts, and adds one unless that is 0.
@@ -76,7 +81,7 @@ func (c *clock) restart(timeout time.Duration) {
 	defer c.mu.Unlock()
 	if now := time.Now(); !c.timedOut && !c.stopped {
 		c.began, c.active, c.extra = now, now, timeout
-		c.timer.Reset(c.deadline().Sub(now))
+		c.timer.Reset(c.untilCheck(now))
 	}
 }
 
@@ -105,11 +110,22 @@ func (c *clock) deadline() time.Time {
 	return c.began.Add(allowance)
 }
 
+func (c *clock) untilCheck(now time.Time) time.Duration {
+	left := c.deadline().Sub(now)
+	if c.unlink == nil {
+		return min(left, c.began.Add(watchAfter).Sub(now))
+	}
+	return left
+}
+
 func (c *clock) check() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stopped {
 		return
+	}
+	if c.unlink == nil {
+		c.unlink = context.AfterFunc(c.client, c.wanted.end)
 	}
 	if left := time.Until(c.deadline()); left > 0 {
 		c.timer.Reset(left)
@@ -139,8 +155,9 @@ func (c *clock) stop() {
 }
 
 func (c *clock) finish() {
-	c.stop()
-	c.unlink()
+	if c.stop(); c.unlink != nil {
+		c.unlink()
+	}
 	c.cancel()
 }
 

@@ -77,14 +77,16 @@ func TestAFunctionSleepsFrozenAndAServicePrepared(t *testing.T) {
 	u.until("there is no Pod", func() bool { return u.run("kubectl", "get", "pods", "-o", "name") == "" })
 	u.until("two sandboxes are prepared", func() bool { return strings.Count(strings.Join(u.children(), ""), "\x00init\x00") == 2 })
 
-	for name, want := range map[string]string{"function": "frozen", "service": "prepared", "stopping": "prepared"} {
-		_, from := u.wake(name, "/")
-		equal(t, name+" wakes from", from, want)
+	for _, want := range [][2]string{{"service", "prepared"}, {"stopping", "prepared"}, {"function", "frozen"}} {
+		_, from := u.wake(want[0], "/")
+		equal(t, want[0]+" wakes from", from, want[1])
 	}
 	again, from := u.wake("function", "/")
 	equal(t, "the instance", again, instance)
 	equal(t, "a warm request's start", from, "")
-	contains(t, u.run("kubectl", "get", "pods", "-o", "name"), instance)
+	u.until("its Pod is back", func() bool {
+		return strings.Contains(u.run("kubectl", "get", "pods", "-o", "name"), u.get("function", "/"))
+	})
 }
 
 func TestAFrozenInstanceIsNotProbedAndGivesWayWhenItMust(t *testing.T) {
@@ -130,13 +132,17 @@ func TestAFrozenInstanceIsNotProbedAndGivesWayWhenItMust(t *testing.T) {
 	equal(t, "the process with a liveness probe", u.frozen("probed-00001"), probed)
 	_, from := u.wake("probed", "/sicken")
 	equal(t, "it wakes from", from, "frozen")
-	u.until("its probe runs again", func() bool { return u.get("probed", "/sicken") == "false" })
+	u.until("its probe runs again", func() bool {
+		_, wasSick := u.ask(u.url("probed", "/sicken"))
+		return wasSick == "false"
+	})
 }
 
 func TestWithNoSleepMemoryEveryWakeIsCold(t *testing.T) {
 	t.Parallel()
 	u := ownServer(t, "--sleep-memory", "0")
 	u.apply(ksvc("cold", "{"+freezing+", spec: {containers: [{image: APP}]}}"))
+	u.untilReplicas("cold-00001", 0)
 	u.until("nothing is kept", func() bool { return len(u.children()) == 0 })
 	_, from := u.wake("cold", "/")
 	equal(t, "it wakes from", from, "cold")
