@@ -64,7 +64,8 @@ func (c *cluster) measureRates(r *report) error {
 	}
 	r.add("direct", rateUnit, direct.rates...)
 	r.add("through gateway and sidecar", rateUnit, gateway.rates...).atLeast(0.18, "%.3f of direct", gateway.over(direct))
-	return nil
+	_, err = command("", *rousePath, "delete", "warm")
+	return err
 }
 
 func command(stdin, program string, args ...string) (string, error) {
@@ -102,7 +103,7 @@ func install() (*cluster, error) {
 
 // deploy makes Services of the example. Without a token their Pods have no volume.
 func (*cluster) deploy(annotations string, token bool, names ...string) error {
-	spec := helloSpec
+	spec := strings.Replace(helloSpec, "250m", "100m", 1) // or the nodes could not hold them all
 	if !token {
 		spec += ", automountServiceAccountToken: false"
 	}
