@@ -113,13 +113,18 @@ const (
 	storeFailed = 10077
 	// notClustered is a single server's answer to a stream with copies.
 	notClustered = 10074
-	copies       = 3
+	// noPeers is also the answer of a cluster that has just formed, until its leader has heard from the others.
+	noPeers = 10005
+	copies  = 3
 )
 
 func (s *Store) do(ctx context.Context, do func(context.Context, *session) error) error {
 	_, err := with(ctx, s, func(ctx context.Context, js *session) (struct{}, error) { return struct{}{}, do(ctx, js) })
 	return err
 }
+
+// pause is between the tries of what a cluster will soon be able to do.
+const pause = 100 * time.Millisecond
 
 // A stream is named rouse-KIND-KEY, and has the subjects rouse.KIND.KEY.>.
 type stream struct {
@@ -165,12 +170,21 @@ func (js *session) open(ctx context.Context, s stream) (jetstream.Stream, error)
 	}
 	// Only this answer tells for sure whether the server is alone: a connection may come back to another.
 	create := func(ctx context.Context) (jetstream.Stream, error) { return js.CreateStream(ctx, config) }
-	found, err = ask(ctx, create)
-	if refusal, _ := errors.AsType[*jetstream.APIError](err); refusal != nil && refusal.ErrorCode == notClustered {
-		config.Replicas = 1
-		return ask(ctx, create)
+	for {
+		found, err = ask(ctx, create)
+		switch refusal, _ := errors.AsType[*jetstream.APIError](err); {
+		case refusal != nil && refusal.ErrorCode == notClustered:
+			config.Replicas = 1
+			return ask(ctx, create)
+		case refusal == nil || refusal.ErrorCode != noPeers || !strings.Contains(refusal.Description, "offline"):
+			return found, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, err
+		}
 	}
-	return found, err
 }
 
 // publish returns when a message is on disk. It makes the stream if there is none.
@@ -186,7 +200,6 @@ func (js *session) publish(ctx context.Context, s stream, message *nats.Msg) err
 
 // insist waits out the election of a stream's leader.
 func (js *session) insist(ctx context.Context, message *nats.Msg) error {
-	const pause = 100 * time.Millisecond
 	_, err := js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(int(patience/pause)), jetstream.WithRetryWait(pause))
 	return err
 }
