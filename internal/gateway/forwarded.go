@@ -19,10 +19,7 @@ func (g *Gateway) peerOf(r *http.Request) (peer string, trusted bool) {
 		return "unknown", false // RFC 7239's word for a caller with no address
 	}
 	ip := address.Addr().Unmap().WithZone("")
-	if peer = r.RemoteAddr[:strings.LastIndexByte(r.RemoteAddr, ':')]; !address.Addr().Is4() {
-		peer = ip.String()
-	}
-	return peer, g.trusts != nil && g.trusts(ip)
+	return ip.String(), g.trusts != nil && g.trusts(ip)
 }
 
 // setForwarded says who the client is. What the request says of that is believed only of a trusted proxy.

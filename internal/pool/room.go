@@ -165,7 +165,6 @@ func (p *Pool) grow() bool {
 		return false
 	}
 	p.members = append(p.members, p.startMember())
-	p.launcher.KeepWarm(false)
 	short := p.short - 1
 	p.setShort(0)
 	p.setShort(short) // at the back of the line, and with another turn due

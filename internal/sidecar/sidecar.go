@@ -1,10 +1,7 @@
 package sidecar
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"net"
 	"net/http"
@@ -35,7 +32,7 @@ const (
 
 type sidecar struct {
 	pool    *pool.Pool
-	digest  []byte
+	digest  string
 	program *program
 
 	stopping    <-chan struct{}
@@ -59,8 +56,7 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	digest, _ := hex.DecodeString(spec.KeyDigest) // a malformed one lets nobody in
-	s := &sidecar{pool: pools.Get(key), digest: digest, program: newProgram(spec, address), stopping: ctx.Done(), drained: make(chan struct{})}
+	s := &sidecar{pool: pools.Get(key), digest: spec.KeyDigest, program: newProgram(spec, address), stopping: ctx.Done(), drained: make(chan struct{})}
 	s.lastRequest.Store(&time.Time{})
 	s.stuckUntil.Store(&time.Time{})
 
@@ -138,7 +134,7 @@ func (s *sidecar) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *sidecar) pass(w http.ResponseWriter, r *http.Request) upstream.Refusal {
 	// The digest is no secret, so the time that the comparison takes gives nothing away.
-	if digest := sha256.Sum256([]byte(r.Header.Get(upstream.KeyHeader))); !bytes.Equal(digest[:], s.digest) {
+	if Digest(r.Header.Get(upstream.KeyHeader)) != s.digest {
 		return upstream.Stranger
 	}
 	delete(r.Header, upstream.KeyHeader)
