@@ -45,7 +45,7 @@ type oneService struct{}
 
 func (oneService) Has(host string) bool { return host == "pay.shop.svc.cluster.local" }
 
-func (oneService) Server(string) *http.Server {
+func (oneService) Server(_, _ string) *http.Server {
 	return &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) })}
 }
 

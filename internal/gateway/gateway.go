@@ -4,25 +4,14 @@ package gateway
 
 import (
 	"errors"
-	"log"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"rouse.dev/rouse/internal/access"
 	"rouse.dev/rouse/internal/pool"
-)
-
-const (
-	headerTimeout  = 30 * time.Second
-	maxHeaderBytes = 64 << 10
-	// keepAlive is longer than the idle time of common load balancers, so that they close first.
-	keepAlive = 11 * time.Minute
 )
 
 var (
@@ -37,6 +26,7 @@ type Gateway struct {
 	pools   *pool.Set
 	trusts  func(netip.Addr) bool // nil for nobody
 	callers string                // the namespace of the instances that call; empty for the world
+	account string                // their service account, if it is known
 	intake  Intake                // nil if nothing is stored
 	// delivery is set in a copy that serves one request of the engine's.
 	delivery *delivery
@@ -57,35 +47,6 @@ func New(table *Table, pools *pool.Set, proxies ...netip.Prefix) *Gateway {
 // NewTrusting is New for proxies whose addresses change.
 func NewTrusting(table *Table, pools *pool.Set, isProxy func(netip.Addr) bool) *Gateway {
 	return &Gateway{table: table, pools: pools, trusts: isProxy, passwords: access.NewChecker()}
-}
-
-// Server returns a server for the gateway that speaks HTTP/1.1 and HTTP/2, with TLS or without.
-func (g *Gateway) Server() *http.Server { return NewServer(g) }
-
-// NewServer is Server for a handler that stands before a gateway.
-func NewServer(handler http.Handler) *http.Server {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
-		Handler:           handler,
-		Protocols:         protocols,
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       keepAlive,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          log.New(serverLog{}, "", 0),
-	}
-}
-
-// serverLog leaves out failed handshakes, with which anyone could fill the log.
-type serverLog struct{}
-
-func (serverLog) Write(line []byte) (int, error) {
-	if text := strings.TrimSpace(string(line)); !strings.HasPrefix(text, "http: TLS handshake error") {
-		slog.Warn(text)
-	}
-	return len(line), nil
 }
 
 // ServeHTTP panics with http.ErrAbortHandler when a response breaks off after its header.

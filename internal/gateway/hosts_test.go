@@ -41,10 +41,10 @@ func TestInternalHostsAnswerInstancesOnly(t *testing.T) {
 	r.table.Set("mapping", []Host{{Name: "db.example.org", Alias: InternalHost("db", "shop")}})
 	g := New(&r.table, r.pools)
 	for _, host := range []string{"db", "db.shop", "DB.shop.svc:80", "db.shop.svc.cluster.local."} {
-		r.expect(r.askVia(g.Internal().Server("shop").Handler, host), 200, "inside")
+		r.expect(r.askVia(g.Internal().Server("shop", "").Handler, host), 200, "inside")
 		r.expect(r.askVia(g, host), 404, errNoHost.Error())
 	}
-	r.expect(r.askVia(g.Internal().Server("other").Handler, "db"), 404, errNoHost.Error())
+	r.expect(r.askVia(g.Internal().Server("other", "").Handler, "db"), 404, errNoHost.Error())
 	r.expect(r.askVia(g, "db.example.org"), 200, "inside")
 	r.table.Set("db", nil)
 	r.expect(r.askVia(g, "db.example.org"), 404, errNoHost.Error())

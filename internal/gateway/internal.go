@@ -30,12 +30,14 @@ func (g *Gateway) Internal() Internal { return Internal{g} }
 // Has reports whether a full, lower-case name is answered.
 func (i Internal) Has(host string) bool { return i.gateway.table.HasInternal(host) }
 
-// Server returns a server for the callers of one namespace.
-func (i Internal) Server(namespace string) *http.Server { return NewServer(i.Handler(namespace)) }
+// Server returns a server for the callers of one service account, which is empty if it is not known.
+func (i Internal) Server(namespace, account string) *http.Server {
+	return NewServer(i.Handler(namespace, account))
+}
 
 // Handler returns the handler of such a server.
-func (i Internal) Handler(namespace string) http.Handler {
-	return &Gateway{table: i.gateway.table, pools: i.gateway.pools, intake: i.gateway.intake, callers: namespace}
+func (i Internal) Handler(namespace, account string) http.Handler {
+	return &Gateway{table: i.gateway.table, pools: i.gateway.pools, intake: i.gateway.intake, callers: namespace, account: account}
 }
 
 // NeedsCaller reports whether a Host header means something only in the caller's namespace.

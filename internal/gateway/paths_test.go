@@ -172,7 +172,7 @@ func TestAnyHostAnswersForWhatNobodyHas(t *testing.T) {
 	}
 	r.expect(r.askVia(g, testHost), http.StatusOK, "own")
 	r.expect(r.askVia(g, "api.test"), http.StatusNotFound, "no trigger has this path")
-	r.expect(r.askVia(g.Internal().Handler("default"), "gone"), http.StatusNotFound, errNoHost.Error())
+	r.expect(r.askVia(g.Internal().Handler("default", ""), "gone"), http.StatusNotFound, errNoHost.Error())
 }
 
 func TestARedirectComesBeforeThePassword(t *testing.T) {

@@ -28,7 +28,7 @@ func (p *Platform) ownRoutes() *http.ServeMux {
 		Runtimes: func() language.Table { return p.settings.Current().Runtimes },
 		Store:    p.artifacts,
 		Pools:    p.pools,
-		Gateway:  func(namespace string) http.Handler { return p.gateway.Internal().Server(namespace).Handler },
+		Gateway:  func(namespace string) http.Handler { return p.gateway.Internal().Handler(namespace, "") },
 	}.Register(mux)
 	return mux
 }

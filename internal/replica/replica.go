@@ -180,7 +180,7 @@ func (r *replica) serveLocal(w http.ResponseWriter, req *http.Request) {
 		})
 	}
 	// No namespace has this name, so a stranger finds only what it names in full.
-	r.gateway.Internal().Handler(cmp.Or(namespace, "-")).ServeHTTP(w, req)
+	r.gateway.Internal().Handler(cmp.Or(namespace, "-"), "").ServeHTTP(w, req)
 }
 
 func (r *replica) admin() http.Handler {

@@ -134,7 +134,7 @@ func (s *sandbox) AwaitPort(ctx context.Context, port uint16) bool {
 }
 
 func (s *sandbox) Begin() string {
-	s.network.Serve(s.pod.Revision.Namespace)
+	s.network.Serve(s.pod.Revision.Namespace, s.pod.ServiceAccount())
 	return ""
 }
 

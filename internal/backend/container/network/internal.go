@@ -17,8 +17,8 @@ const ClusterDomain = "cluster.local"
 type Internal interface {
 	// Has reports whether a lower-case name of the form NAME.NAMESPACE.svc.cluster.local is known.
 	Has(host string) bool
-	// Server returns a new server for the callers of a namespace.
-	Server(namespace string) *http.Server
+	// Server returns a new server for the callers of a service account.
+	Server(namespace, account string) *http.Server
 }
 
 // serveInternal returns once ctx has ended and the listener is closed.

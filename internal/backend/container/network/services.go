@@ -75,8 +75,8 @@ func (n *Namespace) listen() (err error) {
 }
 
 // Serve begins to answer inside the namespace, until Close. What arrives before it waits. The
-// instance calls services as a member of the given Kubernetes namespace.
-func (n *Namespace) Serve(member string) {
+// instance calls services as a service account of the given Kubernetes namespace.
+func (n *Namespace) Serve(member, account string) {
 	s := &n.services
 	n.member = member
 	var ctx context.Context
@@ -89,7 +89,7 @@ func (n *Namespace) Serve(member string) {
 		s.tasks.Go(func() { _ = server.ActivateAndServe() })
 	}
 	if s.http != nil {
-		s.tasks.Go(func() { serveInternal(ctx, n.internal.Server(member), s.http, n.Address) })
+		s.tasks.Go(func() { serveInternal(ctx, n.internal.Server(member, account), s.http, n.Address) })
 	}
 	for port, listener := range s.hostPorts {
 		s.tasks.Go(func() { forwardToHost(ctx, listener, port) })
