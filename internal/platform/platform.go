@@ -62,6 +62,8 @@ type Options struct {
 	HostPorts []uint16
 	Version   string
 	Isolation Isolation
+	// OCIRuntimes has the program for each runtimeClassName.
+	OCIRuntimes map[string]string
 	// RuntimeImages has functions use images even where the machine has a toolchain.
 	RuntimeImages bool
 }
