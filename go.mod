@@ -91,6 +91,7 @@ require (
 	github.com/minio/highwayhash v1.0.4 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/pierrec/lz4/v4 v4.1.33 // indirect
+	k8s.io/component-helpers v0.37.2 // indirect
 )
 
 require (
