@@ -29,18 +29,26 @@ func (s *Set) BorrowFrom(lender Lender) { s.lender = lender }
 
 // Acquire waits for a slot, in order of arrival, and starts an instance if that is what it takes.
 // When ctx ends first it returns the cause.
-func (p *Pool) Acquire(ctx context.Context) (Slot, error) {
+func (p *Pool) Acquire(ctx context.Context) (Slot, error) { return p.AcquireFor(ctx, nil) }
+
+// AcquireFor is Acquire for a request that holds memory while it waits.
+func (p *Pool) AcquireFor(ctx context.Context, request Request) (Slot, error) {
 	if p.set.lender == nil || p.Config().Limit == 0 {
-		return p.AcquireOwn(ctx)
+		return p.wait(ctx, 0, request)
 	}
 	arrival := time.Now()
-	switch loan, err := p.set.lender.Borrow(ctx, p.follower.key); {
+	unweigh, err := p.weigh(request) // the place in the queue is the owner's, and the memory this gateway's
+	if err != nil {
+		return Slot{}, err
+	}
+	loan, err := p.set.lender.Borrow(ctx, p.follower.key)
+	switch unweigh(); {
 	case err != nil:
 		return Slot{}, err
 	case loan != nil:
 		return p.borrowed(loan, arrival)
 	}
-	return p.AcquireOwn(ctx)
+	return p.wait(ctx, 0, request)
 }
 
 // borrowed counts a loan against its instance, in case the queue passes to this gateway. The owner

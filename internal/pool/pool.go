@@ -68,6 +68,8 @@ type Pool struct {
 	changed  func()
 	config   atomic.Pointer[Config] // written under mu
 
+	requests, queuedBytes atomic.Int64 // its parts of the set's
+
 	mu      sync.Mutex
 	members []*member // in routing, oldest first; a draining one has left
 	queue   list.List // of *waiter; at most MaxQueue

@@ -23,8 +23,10 @@ const packedLimit = 3
 
 // The errors of Acquire.
 var (
-	// ErrFull means that MaxQueue requests are waiting already.
+	// ErrFull means that MaxQueue requests are waiting already, or the revision's share of MaxQueuedBytes.
 	ErrFull = errors.New("too many requests are waiting")
+	// ErrCrowded comes from Enter, and means that the revision has its share of the requests under way.
+	ErrCrowded = errors.New("too many requests are under way")
 	// ErrFailed means that every instance has failed and waits for its next try.
 	ErrFailed = errors.New("the revision is failing to start")
 	// ErrClosed means that the revision is gone.
@@ -121,14 +123,24 @@ type waiter struct {
 }
 
 // AcquireOwn is Acquire from this pool's own queue.
-func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) { return p.AcquireWithin(ctx, 0) }
+func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) { return p.wait(ctx, 0, nil) }
 
 // AcquireWithin is AcquireOwn with a bound on the wait, unless that is 0.
 func (p *Pool) AcquireWithin(ctx context.Context, patience time.Duration) (Slot, error) {
+	return p.wait(ctx, patience, nil)
+}
+
+func (p *Pool) wait(ctx context.Context, patience time.Duration, request Request) (Slot, error) {
 	m, place, err := p.arrive()
 	if place == nil {
 		return Slot{pool: p, member: m}, err
 	}
+	unweigh, err := p.weigh(request)
+	if err != nil {
+		p.withdraw(place)
+		return Slot{}, err
+	}
+	defer unweigh()
 	if patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, patience)
@@ -139,16 +151,21 @@ func (p *Pool) AcquireWithin(ctx context.Context, patience time.Duration) (Slot,
 	case <-w.done:
 		return Slot{Start: w.start, pool: p, member: w.member}, w.err
 	case <-ctx.Done():
+		p.withdraw(place)
+		return Slot{}, context.Cause(ctx)
 	}
+}
+
+// withdraw takes a request out of the queue, or gives back the slot that it has just got.
+func (p *Pool) withdraw(place *list.Element) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.measure()
 	p.queue.Remove(place)
-	if w.member != nil {
+	if w := place.Value.(*waiter); w.member != nil {
 		p.running--
 		p.release(w.member)
 	}
-	return Slot{}, context.Cause(ctx)
 }
 
 // arrive gives a request an instance, a place in the queue or an error.

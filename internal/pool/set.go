@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/socket"
 )
 
 // Key names a revision.
@@ -25,6 +26,8 @@ type Set struct {
 	lender Lender
 	news   chan struct{}
 
+	requests, queuedBytes commons
+
 	mu     sync.RWMutex // taken after a pool's lock, never before
 	pools  map[Key]*Pool
 	active map[*Pool]struct{} // the pools with instances or requests; the others cost no time
@@ -37,6 +40,7 @@ type Set struct {
 func NewSet(limit Room) *Set {
 	s := &Set{pools: map[Key]*Pool{}, active: map[*Pool]struct{}{}, unreported: map[Key]struct{}{}, news: make(chan struct{}, 1)}
 	s.budget.limit, s.budget.changed = limit, make(chan struct{}, 1)
+	s.requests.total, s.queuedBytes.total = int64(socket.Capacity()), MaxQueuedBytes
 	s.closing, s.startClosing = context.WithCancel(context.Background())
 	s.killing, s.startKilling = context.WithCancel(context.Background())
 	s.tasks.Go(s.clock)
