@@ -23,7 +23,7 @@ var (
 	errCallTimeout = errors.New("timeout exceeded")
 )
 
-// A clock holds a request to its revision's timeouts, with one timer.
+// A clock holds a request to its revision's timeouts, and its client to a pace, with one timer.
 type clock struct {
 	// wanted ends when the client leaves or the time is up.
 	wanted latch
@@ -36,6 +36,9 @@ type clock struct {
 	config *pool.Config
 	// onClient counts the reads from the client and the writes to it that are under way.
 	onClient atomic.Int32
+	// While the upload is a stream, its read is no wait for the client: pauses are part of the protocol.
+	uploading, stream atomic.Bool
+	moved             atomic.Int64 // bytes of both bodies
 
 	mu         sync.Mutex
 	unlink     func() bool // nil until the client is watched
@@ -48,6 +51,8 @@ type clock struct {
 	stopped    bool
 	timedOut   bool
 	clientLate bool
+	pace       pace
+	clientSlow bool // the request has been cut for it
 }
 
 func startClock(w http.ResponseWriter, r *http.Request, config *pool.Config) *clock {
@@ -115,6 +120,9 @@ func (c *clock) untilCheck(now time.Time) time.Duration {
 	if c.unlink == nil {
 		return min(left, c.began.Add(watchAfter).Sub(now))
 	}
+	if c.pace.patience > 0 {
+		return min(left, c.pace.patience/looks)
+	}
 	return left
 }
 
@@ -126,18 +134,35 @@ func (c *clock) check() {
 	}
 	if c.unlink == nil {
 		c.unlink = context.AfterFunc(c.client, c.wanted.end)
+		// With a longer idle timeout the revision says that long pauses are in order.
+		if from := connectionOf(c.client); from != nil && c.config.IdleTimeout <= from.owner.patience {
+			c.pace.patience = from.owner.patience
+		}
 	}
-	if left := time.Until(c.deadline()); left > 0 {
-		c.timer.Reset(left)
+	now := time.Now()
+	switch {
+	case !now.Before(c.deadline()):
+		c.timedOut, c.clientLate = true, c.onClient.Load() > 0
+	case c.pace.tooSlow(now, c.waitsForClient(), c.moved.Load()):
+		c.stopped, c.clientSlow = true, true
+	default:
+		c.timer.Reset(c.untilCheck(now))
 		return
 	}
-	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(lastWords))
-	c.timedOut, c.clientLate = true, c.onClient.Load() > 0
+	_ = http.NewResponseController(c.w).SetWriteDeadline(now.Add(lastWords))
 	c.cancel()
 }
 
+func (c *clock) waitsForClient() bool {
+	if c.stream.Load() && c.uploading.Load() {
+		return c.onClient.Load() > 1
+	}
+	return c.onClient.Load() > 0
+}
+
 // progress notes that bytes have moved, from the program if answer is set.
-func (c *clock) progress(answer bool) {
+func (c *clock) progress(bytes int, answer bool) {
+	c.moved.Add(int64(bytes))
 	if c.config.IdleTimeout == 0 && c.config.ResponseStartTimeout == 0 {
 		return
 	}
@@ -171,6 +196,12 @@ func (c *clock) expired() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.timedOut
+}
+
+func (c *clock) clientWasSlow() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.clientSlow
 }
 
 // clientWasLate reports whether the time ran out while the gateway waited for the client.

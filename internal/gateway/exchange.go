@@ -23,7 +23,11 @@ var redialPauses = [...]time.Duration{
 const (
 	longestClusterPause = 100 * time.Millisecond
 	maxReroutes         = 5
+	// fieldOverhead is about what a header's field takes in memory beside its text.
+	fieldOverhead = 64
 )
+
+const timingHeader, startTiming = "Server-Timing", "rouse-start"
 
 var errDropped = errors.New("the program refused or dropped the connection")
 
@@ -41,12 +45,16 @@ type exchange struct {
 	seen     bool        // a program may have got it
 	start    *pool.Start // the first that it has waited for, if any
 
-	// These are for a sidecar.
-	guards    bool
-	connected func()
+	connected func() // for a sidecar
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
+	if err := p.Enter(); err != nil {
+		g.delivery.unseen(w)
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	defer p.Leave()
 	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), delivery: g.delivery}
 	defer x.clock.finish()
 	if g.rule != nil {
@@ -56,8 +64,9 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
 	// other 1xx responses.
 	x.hints = r.ProtoAtLeast(1, 1) && r.Header["Expect"] == nil
 	x.out = outbound(&x.clock.wanted, r)
-	if g.delivery == nil { // or it has those of the client whose call was stored, if any
-		g.setForwarded(x.out)
+	// A delivery has the forwarded headers of the client whose call was stored, if any.
+	if g.delivery == nil && g.setForwarded(x.out) {
+		connectionOf(r.Context()).isProxy()
 	}
 	if r.ContentLength != 0 {
 		x.upload = startUpload(w, r, x.clock, leftoverBytes)
@@ -99,11 +108,25 @@ func (x *exchange) try() error {
 	if err := x.clock.wanted.Err(); err != nil {
 		return err
 	}
-	slot, err := x.pool.Acquire(&x.clock.wanted)
+	slot, err := x.pool.AcquireFor(&x.clock.wanted, x)
 	if err != nil {
 		return err
 	}
 	return x.use(slot)
+}
+
+// Weight implements pool.Request.
+func (x *exchange) Weight() int64 {
+	size := len(x.out.Method) + len(x.out.Host) + len(x.out.URL.Path) + len(x.out.URL.RawPath) + len(x.out.URL.RawQuery)
+	for _, fields := range []http.Header{x.out.Header, x.out.Trailer} {
+		for name, values := range fields {
+			size += len(name) + fieldOverhead*max(1, len(values))
+			for _, value := range values {
+				size += len(value)
+			}
+		}
+	}
+	return int64(size) + x.upload.buffered()
 }
 
 // use releases the slot.
@@ -133,15 +156,13 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
-	if x.guards { // or the program could have a request repeated
-		delete(res.Header, upstream.RefusalHeader)
+	if status = res.StatusCode; status != http.StatusSwitchingProtocols {
+		dropHopByHop(res.Header)
 	}
-	if x.delivery != nil {
-		delete(res.Header, unseenHeader)
-	}
+	dropOwn(res.Header) // or the program could, for one, have a request repeated
 	x.noteStart(res.Header)
 	x.cors.Overrule(res.Header)
-	if status = res.StatusCode; status == http.StatusSwitchingProtocols {
+	if status == http.StatusSwitchingProtocols {
 		return x.tunnel(res)
 	}
 	x.relay(res)
@@ -166,15 +187,18 @@ func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err erro
 
 func (x *exchange) noteStart(response http.Header) {
 	if x.start != nil {
-		response.Add("Server-Timing", fmt.Sprintf("rouse-start;dur=%.1f;desc=%s", x.start.Wait.Seconds()*1000, x.start.From))
+		response.Add(timingHeader, fmt.Sprintf("%s;dur=%.1f;desc=%s", startTiming, x.start.Wait.Seconds()*1000, x.start.From))
 	}
 }
 
 func (x *exchange) inform(code int, header http.Header) {
 	dropHopByHop(header)
+	dropOwn(header)
 	x.cors.Overrule(header)
 	maps.Copy(x.w.Header(), header)
+	x.clock.onClient.Add(1)
 	x.w.WriteHeader(code)
+	x.clock.onClient.Add(-1)
 	for name := range header {
 		delete(x.w.Header(), name)
 	}
@@ -189,6 +213,8 @@ func (x *exchange) fail(err error) {
 		x.delivery.unseen(x.w)
 	}
 	switch {
+	case x.clock.clientWasSlow():
+		http.Error(x.w, errTooSlow.Error(), http.StatusRequestTimeout)
 	case x.clock.callExpired():
 		http.Error(x.w, errCallTimeout.Error(), http.StatusRequestTimeout)
 	case x.clock.expired():

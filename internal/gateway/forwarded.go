@@ -23,7 +23,7 @@ func (g *Gateway) peerOf(r *http.Request) (peer string, trusted bool) {
 }
 
 // setForwarded says who the client is. What the request says of that is believed only of a trusted proxy.
-func (g *Gateway) setForwarded(r *http.Request) {
+func (g *Gateway) setForwarded(r *http.Request) (trusted bool) {
 	peer, trusted := g.peerOf(r)
 	scheme := "http"
 	if r.TLS != nil {
@@ -46,6 +46,7 @@ func (g *Gateway) setForwarded(r *http.Request) {
 	for i, name := range forwardedHeaders {
 		r.Header[name] = values[i : i+1 : i+1]
 	}
+	return trusted
 }
 
 // listed returns the last entries of X-Forwarded-For, which are the nearest proxies' own.

@@ -17,7 +17,7 @@ const handOver = 50 * time.Millisecond
 // Guard is a sidecar's half of the hop: it passes a gateway's request to the one instance of a pool,
 // with its headers as they are. If it returns a refusal, the program has seen nothing and the caller answers.
 func Guard(w http.ResponseWriter, r *http.Request, p *pool.Pool) upstream.Refusal {
-	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), hints: true, guards: true}
+	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), hints: true}
 	defer x.clock.finish()
 	slot, err := p.AcquireWithin(&x.clock.wanted, handOver)
 	if err != nil {

@@ -87,10 +87,13 @@ func upgradeOf(header http.Header) string {
 	return header.Get("Upgrade")
 }
 
+// dropHopByHop does not let Connection name a header that the gateway has set.
 func dropHopByHop(header http.Header) {
 	for _, line := range header["Connection"] {
 		for name := range strings.SplitSeq(line, ",") {
-			header.Del(textproto.TrimString(name))
+			if name = textproto.TrimString(name); !isAmong(platformHeaders, name) {
+				header.Del(name)
+			}
 		}
 	}
 	for name := range header {

@@ -18,16 +18,16 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // relay sends the program's response on to the client as it comes.
 func (x *exchange) relay(res *http.Response) {
-	x.clock.progress(true)
+	x.clock.progress(0, true)
+	x.clock.stream.Store(true)
 	header := x.w.Header()
-	dropHopByHop(res.Header)
 	for name, values := range res.Header {
 		header[name] = append(values, header[name]...)
 	}
 	if _, ok := header["Content-Type"]; !ok {
 		header["Content-Type"] = nil // or net/http guesses one
 	}
-	if len(res.Trailer) > 0 {
+	if dropOwn(res.Trailer); len(res.Trailer) > 0 {
 		delete(header, "Content-Length") // HTTP/2 may have both; HTTP/1.1 would drop the trailers
 		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", ")}
 	}
@@ -37,7 +37,7 @@ func (x *exchange) relay(res *http.Response) {
 		x.cutShort(res)
 		return
 	}
-	if len(res.Trailer) > 0 {
+	if dropOwn(res.Trailer); len(res.Trailer) > 0 {
 		_ = http.NewResponseController(x.w).Flush() // commits HTTP/1.1 to chunks, which trailers need
 		for name, values := range res.Trailer {
 			delete(header, name)
@@ -69,7 +69,7 @@ func (x *exchange) copyBody(res *http.Response) error {
 			if _, err := x.w.Write(buffer[:n]); err != nil {
 				return err
 			}
-			x.clock.progress(true)
+			x.clock.progress(n, true)
 		}
 		if readErr == io.EOF {
 			return nil

@@ -1,45 +1,87 @@
 package gateway
 
 import (
+	"context"
 	"log"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
+
+	"rouse.dev/rouse/internal/socket"
 )
 
 const (
-	headerTimeout  = 30 * time.Second
 	maxHeaderBytes = 64 << 10
 	// keepAlive is longer than the idle time of common load balancers, so that they close first.
 	keepAlive = 11 * time.Minute
+	// clientPatience is how long a client may keep the gateway waiting: for a handshake, for a header, and
+	// for each leastProgress of a body.
+	clientPatience = 30 * time.Second
+	// An HTTP/2 connection has room for the unread bodies of all of its streams, or those that wait for a
+	// slot would stall those that have one.
+	maxStreams, streamWindow = 250, 256 << 10
 )
+
+// allConnections is one for all servers, as they draw on one process's descriptors.
+var allConnections = sync.OnceValue(func() *connections { return newConnections(socket.Capacity(), clientPatience) })
 
 // Server returns a server for the gateway that speaks HTTP/1.1 and HTTP/2, with TLS or without.
 func (g *Gateway) Server() *http.Server { return NewServer(g) }
 
-// NewServer is Server for a handler that stands before a gateway.
-func NewServer(handler http.Handler) *http.Server {
+// NewServer is Server for a handler that stands before a gateway. Whoever replaces its ConnState does
+// without the limits on connections.
+func NewServer(handler http.Handler) *http.Server { return newServer(handler, allConnections()) }
+
+func newServer(handler http.Handler, open *connections) *http.Server {
+	if g, ok := handler.(*Gateway); ok {
+		handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			g.dropForged(r)
+			g.ServeHTTP(w, r)
+		})
+	}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           handler,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if c := connectionOf(r.Context()); c != nil {
+				c.begin()
+				defer c.end()
+			}
+			handler.ServeHTTP(w, r)
+		}),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, originKey{}, origin{open, conn})
+		},
+		ConnState:         open.observe,
 		Protocols:         protocols,
-		ReadHeaderTimeout: headerTimeout,
+		ReadHeaderTimeout: open.patience,
 		IdleTimeout:       keepAlive,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          log.New(serverLog{}, "", 0),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: maxStreams * streamWindow,
+			// HTTP/2 has no timeout for a header, but a client that is in the middle of one cannot answer a ping.
+			SendPingTimeout: 2 * open.patience, PingTimeout: 2 * open.patience, WriteByteTimeout: open.patience,
+		},
+		ErrorLog: log.New(serverLog{}, "", 0),
 	}
 }
 
-// serverLog leaves out failed handshakes, with which anyone could fill the log.
+// serverLog leaves out the faults of clients, with which anyone could fill the log.
 type serverLog struct{}
 
 func (serverLog) Write(line []byte) (int, error) {
-	if text := strings.TrimSpace(string(line)); !strings.HasPrefix(text, "http: TLS handshake error") {
-		slog.Warn(text)
+	text := strings.TrimSpace(string(line))
+	for _, prefix := range []string{"http: TLS handshake error", "http2: server", "http2: received GOAWAY", "timeout waiting for"} {
+		if strings.HasPrefix(text, prefix) {
+			return len(line), nil
+		}
 	}
+	slog.Warn(text)
 	return len(line), nil
 }

@@ -129,7 +129,7 @@ func TestWhenTheClockRunsOut(t *testing.T) {
 			clock := startClock(httptest.NewRecorder(), new(http.Request), config)
 			defer clock.finish()
 			for _, e := range c.events {
-				time.AfterFunc(e.at, func() { clock.progress(e.answer) })
+				time.AfterFunc(e.at, func() { clock.progress(1, e.answer) })
 			}
 			if <-clock.wanted.Done(); time.Since(began) != c.want || !clock.expired() {
 				t.Errorf("%s: ran out after %v of fake time, want %v", name, time.Since(began), c.want)

@@ -34,6 +34,8 @@ type upload struct {
 
 func startUpload(w http.ResponseWriter, in *http.Request, c *clock, leftover int64) *upload {
 	_ = http.NewResponseController(w).EnableFullDuplex()
+	c.stream.Store(c.config.H2C && in.ProtoMajor == 2 && isGRPC(in.Header))
+	dropForgedTrailers(in.Trailer) // those that are announced
 	return &upload{w: w, in: in, clock: c, leftover: leftover}
 }
 
@@ -47,10 +49,14 @@ func (u *upload) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	u.started.Store(true)
+	u.clock.uploading.Store(true)
 	u.clock.onClient.Add(1)
 	n, err := u.in.Body.Read(p)
 	u.clock.onClient.Add(-1)
-	u.clock.progress(false)
+	u.clock.uploading.Store(false)
+	if u.clock.progress(n, false); err == io.EOF {
+		dropForgedTrailers(u.in.Trailer) // which have come just now
+	}
 	u.ended.Store(err == io.EOF)
 	u.failed.Store(err != nil && err != io.EOF)
 	return n, err
@@ -61,6 +67,17 @@ func (u *upload) Close() error { return nil }
 
 func (u *upload) begun() bool  { return u != nil && u.started.Load() }
 func (u *upload) broken() bool { return u != nil && u.failed.Load() }
+
+// buffered returns the most of the body that the server holds while nobody reads it. That of HTTP/1.1 stays in the socket.
+func (u *upload) buffered() int64 {
+	switch {
+	case u == nil || u.in.ProtoMajor != 2:
+		return 0
+	case u.in.ContentLength < 0:
+		return streamWindow
+	}
+	return min(u.in.ContentLength, streamWindow)
+}
 
 // finish takes the body back before the handler returns. In full duplex, net/http leaves an
 // HTTP/1.1 connection in order only if the body was read to its end.
