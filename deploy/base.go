@@ -6,3 +6,8 @@ import "embed"
 //
 //go:embed kustomization.yaml crds/*.yaml platform/*.yaml s3/*.yaml nats/*.yaml
 var Base embed.FS
+
+// UserRoles adds Rouse's kinds to the roles view, edit and admin, on a cluster and on one machine.
+//
+//go:embed platform/user-rbac.yaml
+var UserRoles []byte

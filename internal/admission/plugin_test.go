@@ -227,7 +227,6 @@ func TestFieldsThatOneMachineIgnoresWarnOnce(t *testing.T) {
 		{withPod("priorityClassName: a"), podPath + ".priorityClassName"},
 		{withPod("schedulerName: a"), podPath + ".schedulerName"},
 		{withPod("runtimeClassName: a"), podPath + ".runtimeClassName"},
-		{withPod("serviceAccountName: a"), podPath + ".serviceAccountName"},
 		{withPod("shareProcessNamespace: true"), podPath + ".shareProcessNamespace"},
 		{withPod("hostNetwork: true"), podPath + ".hostNetwork"},
 		{withPod("idleTimeoutSeconds: -1"), podPath + ".idleTimeoutSeconds"},

@@ -31,7 +31,6 @@ var unhonoured = map[string]string{
 	"pod.priorityClassName":         noScheduler,
 	"pod.schedulerName":             noScheduler,
 	"pod.runtimeClassName":          "every instance uses the same container runtime",
-	"pod.serviceAccountName":        "it is only the subject of projected tokens; name pull secrets in imagePullSecrets",
 	"pod.shareProcessNamespace":     "every container has its own process namespace",
 	"pod.hostIPC":                   ownNamespace,
 	"pod.hostPID":                   ownNamespace,

@@ -12,12 +12,14 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kube-aggregator/pkg/apis/apiregistration"
+
+	"rouse.dev/rouse/internal/apiserver/rbac"
 )
 
 // permanentNamespaces always exist. The second holds the platform's settings.
 var permanentNamespaces = []string{metav1.NamespaceDefault, "knative-serving"}
 
-func newAdmission(client kubernetes.Interface, shared informers.SharedInformerFactory, extra admission.Interface) (admission.Interface, error) {
+func newAdmission(client kubernetes.Interface, shared informers.SharedInformerFactory, roles *rbac.Authorizer, extra admission.Interface) (admission.Interface, error) {
 	namespaces, err := lifecycle.NewLifecycle(sets.New(permanentNamespaces...))
 	if err != nil {
 		return nil, err
@@ -26,6 +28,7 @@ func newAdmission(client kubernetes.Interface, shared informers.SharedInformerFa
 	namespaces.SetExternalKubeInformerFactory(shared)
 	plugins := []admission.Interface{
 		namespaces,
+		roles.NoEscalation(client),
 		untracked{admission.NewHandler(admission.Create)},
 		localOnly{admission.NewHandler(admission.Create, admission.Update)},
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -21,14 +22,16 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+
+	"rouse.dev/rouse/internal/apiserver/pki"
+	"rouse.dev/rouse/internal/apiserver/rbac"
 )
 
 // bootstrapLimit turns a start that would never end into an error that says what it waited for.
 const bootstrapLimit = 2 * time.Minute
 
 // bootstrap creates what must always exist, and waits until clients can find and use it.
-// known is the server's own view of the CRDs.
-func bootstrap(ctx context.Context, config *rest.Config, known crdlisters.CustomResourceDefinitionLister, crds []*apiextensionsv1.CustomResourceDefinition) error {
+func bootstrap(ctx context.Context, config *rest.Config, servers *chain, opts Options) error {
 	ctx, cancel := context.WithTimeout(ctx, bootstrapLimit)
 	defer cancel()
 	connection, err := rest.HTTPClientFor(config)
@@ -49,9 +52,11 @@ func bootstrap(ctx context.Context, config *rest.Config, known crdlisters.Custom
 		}
 	}
 	var group errgroup.Group
-	for _, crd := range crds {
+	group.Go(func() error { return rbac.Install(ctx, servers.client.RbacV1(), opts.Roles) })
+	group.Go(func() error { return checkSealed(ctx, core, opts.Dir) })
+	for _, crd := range opts.CRDs {
 		group.Go(func() error {
-			if err := installCRD(ctx, extensions.CustomResourceDefinitions(), known, crd); err != nil {
+			if err := installCRD(ctx, extensions.CustomResourceDefinitions(), servers.crds.Lister(), crd); err != nil {
 				return fmt.Errorf("installing %s: %w", crd.Name, err)
 			}
 			return nil
@@ -60,9 +65,19 @@ func bootstrap(ctx context.Context, config *rest.Config, known crdlisters.Custom
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return until(ctx, func() error { return published(ctx, finder, crds) })
+	servers.informers.WaitForCacheSync(ctx.Done())
+	return until(ctx, func() error { return published(ctx, finder, opts.CRDs) })
 }
 
+// checkSealed makes a wrong key an error at the start. The controllers would wait for the Secrets for ever.
+func checkSealed(ctx context.Context, core coreclient.SecretsGetter, dir string) error {
+	if _, err := core.Secrets("").List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsInternalError(err) {
+		return fmt.Errorf("cannot read the Secrets (%w); restore %s from a backup", err, pki.SealerFile(filepath.Join(dir, "pki")))
+	}
+	return nil
+}
+
+// installCRD takes the server's own view of the CRDs as known.
 func installCRD(ctx context.Context, client crdclient.CustomResourceDefinitionInterface, known crdlisters.CustomResourceDefinitionLister, want *apiextensionsv1.CustomResourceDefinition) error {
 	want = want.DeepCopy()
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(want)
@@ -130,7 +145,10 @@ func published(ctx context.Context, finder *discovery.DiscoveryClient, crds []*a
 				found = append(found, list.GroupVersion+"/"+resource.Name)
 			}
 		}
-		wanted := []string{apiextensionsv1.SchemeGroupVersion.String() + "/customresourcedefinitions"}
+		wanted := []string{
+			apiextensionsv1.SchemeGroupVersion.String() + "/customresourcedefinitions", "rbac.authorization.k8s.io/v1/roles",
+			"authentication.k8s.io/v1/tokenreviews", "authorization.k8s.io/v1/subjectaccessreviews",
+		}
 		for _, crd := range crds {
 			for _, gv := range servedVersions(crd) {
 				wanted = append(wanted, gv.String()+"/"+crd.Spec.Names.Plural)

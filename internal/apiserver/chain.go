@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -31,9 +32,11 @@ import (
 	aggregatoropenapi "k8s.io/kube-aggregator/pkg/generated/openapi"
 	"k8s.io/kube-openapi/pkg/common"
 
+	"rouse.dev/rouse/internal/apiserver/audit"
 	"rouse.dev/rouse/internal/apiserver/corekinds"
 	coreopenapi "rouse.dev/rouse/internal/apiserver/corekinds/openapi"
 	"rouse.dev/rouse/internal/apiserver/etcd"
+	"rouse.dev/rouse/internal/apiserver/pki"
 	"rouse.dev/rouse/internal/pods"
 )
 
@@ -41,6 +44,8 @@ import (
 type chain struct {
 	run            func(context.Context) error
 	registerGroups func(context.Context) error
+	client         kubernetes.Interface
+	informers      informers.SharedInformerFactory
 	crds           crdinformers.CustomResourceDefinitionInformer
 }
 
@@ -49,17 +54,30 @@ func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*c
 	if err != nil {
 		return nil, err
 	}
+	client, err := kubernetes.NewForConfig(base.LoopbackClientConfig)
+	if err != nil {
+		return nil, err
+	}
+	base.SharedInformerFactory = informers.NewSharedInformerFactory(client, 0)
+	access := guard(base, client, opts.Tokens)
+	if base.AdmissionControl, err = newAdmission(client, base.SharedInformerFactory, access.Roles, opts.Admission); err != nil {
+		return nil, err
+	}
+	sealer, err := pki.OpenSealer(filepath.Join(opts.Dir, "pki"))
+	if err != nil {
+		return nil, err
+	}
 	door.install(&base.Config)
 	derive := func(codecs serializer.CodecFactory, stored runtime.Codec) *genericapiserver.RecommendedConfig {
 		cfg := *base
 		cfg.Serializer = codecs
-		cfg.RESTOptionsGetter = db.Storage(stored)
+		cfg.RESTOptionsGetter = db.Storage(stored, sealer)
 		return &cfg
 	}
 
 	crdConfig := extensions.Config{
 		GenericConfig: derive(extensions.Codecs, extensions.Codecs.LegacyCodec(apiextensionsv1.SchemeGroupVersion)),
-		ExtraConfig:   extensions.ExtraConfig{CRDRESTOptionsGetter: db.Storage(unstructured.UnstructuredJSONScheme), MasterCount: 1},
+		ExtraConfig:   extensions.ExtraConfig{CRDRESTOptionsGetter: db.Storage(unstructured.UnstructuredJSONScheme, sealer), MasterCount: 1},
 	}
 	crdConfig.GenericConfig.MergedResourceConfig = extensions.DefaultAPIResourceConfigSource()
 	crdServer, err := crdConfig.Complete().New(genericapiserver.NewEmptyDelegate())
@@ -72,7 +90,7 @@ func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*c
 	if err != nil {
 		return nil, err
 	}
-	if err := corekinds.Install(coreServer, coreConfig.RESTOptionsGetter, cmp.Or(opts.Pods, pods.NewView(nil))); err != nil {
+	if err := corekinds.Install(coreServer, coreConfig.RESTOptionsGetter, cmp.Or(opts.Pods, pods.NewView(nil)), access); err != nil {
 		return nil, err
 	}
 
@@ -88,7 +106,7 @@ func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*c
 	}
 	front.GenericAPIServer.ShutdownTimeout = time.Second // Reached only if a handler ignores the cut.
 
-	c := &chain{crds: crdServer.Informers.Apiextensions().V1().CustomResourceDefinitions()}
+	c := &chain{client: client, informers: base.SharedInformerFactory, crds: crdServer.Informers.Apiextensions().V1().CustomResourceDefinitions()}
 	if c.registerGroups, err = newGroupRegistrar(front, c.crds); err != nil {
 		return nil, err
 	}
@@ -117,13 +135,9 @@ func baseConfig(opts Options, creds *credentials) (*genericapiserver.Recommended
 	cfg.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(definitions, namer)
 	cfg.OpenAPIConfig.Info.Title, cfg.OpenAPIV3Config.Info.Title = "Rouse", "Rouse"
 
-	client, err := kubernetes.NewForConfig(cfg.LoopbackClientConfig)
-	if err != nil {
-		return nil, err
-	}
-	cfg.SharedInformerFactory = informers.NewSharedInformerFactory(client, 0)
-	cfg.AdmissionControl, err = newAdmission(client, cfg.SharedInformerFactory, opts.Admission)
-	return cfg, err
+	log := audit.New(filepath.Join(opts.Dir, "audit"), ControllerUser)
+	cfg.AuditBackend, cfg.AuditPolicyRuleEvaluator = log, log
+	return cfg, nil
 }
 
 func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {

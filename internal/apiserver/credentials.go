@@ -2,16 +2,21 @@ package apiserver
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
 
-	"k8s.io/apiserver/pkg/authentication/request/x509"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/rest"
@@ -22,70 +27,98 @@ import (
 	"rouse.dev/rouse/internal/datadir"
 )
 
+// The server's certificate and the administrator's last for certificateLife, and are replaced after renewal.
+const certificateLife, renewal = 365 * 24 * time.Hour, 30 * 24 * time.Hour
+
+// insideNames are what programs in a cluster call the API.
+var insideNames = []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"}
+
 // credentials are the certificates of one run of the server.
 type credentials struct {
-	address                    netip.AddrPort // what clients on this machine dial
-	ca                         []byte
-	serving, admin, controller pki.Pair
+	dir        string
+	address    netip.AddrPort // what clients on this machine dial
+	public     string         // and those elsewhere, as HOST:PORT
+	hosts      []string
+	authority  *pki.Authority
+	controller pki.Pair // never leaves the process, and so need not expire
+
+	mu             sync.Mutex
+	serving, admin pki.Pair
+	issued         time.Time
+	unpublished    bool // the kubeconfig has yet to get admin
 }
 
-func newCredentials(dir string, listening net.Addr) (*credentials, error) {
-	address, err := netip.ParseAddrPort(listening.String())
+func newCredentials(opts Options) (*credentials, error) {
+	address, err := netip.ParseAddrPort(opts.Listener.Addr().String())
 	if err != nil {
 		return nil, fmt.Errorf("the listener has no TCP address: %w", err)
 	}
-	hosts := []string{"localhost", "127.0.0.1", "::1"}
+	c := &credentials{dir: opts.Dir, address: address, hosts: slices.Concat(opts.Names, []string{"localhost", "127.0.0.1", "::1"})}
 	if address.Addr().IsUnspecified() {
 		// Go's wildcard listeners take IPv4 as well, whichever way they were spelled.
-		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+		c.address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
 		own, err := net.InterfaceAddrs()
 		if err != nil {
 			return nil, err
 		}
 		for _, a := range own {
 			if network, ok := a.(*net.IPNet); ok {
-				hosts = append(hosts, network.IP.String())
+				c.hosts = append(c.hosts, network.IP.String())
 			}
 		}
 	} else {
-		hosts = append(hosts, address.Addr().WithZone("").String())
+		c.hosts = append(c.hosts, address.Addr().WithZone("").String())
 	}
-
-	authority, err := pki.Open(filepath.Join(dir, "pki"))
-	if err != nil {
+	if opts.Inside.IsValid() {
+		c.hosts = slices.Concat(c.hosts, insideNames, []string{opts.Inside.String()})
+	}
+	if c.public = c.address.String(); len(opts.Names) > 0 {
+		c.public = net.JoinHostPort(opts.Names[0], strconv.Itoa(int(address.Port())))
+	}
+	if c.authority, err = pki.Open(filepath.Join(opts.Dir, "pki")); err != nil {
 		return nil, err
 	}
-	c := &credentials{address: address, ca: authority.Cert()}
-	if c.serving, err = authority.Server(hosts...); err != nil {
-		return nil, err
-	}
-	if c.admin, err = authority.Client("admin", user.SystemPrivilegedGroup); err != nil {
-		return nil, err
-	}
-	c.controller, err = authority.Client(ControllerUser, user.SystemPrivilegedGroup)
-	return c, err
+	c.controller, err = c.authority.Client(c.authority.Expires(), ControllerUser, user.SystemPrivilegedGroup)
+	return c, errors.Join(err, c.issueLocked())
 }
 
-// secure makes cfg serve TLS on listener, to holders of a certificate in system:masters alone.
+func (c *credentials) issueLocked() error {
+	now := time.Now().Round(0) // by the wall clock, which may be set years forward after a start
+	serving, servingErr := c.authority.Server(now.Add(certificateLife), c.hosts...)
+	admin, err := c.authority.Client(now.Add(certificateLife), "admin", user.SystemPrivilegedGroup)
+	if err = errors.Join(servingErr, err); err == nil {
+		c.serving, c.admin, c.issued = serving, admin, now
+	}
+	return err
+}
+
+// CurrentCertKeyContent is called once a minute, and so also renews what is due.
+func (c *credentials) CurrentCertKeyContent() (cert, key []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.issued) >= renewal && c.issueLocked() == nil {
+		c.unpublished = true
+	}
+	if c.unpublished {
+		c.unpublished = c.writeKubeconfigLocked() != nil
+	}
+	return c.serving.Cert, c.serving.Key
+}
+
+func (*credentials) Name() string                             { return "serving" }
+func (*credentials) AddListener(dynamiccertificates.Listener) {}
+
+// secure makes cfg serve TLS on listener, and ask clients for a certificate.
 func (c *credentials) secure(cfg *genericapiserver.Config, listener net.Listener) error {
-	serving, err := dynamiccertificates.NewStaticCertKeyContent("serving", c.serving.Cert, c.serving.Key)
-	if err != nil {
-		return err
-	}
-	clients, err := dynamiccertificates.NewStaticCAContent("clients", c.ca)
-	if err != nil {
-		return err
-	}
+	clients, err := dynamiccertificates.NewStaticCAContent("clients", c.authority.Cert())
 	cfg.SecureServing = &genericapiserver.SecureServingInfo{
-		Listener: listener, Cert: serving, ClientCA: clients,
+		Listener: listener, Cert: c, ClientCA: clients,
 
 		HTTP2MaxStreamsPerConnection: 1000, MinTLSVersion: tls.VersionTLS12,
 	}
-	cfg.ExternalAddress = c.address.String()
+	cfg.ExternalAddress = c.public
 	cfg.LoopbackClientConfig = c.controllerConfig()
-	cfg.Authentication.Authenticator = x509.NewDynamic(clients.VerifyOptions, x509.CommonNameUserConversion)
-	cfg.Authorization.Authorizer = authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)
-	return nil
+	return err
 }
 
 func (c *credentials) url() string { return "https://" + c.address.String() }
@@ -93,7 +126,7 @@ func (c *credentials) url() string { return "https://" + c.address.String() }
 func (c *credentials) controllerConfig() *rest.Config {
 	return &rest.Config{
 		Host:               c.url(),
-		TLSClientConfig:    rest.TLSClientConfig{CAData: c.ca, CertData: c.controller.Cert, KeyData: c.controller.Key},
+		TLSClientConfig:    rest.TLSClientConfig{CAData: c.authority.Cert(), CertData: c.controller.Cert, KeyData: c.controller.Key},
 		QPS:                -1,
 		DisableCompression: true,
 		// The server is in this process, whatever HTTPS_PROXY says.
@@ -101,9 +134,22 @@ func (c *credentials) controllerConfig() *rest.Config {
 	}
 }
 
-func (c *credentials) writeKubeconfig(dir string) error {
+// publish writes the administrator's kubeconfig. If that fails, as on a full disk, one of an earlier start serves meanwhile.
+func (c *credentials) publish() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := c.writeKubeconfigLocked()
+	if _, absent := os.Stat(datadir.Kubeconfig(c.dir)); err == nil || absent != nil {
+		return err
+	}
+	slog.Warn("cannot renew the kubeconfig yet", "error", err)
+	c.unpublished = true
+	return nil
+}
+
+func (c *credentials) writeKubeconfigLocked() error {
 	data, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"rouse": {Server: c.url(), CertificateAuthorityData: c.ca}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"rouse": {Server: c.url(), CertificateAuthorityData: c.authority.Cert()}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {ClientCertificateData: c.admin.Cert, ClientKeyData: c.admin.Key}},
 		Contexts:       map[string]*clientcmdapi.Context{"rouse": {Cluster: "rouse", AuthInfo: "admin", Namespace: "default"}},
 		CurrentContext: "rouse",
@@ -111,5 +157,5 @@ func (c *credentials) writeKubeconfig(dir string) error {
 	if err != nil {
 		return err
 	}
-	return datadir.WriteFile(datadir.Kubeconfig(dir), data)
+	return datadir.WriteFile(datadir.Kubeconfig(c.dir), data)
 }

@@ -18,6 +18,8 @@ import (
 	"k8s.io/kube-aggregator/pkg/controllers/autoregister"
 	openapiv3 "k8s.io/kube-aggregator/pkg/controllers/openapiv3/aggregator"
 	"k8s.io/kube-openapi/pkg/common"
+
+	"rouse.dev/rouse/internal/apiserver/corekinds"
 )
 
 // A client that finds one name in several groups takes the group with the highest priority.
@@ -25,6 +27,8 @@ const (
 	builtInPriority = 18000
 	customPriority  = 1000
 )
+
+var builtInVersions = append([]schema.GroupVersion{{Version: "v1"}, apiextensionsv1.SchemeGroupVersion}, corekinds.Groups...)
 
 // newGroupRegistrar returns a task that keeps an APIService for each group and version served,
 // which is what puts it in the aggregator's list of groups.
@@ -34,8 +38,9 @@ func newGroupRegistrar(front *aggregator.APIAggregator, crds crdinformers.Custom
 		return nil, err
 	}
 	registrar := autoregister.NewAutoRegisterController(front.APIRegistrationInformers.Apiregistration().V1().APIServices(), client)
-	registrar.AddAPIServiceToSync(apiService(schema.GroupVersion{Version: "v1"}, builtInPriority))
-	registrar.AddAPIServiceToSync(apiService(apiextensionsv1.SchemeGroupVersion, builtInPriority))
+	for _, gv := range builtInVersions {
+		registrar.AddAPIServiceToSync(apiService(gv, builtInPriority))
+	}
 
 	registered := sets.New[string]() // An informer calls a handler from one goroutine.
 	resync := func(any) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +18,7 @@ import (
 
 // door stands between authorisation and the API. It holds early clients, hands out the raw
 // handlers' paths, explains why Pods take no writes, is lenient with Kubeless's kinds, and ends
-// long-running requests when the server stops.
+// long-running requests when the server stops or their user loses the right.
 type door struct {
 	handlers map[string]http.Handler
 	running  context.Context
@@ -28,13 +30,13 @@ type door struct {
 func (d *door) install(cfg *genericapiserver.Config) {
 	cfg.LongRunningFunc = d.longRunning
 	cfg.BuildHandlerChainFunc = func(api http.Handler, cfg *genericapiserver.Config) http.Handler {
-		return genericapiserver.DefaultBuildHandlerChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			d.serve(w, r, api)
-		}), cfg)
+		return keepShown(genericapiserver.DefaultBuildHandlerChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			d.serve(w, r, api, cfg)
+		}), cfg))
 	}
 }
 
-func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
+func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler, cfg *genericapiserver.Config) {
 	if caller, _ := request.UserFrom(r.Context()); caller.GetName() != ControllerUser {
 		select {
 		case <-d.open:
@@ -53,15 +55,30 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler) {
 		r.URL.RawQuery = query.Encode()
 	}
 	if d.longRunning(r, info) {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		defer context.AfterFunc(d.running, cancel)()
+		ctx, done := whileEntitled(r, cfg)
+		defer done()
+		defer context.AfterFunc(d.running, done)()
 		r = r.WithContext(ctx)
 	}
 	if raw := d.handler(r.URL.Path); raw != nil {
+		if !plainPath(r.URL, info) {
+			apistatus.Write(w, http.StatusBadRequest, "the path must name a resource, with no empty part, no . or .. and no escaped slash")
+			return
+		}
 		api = raw
 	}
 	api.ServeHTTP(w, r)
+}
+
+// plainPath reports whether a raw handler will take a path for what was authorised. That was done
+// on the decoded path, where a router splits the escaped one.
+func plainPath(u *url.URL, info *request.RequestInfo) bool {
+	const judged = 8 // apis/GROUP/VERSION/namespaces/NAMESPACE/RESOURCE/NAME/SUBRESOURCE
+	parts := strings.SplitN(strings.Trim(u.EscapedPath(), "/"), "/", judged+1)
+	return info.IsResourceRequest && !slices.ContainsFunc(parts[:min(len(parts), judged)], func(escaped string) bool {
+		part, _ := url.PathUnescape(escaped)
+		return part == "" || part == "." || part == ".." || strings.Contains(part, "/")
+	})
 }
 
 func (d *door) longRunning(r *http.Request, info *request.RequestInfo) bool {

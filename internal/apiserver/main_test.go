@@ -28,8 +28,10 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
 
+	"rouse.dev/rouse/deploy"
 	"rouse.dev/rouse/internal/apiserver"
 	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/token"
 )
 
 // The server that most tests share, each in a namespace of its own.
@@ -109,6 +111,8 @@ func options(dir, address string) apiserver.Options {
 		Dir:      dir,
 		Listener: check(net.Listen("tcp", address)),
 		CRDs:     []*apiextensionsv1.CustomResourceDefinition{crd},
+		Tokens:   check(token.Open(filepath.Join(dir, "pki"))),
+		Roles:    deploy.UserRoles,
 		Version:  "v0.1.0+dirty (test)",
 	}
 }

@@ -11,16 +11,21 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"path/filepath"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiserver/pkg/admission"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 
 	"rouse.dev/rouse/internal/apiserver/etcd"
+	"rouse.dev/rouse/internal/apiserver/rbac"
 	"rouse.dev/rouse/internal/pods"
+	"rouse.dev/rouse/internal/token"
 )
 
 // ControllerUser is the name under which clients made from Server.Config act.
@@ -31,10 +36,18 @@ const stopGrace = 200 * time.Millisecond
 
 // Options say what a Server serves, and where.
 type Options struct {
-	// Dir is the data folder, which the caller has locked. The server uses etcd, pki and kubeconfig in it.
+	// Dir is the data folder, which the caller has locked. The server uses etcd, pki, audit and kubeconfig in it.
 	Dir string
 	// Listener is a TCP listener. The server closes it, also when Start fails.
 	Listener net.Listener
+	// Names are what the server is called beside its own addresses. Clients are told the first.
+	Names []string
+	// Inside is the address at which instances reach it, if they do.
+	Inside netip.Addr
+	// Tokens signs and verifies those of service accounts. It may be nil if no client has one.
+	Tokens *token.Issuer
+	// Roles is a manifest of ClusterRoles and ClusterRoleBindings, which are installed beside the built-in ones.
+	Roles []byte
 	// CRDs are created, or brought up to date, before Start returns.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// Admission, if not nil, may change and refuse writes, those made by Start included. It is
@@ -54,6 +67,8 @@ type Server struct {
 	config *rest.Config
 	etcd   *etcd.Member
 	errs   chan error
+
+	accounts corelisters.ServiceAccountLister
 
 	stop    context.CancelFunc // refuses new requests and ends the long-running ones
 	cut     context.CancelFunc // closes every connection
@@ -80,7 +95,7 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	creds, err := newCredentials(opts.Dir, opts.Listener.Addr())
+	creds, err := newCredentials(opts)
 	if err != nil {
 		return err
 	}
@@ -95,7 +110,17 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 		return err
 	}
 
-	for _, task := range []func(context.Context) error{s.etcd.Wait, servers.run, servers.registerGroups} {
+	s.accounts = servers.informers.Core().V1().ServiceAccounts().Lister()
+	clusterRoles := servers.informers.Rbac().V1().ClusterRoles().Informer()
+	aggregate := func(ctx context.Context) error {
+		select {
+		case <-door.open:
+			return rbac.KeepAggregated(ctx, clusterRoles, servers.client.RbacV1().ClusterRoles())
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	for _, task := range []func(context.Context) error{s.etcd.Wait, servers.run, servers.registerGroups, aggregate} {
 		s.tasks.Go(func() {
 			if err := task(running); err != nil && running.Err() == nil {
 				abort(err)
@@ -106,18 +131,24 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 			}
 		})
 	}
-	if err := bootstrap(ctx, s.config, servers.crds.Lister(), opts.CRDs); err != nil {
+	if err := bootstrap(ctx, s.config, servers, opts); err != nil {
 		if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
 			return cause
 		}
 		return err
 	}
 	close(door.open)
-	return creds.writeKubeconfig(opts.Dir)
+	return creds.publish()
 }
 
 // Config returns a new client configuration for ControllerUser, with no rate limit.
 func (s *Server) Config() *rest.Config { return rest.CopyConfig(s.config) }
+
+// Account returns a service account from memory, or nil. The caller must not change it.
+func (s *Server) Account(namespace, name string) *corev1.ServiceAccount {
+	account, _ := s.accounts.ServiceAccounts(namespace).Get(name)
+	return account
+}
 
 // Database returns the file that is mapped into memory until Stop.
 func (s *Server) Database() string { return s.etcd.File() }

@@ -28,36 +28,8 @@ import (
 	"rouse.dev/rouse/internal/datadir"
 )
 
-func TestOnlyMastersGetIn(t *testing.T) {
-	holding := func(pkiDir, group string) *rest.Config {
-		pair := check(check(pki.Open(pkiDir)).Client("someone", group))
-		config := rest.AnonymousClientConfig(admin)
-		config.CertData, config.KeyData = pair.Cert, pair.Key
-		return config
-	}
-	for name, c := range map[string]struct {
-		config *rest.Config
-		want   int
-	}{
-		"anonymous":         {rest.AnonymousClientConfig(admin), http.StatusUnauthorized},
-		"another authority": {holding(t.TempDir(), "system:masters"), http.StatusUnauthorized},
-		"another group":     {holding(filepath.Join(sharedDir, "pki"), "staff"), http.StatusForbidden},
-		"admin":             {admin, http.StatusOK},
-	} {
-		client := check(rest.HTTPClientFor(c.config))
-		for _, path := range []string{"/", "/healthz", "/readyz", "/version", "/metrics", "/apis", "/openapi/v2", "/openapi/v3", "/api/v1/secrets", "/apis/rouse.dev/v1/x"} {
-			response, err := client.Get(admin.Host + path)
-			must(t, err)
-			must(t, response.Body.Close())
-			if response.StatusCode != c.want {
-				t.Errorf("%s: %s gave %d, want %d", name, path, response.StatusCode, c.want)
-			}
-		}
-	}
-}
-
 func TestKeysArePrivate(t *testing.T) {
-	for _, path := range []string{datadir.Kubeconfig(sharedDir), filepath.Join(sharedDir, "pki", "ca.pem"), filepath.Join(sharedDir, "etcd")} {
+	for _, path := range []string{datadir.Kubeconfig(sharedDir), filepath.Join(sharedDir, "pki", "ca.pem"), pki.SealerFile(filepath.Join(sharedDir, "pki")), filepath.Join(sharedDir, "etcd")} {
 		if mode := check(os.Stat(path)).Mode(); mode&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, mode)
 		}
@@ -157,7 +129,7 @@ func TestRestartKeepsDataAndCredentialsAndRewritesOnlyChangedCRDs(t *testing.T) 
 
 func TestStopEndsWatchesAndRawRequests(t *testing.T) {
 	opts := options(t.TempDir(), "127.0.0.1:0")
-	opts.Handlers = map[string]http.Handler{"/follow/": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	opts.Handlers = map[string]http.Handler{"/apis/rouse.dev/v1/follow/": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 		_, _ = io.WriteString(w, "goodbye")
@@ -165,7 +137,7 @@ func TestStopEndsWatchesAndRawRequests(t *testing.T) {
 	s := start(t, opts)
 	config := s.Config()
 	watcher := check(widgetsIn(config, "").Watch(t.Context(), metav1.ListOptions{}))
-	response := check(check(rest.HTTPClientFor(config)).Get(config.Host + "/follow/logs"))
+	response := check(check(rest.HTTPClientFor(config)).Get(config.Host + "/apis/rouse.dev/v1/follow/logs"))
 	silent := check(net.Dial("tcp", opts.Listener.Addr().String()))
 	s.Stop()
 

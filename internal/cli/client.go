@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -132,6 +133,10 @@ func (c *client) explain(err error) error {
 	case errors.As(err, &network):
 		return fmt.Errorf("cannot reach the server at %s, named in %s (%w); start it with `rouse up`, or choose another with --kubeconfig",
 			c.config.Host, c.kubeconfig, network.Err)
+	case errors.As(err, new(x509.HostnameError)):
+		return fmt.Errorf("the server at %s has no certificate for that name (%w); add the name to it with `rouse up --api-name`", c.config.Host, err)
+	case apierrors.IsUnauthorized(err) && c.config.BearerToken != "":
+		return fmt.Errorf("the token in %s has expired, has been revoked, or is another server's; ask for a new kubeconfig", c.kubeconfig)
 	case errors.As(err, &certificate), apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s does not fit the server at %s (%w); give --kubeconfig the file in that server's data folder",
 			c.kubeconfig, c.config.Host, err)

@@ -30,7 +30,10 @@ func newImageLoad() *cobra.Command {
 		Use:   "load FILE",
 		Short: "Send the server an image archive, so that it needs no registry",
 		Long: `Send the server a "docker save" or OCI archive, plain or compressed with gzip or
-zstd, and print the names of its images. A FILE of - is standard input.`,
+zstd, and print the names of its images. A FILE of - is standard input.
+
+Images are shared by all namespaces. A user who is limited to one may load them under
+names that begin with dev.local/NAMESPACE/, given with --name.`,
 		Example: `  rouse image load shop.tar --name dev.local/shop
   docker save dev.local/shop | rouse image load -`,
 		Args: needArgs(1, 1),
@@ -50,12 +53,18 @@ zstd, and print the names of its images. A FILE of - is standard input.`,
 			archive, source = file, args[0]
 		}
 		c.announce("Loading images from " + source)
-		request := c.api.Post().SetHeader("Content-Type", "application/octet-stream").Body(io.NopCloser(archive))
+		path := image.Path
+		if strings.HasPrefix(name, image.OwnPrefix(c.namespace)) {
+			path = image.OwnPath(c.namespace)
+		}
+		request := c.api.Post().AbsPath(path).SetHeader("Content-Type", "application/octet-stream").Body(io.NopCloser(archive))
 		if name != "" {
 			request.Param("name", name)
 		}
 		var loaded image.Listing
-		if err := c.callImages(ctx, request, &loaded); err != nil {
+		if err := c.callImages(ctx, request, &loaded); apierrors.IsForbidden(err) && path == image.Path {
+			return fmt.Errorf("%w; with the role edit in a namespace, add --name %sNAME", err, image.OwnPrefix(c.namespace))
+		} else if err != nil {
 			return err
 		}
 		c.printImageNames(loaded.Items)
@@ -75,7 +84,7 @@ func newImageList() *cobra.Command {
 	format.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
 		var stored image.Listing
-		switch err := c.callImages(ctx, c.api.Get(), &stored); {
+		switch err := c.callImages(ctx, c.api.Get().AbsPath(image.Path), &stored); {
 		case err != nil:
 			return err
 		case format != "":
@@ -112,7 +121,7 @@ func newImagePrune() *cobra.Command {
 	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
 		c.announce("Pruning images")
 		var pruned image.Pruned
-		if err := c.callImages(ctx, c.api.Delete(), &pruned); err != nil {
+		if err := c.callImages(ctx, c.api.Delete().AbsPath(image.Path), &pruned); err != nil {
 			return err
 		}
 		c.printImageNames(pruned.Removed)
@@ -125,7 +134,7 @@ func newImagePrune() *cobra.Command {
 }
 
 func (c *client) callImages(ctx context.Context, request *rest.Request, answer any) error {
-	result := request.AbsPath(image.Path).Do(ctx)
+	result := request.Do(ctx)
 	if err := result.Error(); apierrors.IsNotFound(err) {
 		return fmt.Errorf("the server at %s keeps no images, as only `rouse up` does; push the image to a registry", c.config.Host)
 	} else if err != nil {

@@ -41,6 +41,7 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/token"
 )
 
 // The server that the tests share, each in a namespace of its own.
@@ -72,6 +73,8 @@ func TestMain(m *testing.M) {
 		Dir:       dir,
 		Listener:  check(net.Listen("tcp", "127.0.0.1:0")),
 		CRDs:      check(deploy.CRDs()),
+		Tokens:    check(token.Open(filepath.Join(dir, "pki"))),
+		Roles:     deploy.UserRoles,
 		Admission: admission.NewPlugin(func() *settings.Settings { return defaults }),
 		Handlers: map[string]http.Handler{
 			"/apis/rouse.dev/v1/namespaces/": own,

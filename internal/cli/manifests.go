@@ -113,7 +113,7 @@ func (c *client) locate(m *manifest, mapper meta.RESTMapper) error {
 		kind = functionKind
 	}
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil && kind.Group == "" && (kind.Kind == "PersistentVolumeClaim" || kind.Kind == "ServiceAccount") {
+	if err != nil && kind.Group == "" && kind.Kind == "PersistentVolumeClaim" {
 		return errNeedless
 	}
 	if err != nil {

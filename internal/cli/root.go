@@ -53,6 +53,7 @@ func newRoot() *cobra.Command {
 		newFunction(),
 		newImage(),
 		newInstall(),
+		newKubeconfig(),
 		newList(),
 		newLogs(),
 		newRestart(),

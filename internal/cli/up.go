@@ -12,6 +12,7 @@ type upFlags struct {
 	data, http, api, admin, domain, subnet     string
 	hostPorts                                  []uint
 	https, acmeEmail, acmeDirectory, acmeRoots string
+	apiNames                                   []string
 	proxies                                    []string
 	maxInstances                               int
 	maxMemory, sleepMemory, isolation          string
@@ -47,6 +48,7 @@ Either way every instance is ended and removed.`,
 	flags.StringVar(&f.maxMemory, "max-memory", "", "the most memory that all instances may request, such as 8Gi (default 80% of the machine's)")
 	flags.StringVar(&f.sleepMemory, "sleep-memory", "", "the most memory that sleeping services may hold to wake quickly, or 0 (default 512Mi, or 10% of a small machine's)")
 	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
+	flags.StringSliceVar(&f.apiNames, "api-name", nil, "names or addresses by which other machines reach the API, for its certificate; the first goes into kubeconfigs")
 	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of /healthz and /readyz")
 	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")
 	flags.StringVar(&f.isolation, "isolation", autoIsolation, "what instances run in: container, process, or auto for containers where there are root and runc")

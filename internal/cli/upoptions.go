@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/mail"
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rouse.dev/rouse/internal/backend/machine"
 	"rouse.dev/rouse/internal/certs"
@@ -32,6 +35,13 @@ func (f upFlags) options() (platform.Options, error) {
 		if !slices.Contains(options.HostPorts, uint16(port)) {
 			options.HostPorts = append(options.HostPorts, uint16(port))
 		}
+	}
+	for _, name := range f.apiNames {
+		name = strings.ToLower(strings.TrimSuffix(name, "."))
+		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return options, fmt.Errorf("--api-name is %q, but must be a host name or an address, with no scheme or port", name)
+		}
+		options.APINames = append(options.APINames, name)
 	}
 	for _, text := range f.proxies {
 		prefix, err := netip.ParsePrefix(text)

@@ -51,8 +51,7 @@ func (p *Platform) openBackend() (err error) {
 		p.logs.Close()
 		return nil
 	})
-	tokens, err := token.Open(p.dir.Path("pki"))
-	if err != nil {
+	if p.tokens, err = token.Open(p.dir.Path("pki")); err != nil {
 		return err
 	}
 	p.toolchains = toolchain.NewFinder(func() language.Table { return p.settings.Current().Runtimes })
@@ -61,7 +60,8 @@ func (p *Platform) openBackend() (err error) {
 		ClaimsDir:   p.dir.Path("claims"),
 		SleepMemory: p.options.SleepMemory,
 		Logs:        p.logs,
-		Tokens:      tokens,
+		Tokens:      p.tokens,
+		Account:     p.account,
 		Toolchains:  p.toolchains,
 		Artifact:    p.artifacts.Root,
 		Warn:        p.warn,

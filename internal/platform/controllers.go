@@ -25,6 +25,7 @@ import (
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/core"
 	"rouse.dev/rouse/internal/controller/functions"
+	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/controller/triggers"
 	"rouse.dev/rouse/internal/deadletter"
@@ -52,10 +53,12 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pullSecrets := p.pullSecrets(loop.Sources{Cache: mgr.GetClient()})
 	controllers, err := serving.Setup(ctx, mgr, serving.Options{
-		Settings: p.settings.Current,
-		Events:   events,
-		Pin:      p.pin,
+		Settings:    p.settings.Current,
+		Events:      events,
+		Pin:         p.pin,
+		PullSecrets: pullSecrets,
 		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) serving.Launcher {
 			return p.backend.Launcher(revision, sources, deadline)
 		},
@@ -67,7 +70,9 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	builder, err := functions.Setup(mgr, p.functionOptions())
+	functionOptions := p.functionOptions()
+	functionOptions.PullSecrets = pullSecrets
+	builder, err := functions.Setup(mgr, functionOptions)
 	if err != nil {
 		return err
 	}

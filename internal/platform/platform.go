@@ -33,6 +33,7 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/token"
 	"rouse.dev/rouse/internal/trigger/kafka"
 )
 
@@ -48,6 +49,8 @@ const (
 type Options struct {
 	Data             string
 	HTTP, API, Admin string
+	// APINames are the names by which other machines reach the API.
+	APINames []string
 	// HTTPS is empty for none. ACME is nil unless certificates are to be ordered.
 	HTTPS string
 	ACME  *certs.ACME
@@ -86,6 +89,9 @@ type Platform struct {
 	certs    *certs.Store
 	ports    []uint16             // of HTTP, and of HTTPS if it is on
 	events   record.EventRecorder // set before there is any instance
+
+	tokens    *token.Issuer
+	insideAPI netip.Addr // where instances reach the API, if they do
 
 	storage *embedded.Server
 	backlog *backlog.Store
@@ -184,6 +190,7 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	p.routes = p.ownRoutes()
+	p.routes.Handle("POST "+image.OwnPath("{namespace}"), image.OwnHandler(p.images, p.imagesChanged))
 	newPlugin := admission.NewPlugin
 	if !p.containers {
 		newPlugin = admission.NewProcessPlugin
@@ -191,6 +198,10 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 	p.api, err = apiserver.Start(ctx, apiserver.Options{
 		Dir:       p.dir.Path(),
 		Listener:  listener,
+		Names:     p.options.APINames,
+		Inside:    p.insideAPI,
+		Tokens:    p.tokens,
+		Roles:     deploy.UserRoles,
 		CRDs:      crds,
 		Admission: newPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{

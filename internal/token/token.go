@@ -1,5 +1,4 @@
-// Package token signs the service account tokens of projected volumes: JWTs with the claims that
-// Kubernetes gives them.
+// Package token signs and verifies service account tokens: JWTs with the claims that Kubernetes gives them.
 package token
 
 import (
@@ -13,9 +12,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -27,10 +25,11 @@ import (
 )
 
 const (
-	// issuer is also the audience of a token that names none.
-	issuer = "https://kubernetes.default.svc.cluster.local"
+	// APIAudience is the audience of a token that names none, and the issuer of all.
+	APIAudience = "https://kubernetes.default.svc.cluster.local"
 
-	defaultLifetime = time.Hour
+	// DefaultLifetime is that of a token that asks for none. One that is asked of the API lies between the other two.
+	DefaultLifetime, ShortestLifetime, LongestLifetime = time.Hour, 10 * time.Minute, 365 * 24 * time.Hour
 	// longestUse is the age at which a token is replaced, however long it would last.
 	longestUse = 24 * time.Hour
 )
@@ -39,15 +38,13 @@ const (
 type Issuer struct {
 	key   *ecdsa.PrivateKey
 	keyID string
+	pods  sync.Map // the UIDs of those that have tokens
 }
 
 // Open loads the key from dir, and creates it the first time.
 func Open(dir string) (*Issuer, error) {
 	path := filepath.Join(dir, "token.pem")
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = create(path)
-	}
+	data, err := datadir.ReadOrCreate(path, newKey)
 	if err != nil {
 		return nil, err
 	}
@@ -60,49 +57,86 @@ func Open(dir string) (*Issuer, error) {
 	}
 	public, err := x509.MarshalPKIXPublicKey(key.Public())
 	sum := sha256.Sum256(public)
-	return &Issuer{key, base64.RawURLEncoding.EncodeToString(sum[:])}, err
+	return &Issuer{key: key, keyID: base64.RawURLEncoding.EncodeToString(sum[:])}, err
 }
 
-func create(path string) ([]byte, error) {
+func newKey() ([]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
-		return nil, err
-	}
-	data := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
-	return data, datadir.WriteFile(path, data)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }
 
-// Issue returns a token, and the time at which to replace it. All tokens for one pod and request
-// have the same length.
+// Claims are what a token says, under Kubernetes's names.
+type Claims struct {
+	jwt.RegisteredClaims
+	Holder Holder `json:"kubernetes.io"`
+}
+
+// A Holder is whom a token is for. Pod and Node are set in an instance's.
+type Holder struct {
+	Namespace string `json:"namespace"`
+	Account   Named  `json:"serviceaccount"`
+	Pod       Named  `json:"pod,omitzero"`
+	Node      Named  `json:"node,omitzero"`
+}
+
+// Named refers to an object.
+type Named struct {
+	Name string `json:"name"`
+	UID  string `json:"uid,omitempty"`
+}
+
+// Issue returns a token that holds until its pod is released, and the time at which to replace it.
+// All tokens for one pod and request have the same length.
 func (i *Issuer) Issue(pod *workload.Pod, request *corev1.ServiceAccountTokenProjection) (token string, renew time.Time, err error) {
-	lifetime := defaultLifetime
+	lifetime := DefaultLifetime
 	if request.ExpirationSeconds != nil {
 		lifetime = time.Duration(*request.ExpirationSeconds) * time.Second
 	}
-	now := time.Now().Truncate(time.Second) // which also makes renew a time of the wall clock, as expiry is
-	namespace, account := pod.Revision.Namespace, pod.ServiceAccount()
-	subject := "system:serviceaccount:" + namespace + ":" + account
-	unsigned := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims{
-		"iss": issuer,
-		"sub": subject,
-		"aud": []string{cmp.Or(request.Audience, issuer)},
-		"iat": now.Unix(),
-		"nbf": now.Unix(),
-		"exp": now.Add(lifetime).Unix(),
-		"jti": uuid.NewString(),
-		"kubernetes.io": map[string]any{
-			"namespace": namespace,
-			"node":      map[string]string{"name": pod.NodeName},
-			"pod":       map[string]string{"name": pod.Name, "uid": pod.UID},
-			// An account is only a name here, so its UID is made from that.
-			"serviceaccount": map[string]string{"name": account, "uid": uuid.NewSHA1(uuid.NameSpaceURL, []byte(i.keyID+subject)).String()},
-		},
-	})
+	i.pods.Store(pod.UID, struct{}{})
+	token, issued, err := i.sign(Holder{
+		Namespace: pod.Revision.Namespace, Account: Named{pod.ServiceAccount(), pod.AccountUID}, Pod: Named{pod.Name, pod.UID}, Node: Named{Name: pod.NodeName},
+	}, []string{cmp.Or(request.Audience, APIAudience)}, lifetime)
+	return token, issued.Add(min(lifetime/5*4, longestUse)), err
+}
+
+// Release ends the tokens of a pod.
+func (i *Issuer) Release(pod *workload.Pod) { i.pods.Delete(pod.UID) }
+
+// Grant returns a token that is bound to no pod.
+func (i *Issuer) Grant(account *corev1.ServiceAccount, audiences []string, lifetime time.Duration) (token string, expires time.Time, err error) {
+	token, issued, err := i.sign(Holder{Namespace: account.Namespace, Account: Named{account.Name, string(account.UID)}}, audiences, lifetime)
+	return token, issued.Add(lifetime), err
+}
+
+func (i *Issuer) sign(holder Holder, audiences []string, lifetime time.Duration) (token string, issued time.Time, err error) {
+	issued = time.Now().Truncate(time.Second) // which also makes it a time of the wall clock, as expiry is
+	unsigned := jwt.NewWithClaims(jwt.SigningMethodES256, Claims{jwt.RegisteredClaims{
+		Issuer: APIAudience, Subject: "system:serviceaccount:" + holder.Namespace + ":" + holder.Account.Name, Audience: audiences, ID: uuid.NewString(),
+		IssuedAt: jwt.NewNumericDate(issued), NotBefore: jwt.NewNumericDate(issued), ExpiresAt: jwt.NewNumericDate(issued.Add(lifetime)),
+	}, holder})
 	unsigned.Header["kid"] = i.keyID
 	token, err = unsigned.SignedString(i.key)
-	return token, now.Add(min(lifetime/5*4, longestUse)), err
+	return token, issued, err
+}
+
+// Verify returns the claims of a token that is signed by this issuer, in its time, meant for one of the
+// audiences, and not of a pod that is gone. Whether its account exists is for the caller to say.
+func (i *Issuer) Verify(token string, audiences []string) (*Claims, error) {
+	if len(audiences) == 0 {
+		audiences = []string{APIAudience}
+	}
+	claims := &Claims{}
+	_, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return i.key.Public(), nil }, jwt.WithValidMethods([]string{jwt.SigningMethodES256.Name}),
+		jwt.WithIssuer(APIAudience), jwt.WithAudience(audiences...), jwt.WithExpirationRequired())
+	if err != nil {
+		return nil, err
+	}
+	if _, alive := i.pods.Load(claims.Holder.Pod.UID); claims.Holder.Pod != (Named{}) && !alive {
+		return nil, errors.New("the token's instance has ended")
+	}
+	return claims, nil
 }

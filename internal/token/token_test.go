@@ -1,11 +1,13 @@
 package token
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -32,9 +34,9 @@ func TestATokenVerifiesWithTheStoredKey(t *testing.T) {
 		audience      string
 		lifetime, use time.Duration
 	}{
-		{corev1.ServiceAccountTokenProjection{}, issuer, time.Hour, 48 * time.Minute},
+		{corev1.ServiceAccountTokenProjection{}, APIAudience, time.Hour, 48 * time.Minute},
 		{corev1.ServiceAccountTokenProjection{Audience: "api", ExpirationSeconds: new(int64(600))}, "api", 10 * time.Minute, 8 * time.Minute},
-		{corev1.ServiceAccountTokenProjection{ExpirationSeconds: new(int64(1 << 32))}, issuer, 1 << 32 * time.Second, 24 * time.Hour},
+		{corev1.ServiceAccountTokenProjection{ExpirationSeconds: new(int64(1 << 32))}, APIAudience, 1 << 32 * time.Second, 24 * time.Hour},
 	} {
 		text, renew, err := first.Issue(pod, &c.request)
 		if err != nil {
@@ -45,7 +47,7 @@ func TestATokenVerifiesWithTheStoredKey(t *testing.T) {
 			Kubernetes map[string]any `json:"kubernetes.io"`
 		}
 		_, err = jwt.ParseWithClaims(text, &claims, func(*jwt.Token) (any, error) { return again.key.Public(), nil },
-			jwt.WithAudience(c.audience), jwt.WithIssuer(issuer), jwt.WithSubject("system:serviceaccount:shop:robot"))
+			jwt.WithAudience(c.audience), jwt.WithIssuer(APIAudience), jwt.WithSubject("system:serviceaccount:shop:robot"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -66,4 +68,33 @@ func TestADamagedKeyIsNotReplaced(t *testing.T) {
 	if _, err := Open(dir); !strings.Contains(fmt.Sprint(err), "restore it") {
 		t.Errorf("got %v, want an error with a remedy", err)
 	}
+}
+
+func TestATokenEndsWithItsTimeOrItsPod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		issuer, err := Open(t.TempDir())
+		other, otherErr := Open(t.TempDir())
+		pod := &workload.Pod{Revision: &servingv1.Revision{}, Name: "one", UID: "uid"}
+		bound, _, boundErr := issuer.Issue(pod, &corev1.ServiceAccountTokenProjection{})
+		granted, _, grantErr := issuer.Grant(&corev1.ServiceAccount{}, []string{APIAudience}, time.Hour)
+		if err := errors.Join(err, otherErr, boundErr, grantErr); err != nil {
+			t.Fatal(err)
+		}
+		expect := func(by *Issuer, token, want string, audiences ...string) {
+			t.Helper()
+			if _, err := by.Verify(token, audiences); !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+		time.Sleep(time.Hour - time.Second)
+		expect(issuer, bound, "<nil>")
+		expect(issuer, bound, "<nil>", "vault", APIAudience)
+		expect(issuer, bound, "audience", "vault")
+		expect(other, granted, "signature")
+		issuer.Release(pod)
+		expect(issuer, bound, "instance has ended")
+		expect(issuer, granted, "<nil>")
+		time.Sleep(time.Second)
+		expect(issuer, granted, "expired")
+	})
 }

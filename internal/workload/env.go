@@ -37,7 +37,7 @@ func ParseEnv(lists ...[]string) Env {
 
 // Env returns the variables that the spec and the runtime contract give a container.
 func (p *Pod) Env(container *corev1.Container) (Env, error) {
-	env, size := Env{}, 0
+	env, size := p.api.variables(), 0
 	set := func(name, value string) error {
 		env[name] = value
 		switch size += len(name) + len(value); {

@@ -30,12 +30,16 @@ type Pod struct {
 
 	Name, UID, IP    string
 	NodeName, HostIP string
+	// AccountUID is empty if its service account does not exist.
+	AccountUID string
 	// Capacity stands in for the limits that a container does not set.
 	Capacity corev1.ResourceList
 	// Port, if not 0, stands in for the spec's, where instances share a network.
 	Port int32
 	// Building says that the pod is a build's, which gets none of the runtime contract's variables.
 	Building bool
+
+	api *API // set by Join
 }
 
 // NewName returns a name for an instance, of the form that a Deployment would give it.
@@ -66,7 +70,12 @@ func (p *Pod) Annotations() map[string]string {
 }
 
 // ServiceAccount is the name that the instance's tokens bear.
-func (p *Pod) ServiceAccount() string { return cmp.Or(p.Revision.Spec.ServiceAccountName, "default") }
+func (p *Pod) ServiceAccount() string { return AccountOf(p.Revision) }
+
+// AccountOf returns the name of a revision's service account.
+func AccountOf(revision *servingv1.Revision) string {
+	return cmp.Or(revision.Spec.ServiceAccountName, "default")
+}
 
 // Containers returns the init containers and then the others.
 func Containers(spec *servingv1.RevisionSpec) []corev1.Container {

@@ -1,12 +1,16 @@
-// Package corekinds serves the kinds of the core API group that Rouse's users and their clients
-// need. Each kind is a row of rules in its own file; storage, watches and patches are the library's.
+// Package corekinds serves the kinds that are built into Kubernetes, as far as Rouse's users and their
+// clients need them. Each kind is a row of rules; storage, watches and patches are the library's.
 package corekinds
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -24,10 +28,17 @@ import (
 )
 
 // kinds is everything stored. A new row also needs its schema: see the package openapi.
-var kinds = []served{configMaps, events, namespaces, secrets, services}
+var kinds = []served{
+	configMaps, events, namespaces, secrets, services, serviceAccounts,
+	roles, roleBindings, clusterRoles, clusterRoleBindings,
+}
+
+// Groups are those that are served beside the core group.
+var Groups = []schema.GroupVersion{rbacv1.SchemeGroupVersion, authenticationv1.SchemeGroupVersion, authorizationv1.SchemeGroupVersion}
 
 // served is a kind of any Go type.
 type served interface {
+	version() schema.GroupVersion
 	register(*runtime.Scheme) error
 	// storage returns the kind's endpoints by path, such as "services" and "services/status".
 	storage(*runtime.Scheme, generic.RESTOptionsGetter) (map[string]rest.Storage, error)
@@ -40,6 +51,7 @@ type object interface {
 
 // kind holds the rules of one resource. The fields from defaults on are optional.
 type kind[T object] struct {
+	group         string
 	plural        string
 	empty         T
 	emptyList     runtime.Object
@@ -71,8 +83,15 @@ type part[T object] struct {
 	copy func(to, from T)
 }
 
-// The library works on an internal version of each type. Here that is the v1 type once more.
-var internalVersion = schema.GroupVersion{Version: runtime.APIVersionInternal}
+// internalVersion is what the library works on. Here that is the v1 type once more.
+func internalVersion(group string) schema.GroupVersion {
+	return schema.GroupVersion{Group: group, Version: runtime.APIVersionInternal}
+}
+
+func addTypes(s *runtime.Scheme, version schema.GroupVersion, types ...runtime.Object) {
+	s.AddKnownTypes(version, types...)
+	s.AddKnownTypes(internalVersion(version.Group), types...)
+}
 
 var scheme = newScheme()
 
@@ -81,23 +100,29 @@ var Codecs = serializer.NewCodecFactory(scheme)
 
 func newScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
-	metav1.AddToGroupVersion(s, corev1.SchemeGroupVersion)
+	for _, version := range append(Groups, corev1.SchemeGroupVersion) {
+		metav1.AddToGroupVersion(s, version)
+		utilruntime.Must(s.SetVersionPriority(version))
+	}
 	for _, k := range kinds {
 		utilruntime.Must(k.register(s))
 	}
 	utilruntime.Must(podKind.register(s))
-	utilruntime.Must(s.SetVersionPriority(corev1.SchemeGroupVersion))
+	registerReviews(s)
 	return s
 }
 
+func (k kind[T]) version() schema.GroupVersion {
+	return schema.GroupVersion{Group: k.group, Version: "v1"}
+}
+
 func (k kind[T]) register(s *runtime.Scheme) error {
-	s.AddKnownTypes(corev1.SchemeGroupVersion, k.empty, k.emptyList)
-	s.AddKnownTypes(internalVersion, k.empty, k.emptyList)
+	addTypes(s, k.version(), k.empty, k.emptyList)
 	if k.defaults != nil {
 		s.AddTypeDefaultingFunc(k.empty, func(obj any) { k.defaults(obj.(T)) })
 	}
 	known := k.fields(k.empty)
-	return s.AddFieldLabelConversionFunc(corev1.SchemeGroupVersion.WithKind(k.name()), func(label, value string) (string, string, error) {
+	return s.AddFieldLabelConversionFunc(k.version().WithKind(k.name()), func(label, value string) (string, string, error) {
 		if !known.Has(label) {
 			return "", "", fmt.Errorf("%s cannot be selected by the field %q", k.plural, label)
 		}
@@ -107,25 +132,39 @@ func (k kind[T]) register(s *runtime.Scheme) error {
 
 // StorageCodec returns the codec in which the core kinds are stored: v1, as protobuf.
 func StorageCodec() runtime.Codec {
-	return Codecs.CodecForVersions(protobuf.NewSerializer(scheme, scheme), Codecs.UniversalDeserializer(), corev1.SchemeGroupVersion, internalVersion)
+	stored := schema.GroupVersions{corev1.SchemeGroupVersion, rbacv1.SchemeGroupVersion}
+	return Codecs.CodecForVersions(protobuf.NewSerializer(scheme, scheme), Codecs.UniversalDeserializer(), stored, runtime.InternalGroupVersioner)
 }
 
-// Install makes server serve the core kinds under /api/v1.
-func Install(server *genericapiserver.GenericAPIServer, options generic.RESTOptionsGetter, view *pods.View) error {
-	endpoints := map[string]rest.Storage{
+// Install makes server serve the kinds.
+func Install(server *genericapiserver.GenericAPIServer, options generic.RESTOptionsGetter, view *pods.View, access Access) error {
+	core := map[string]rest.Storage{
 		"pods":     podView{table[*corev1.Pod](podKind.columns), view},
 		"pods/log": podLog{view},
+	}
+	endpoints := map[string]map[string]rest.Storage{
+		corev1.GroupName: core, rbacv1.GroupName: {},
+		authenticationv1.GroupName: access.identityReviews(), authorizationv1.GroupName: access.accessReviews(),
 	}
 	for _, k := range kinds {
 		paths, err := k.storage(scheme, options)
 		if err != nil {
 			return err
 		}
-		maps.Copy(endpoints, paths)
+		maps.Copy(endpoints[k.version().Group], paths)
 	}
-	group := genericapiserver.NewDefaultAPIGroupInfo(corev1.GroupName, scheme, metav1.ParameterCodec, Codecs)
-	group.VersionedResourcesStorageMap["v1"] = endpoints
-	return server.InstallLegacyAPIGroup(genericapiserver.DefaultLegacyAPIPrefix, &group)
+	core["serviceaccounts/token"] = tokenRequests{core["serviceaccounts"].(rest.Getter), access.Tokens}
+
+	info := func(group string) *genericapiserver.APIGroupInfo {
+		info := genericapiserver.NewDefaultAPIGroupInfo(group, scheme, metav1.ParameterCodec, Codecs)
+		info.VersionedResourcesStorageMap["v1"] = endpoints[group]
+		return &info
+	}
+	var named []*genericapiserver.APIGroupInfo
+	for _, version := range Groups {
+		named = append(named, info(version.Group))
+	}
+	return errors.Join(server.InstallLegacyAPIGroup(genericapiserver.DefaultLegacyAPIPrefix, info(corev1.GroupName)), server.InstallAPIGroups(named...))
 }
 
 // invalid turns the complaints of one of the library's checks into field errors.

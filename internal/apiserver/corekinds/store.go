@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -40,8 +39,8 @@ func (k kind[T]) storage(typer *runtime.Scheme, options generic.RESTOptionsGette
 	store := &genericregistry.Store{
 		NewFunc:                   k.empty.DeepCopyObject,
 		NewListFunc:               k.emptyList.DeepCopyObject,
-		DefaultQualifiedResource:  corev1.Resource(k.plural),
-		SingularQualifiedResource: corev1.Resource(strings.ToLower(k.name())),
+		DefaultQualifiedResource:  k.version().WithResource(k.plural).GroupResource(),
+		SingularQualifiedResource: k.version().WithResource(strings.ToLower(k.name())).GroupResource(),
 		CreateStrategy:            rules,
 		UpdateStrategy:            rules,
 		DeleteStrategy:            rules,
@@ -157,7 +156,7 @@ func (s strategy[T]) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	if s.part == "status" {
 		reset.Insert(fieldpath.MakePathOrDie("spec"))
 	}
-	return map[fieldpath.APIVersion]*fieldpath.Set{"v1": reset}
+	return map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(s.kind.version().String()): reset}
 }
 
 func (s strategy[T]) Validate(_ context.Context, obj runtime.Object) field.ErrorList {

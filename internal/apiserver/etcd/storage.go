@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/etcd3"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
 	"k8s.io/client-go/tools/cache"
 )
@@ -19,19 +20,25 @@ import (
 // Storage returns storage for resources that codec encodes. An object's key is
 // /registry/GROUP/RESOURCE/NAMESPACE/NAME, without the parts that are empty.
 //
+// Secrets pass through sealer on their way to the disk and back.
 // There is no watch cache: it would hold a second copy of every object, beside the informers'.
-func (m *Member) Storage(codec runtime.Codec) generic.RESTOptionsGetter {
-	return options{m, codec}
+func (m *Member) Storage(codec runtime.Codec, sealer value.Transformer) generic.RESTOptionsGetter {
+	return options{m, codec, sealer}
 }
 
 type options struct {
 	member *Member
 	codec  runtime.Codec
+	sealer value.Transformer
 }
 
 func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object) (generic.RESTOptions, error) {
+	config := storagebackend.NewDefaultConfig("/registry", o.codec)
+	if config.Transformer = identity.NewEncryptCheckTransformer(); resource == (schema.GroupResource{Resource: "secrets"}) {
+		config.Transformer = o.sealer
+	}
 	return generic.RESTOptions{
-		StorageConfig:           storagebackend.NewDefaultConfig("/registry", o.codec).ForResource(resource),
+		StorageConfig:           config.ForResource(resource),
 		ResourcePrefix:          path.Join("/", resource.Group, resource.Resource),
 		Decorator:               o.member.newStore,
 		EnableGarbageCollection: true,
@@ -44,7 +51,7 @@ func (m *Member) newStore(cfg *storagebackend.ConfigForResource, prefix string, 
 ) (storage.Interface, factory.DestroyFunc, error) {
 	versioner := storage.APIObjectVersioner{}
 	store, err := etcd3.New(m.client, nil, cfg.Codec, newObject, newList, cfg.Prefix, prefix, cfg.GroupResource,
-		identity.NewEncryptCheckTransformer(), cfg.LeaseManagerConfig, etcd3.NewDefaultDecoder(cfg.Codec, versioner), versioner)
+		cfg.Transformer, cfg.LeaseManagerConfig, etcd3.NewDefaultDecoder(cfg.Codec, versioner), versioner)
 	if err != nil {
 		return nil, nil, err
 	}

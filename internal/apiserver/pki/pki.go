@@ -1,5 +1,5 @@
-// Package pki is the certificate authority of the embedded API. Only the authority is stored;
-// the certificates that it signs are made afresh at each start and last as long as it does.
+// Package pki has the keys of the embedded API: its certificate authority, and the one that seals
+// Secrets. The certificates that the authority signs are not stored, but made afresh.
 package pki
 
 import (
@@ -10,11 +10,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -31,10 +28,7 @@ type Authority struct{ ca tls.Certificate }
 func Open(dir string) (*Authority, error) {
 	// One file holds the certificate and the key, so that a crash cannot leave half a pair.
 	path := filepath.Join(dir, "ca.pem")
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = create(path)
-	}
+	data, err := datadir.ReadOrCreate(path, newAuthority)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +39,7 @@ func Open(dir string) (*Authority, error) {
 	return &Authority{ca}, nil
 }
 
-func create(path string) ([]byte, error) {
+func newAuthority() ([]byte, error) {
 	pair, err := sign(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "rouse-ca"},
 		// A machine with no battery for its clock may start far in the past.
@@ -55,22 +49,18 @@ func create(path string) ([]byte, error) {
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 	}, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	data := append(pair.Cert, pair.Key...)
-	return data, datadir.WriteFile(path, data)
+	return append(pair.Cert, pair.Key...), err
 }
 
 // Cert returns the authority's certificate in PEM.
 func (a *Authority) Cert() []byte { return encode("CERTIFICATE", a.ca.Leaf.Raw) }
 
+// Expires returns the end of the authority.
+func (a *Authority) Expires() time.Time { return a.ca.Leaf.NotAfter }
+
 // Server issues a serving certificate for host names and IP addresses.
-func (a *Authority) Server(hosts ...string) (Pair, error) {
-	cert := a.leaf(pkix.Name{CommonName: "rouse-api"}, x509.ExtKeyUsageServerAuth)
+func (a *Authority) Server(until time.Time, hosts ...string) (Pair, error) {
+	cert := a.leaf(until, pkix.Name{CommonName: "rouse-api"}, x509.ExtKeyUsageServerAuth)
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			cert.IPAddresses = append(cert.IPAddresses, ip)
@@ -82,15 +72,15 @@ func (a *Authority) Server(hosts ...string) (Pair, error) {
 }
 
 // Client issues a certificate that the API takes as a user in some groups.
-func (a *Authority) Client(user string, groups ...string) (Pair, error) {
-	return sign(a.leaf(pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), &a.ca)
+func (a *Authority) Client(until time.Time, user string, groups ...string) (Pair, error) {
+	return sign(a.leaf(until, pkix.Name{CommonName: user, Organization: groups}, x509.ExtKeyUsageClientAuth), &a.ca)
 }
 
-func (a *Authority) leaf(subject pkix.Name, usage x509.ExtKeyUsage) *x509.Certificate {
+func (a *Authority) leaf(until time.Time, subject pkix.Name, usage x509.ExtKeyUsage) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:     subject,
 		NotBefore:   a.ca.Leaf.NotBefore,
-		NotAfter:    a.ca.Leaf.NotAfter,
+		NotAfter:    until,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{usage},
 	}

@@ -26,6 +26,7 @@ import (
 	"rouse.dev/rouse/internal/logs"
 	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/token"
+	"rouse.dev/rouse/internal/workload"
 )
 
 // CodeDir is where a spec expects a function's code.
@@ -43,6 +44,10 @@ type Options struct {
 	Logs       *logs.Store
 	Tokens     *token.Issuer
 	Toolchains *toolchain.Finder
+	// Account, if not nil, returns a service account from memory, or nil.
+	Account func(namespace, name string) *corev1.ServiceAccount
+	// API is nil unless instances are to find it as in a cluster.
+	API *workload.API
 	// Artifact returns a folder that holds built code at CodeDir, and nothing else.
 	Artifact func(namespace, name string) (root string, err error)
 	// Warn, if not nil, is told of a container that ran out of memory, failed its liveness or startup

@@ -1,11 +1,13 @@
 package supervise
 
 import (
+	"cmp"
 	"container/list"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -100,18 +102,33 @@ func (l *Launcher) Refresh() {
 	}
 }
 
-func (l *Launcher) newPod() workload.Pod { return l.fleet.NewPod(l.revision, l.sources) }
+func (l *Launcher) newPod() workload.Pod {
+	pod, account := l.fleet.NewPod(l.revision, l.sources), l.fleet.account(l.revision)
+	if api := l.fleet.options.API; api != nil {
+		pod.Join(api, account)
+	}
+	return pod
+}
+
+func (f *Fleet) account(revision *servingv1.Revision) *corev1.ServiceAccount {
+	if f.options.Account == nil {
+		return nil
+	}
+	return f.options.Account(revision.Namespace, workload.AccountOf(revision))
+}
 
 // NewPod names an instance or a workshop.
 func (f *Fleet) NewPod(revision *servingv1.Revision, sources workload.Sources) workload.Pod {
+	account := f.account(revision)
 	return workload.Pod{
-		Revision: revision,
-		Sources:  sources,
-		Name:     workload.NewName(revision),
-		UID:      string(uuid.NewUUID()),
-		NodeName: f.nodeName,
-		HostIP:   f.hostIP,
-		Capacity: f.capacity,
+		AccountUID: string(cmp.Or(account, &corev1.ServiceAccount{}).UID),
+		Revision:   workload.WithPullSecrets(revision, account),
+		Sources:    sources,
+		Name:       workload.NewName(revision),
+		UID:        string(uuid.NewUUID()),
+		NodeName:   f.nodeName,
+		HostIP:     f.hostIP,
+		Capacity:   f.capacity,
 	}
 }
 

@@ -87,12 +87,15 @@ func (s *Set) renewTokens() {
 	}
 }
 
-// Close ends the renewal of tokens.
+// Close ends the tokens, and their renewal.
 func (s *Set) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
 	s.options.Renewer.remove(s)
+	if s.options.Tokens != nil {
+		s.options.Tokens.Release(s.options.Pod)
+	}
 }
 
 // renewCopies carries new tokens into subPath mounts. Those hold on to a file and not to its

@@ -1,6 +1,6 @@
 // Package core does for the embedded API what kube-controller-manager does for a cluster: it
-// collects objects whose owners are gone, and empties namespaces that are being deleted.
-// It must not run against a real cluster.
+// collects objects whose owners are gone, gives each namespace its default account, and empties those
+// that are being deleted. It must not run against a real cluster.
 package core
 
 import (
@@ -15,7 +15,7 @@ import (
 // writes that were already under way arrive, and turns a burst of events into one look.
 const settle = 100 * time.Millisecond
 
-// Setup adds the garbage collector and the namespace cleaner to mgr, whose scheme must know
+// Setup adds these controllers to mgr, whose scheme must know
 // core/v1 and the kinds. For those kinds the collector shares the manager's typed informers. The
 // kinds of all other CRDs it follows by their metadata alone.
 func Setup(mgr manager.Manager, kinds []client.Object) error {
@@ -25,5 +25,5 @@ func Setup(mgr manager.Manager, kinds []client.Object) error {
 	if err := setupNamespaces(mgr); err != nil {
 		return fmt.Errorf("setting up namespace cleanup: %w", err)
 	}
-	return nil
+	return setupAccounts(mgr)
 }

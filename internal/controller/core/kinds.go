@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
@@ -60,8 +61,11 @@ func newKindSource(mgr manager.Manager, g *graph, typed []client.Object) (*kindS
 	}
 	s := &kindSource{
 		mgr: mgr, graph: g, crds: crds.CustomResourceDefinitions(),
-		shared: append([]client.Object{&corev1.Namespace{}, metadataOf(crdKind)}, typed...),
+		shared: append([]client.Object{&corev1.Namespace{}, &corev1.ServiceAccount{}, metadataOf(crdKind)}, typed...),
 		synced: make(chan struct{}), custom: map[string]customKind{}, typed: map[string]bool{},
+	}
+	for _, kind := range []string{"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"} {
+		s.shared = append(s.shared, metadataOf(rbacv1.SchemeGroupVersion.WithKind(kind)))
 	}
 	if s.metadata, err = metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return nil, err

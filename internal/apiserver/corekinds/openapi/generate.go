@@ -54,7 +54,8 @@ func generate() (string, error) {
 	cmd := exec.Command("go", "run", "k8s.io/kube-openapi/cmd/openapi-gen@"+strings.TrimSpace(string(version)),
 		"--output-dir", dir, "--output-file", file, "--report-filename", os.DevNull,
 		"--output-pkg", "rouse.dev/rouse/internal/apiserver/corekinds/openapi",
-		"k8s.io/api/core/v1", "k8s.io/apimachinery/pkg/util/intstr",
+		"k8s.io/api/core/v1", "k8s.io/api/rbac/v1", "k8s.io/api/authentication/v1", "k8s.io/api/authorization/v1",
+		"k8s.io/apimachinery/pkg/util/intstr",
 		"k8s.io/apimachinery/pkg/apis/meta/v1", "k8s.io/apimachinery/pkg/api/resource", "k8s.io/apimachinery/pkg/runtime")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {

@@ -62,6 +62,8 @@ func (r *resolver) lookup(name string) (address netip.Addr, own bool) {
 	switch {
 	case name == HostName:
 		return r.host.machine, true
+	case name == "kubernetes.default.svc."+ClusterDomain && r.host.options.API != "":
+		return r.host.api, true
 	case !dns.IsSubDomain(ClusterDomain+".", name+"."):
 		return netip.Addr{}, false
 	case r.internal != nil && r.internal.Has(name):

@@ -4,7 +4,7 @@
 //
 // Nothing reaches an instance over its link, which carries outbound traffic only. Rouse dials the
 // program from inside the namespace, and listens there too: on a reserved address for DNS and calls
-// to services, and on a second one for the host's ports.
+// to services, on a second one for the host's ports, and on a third for the API.
 package network
 
 import (
@@ -38,6 +38,8 @@ type Options struct {
 	HostPorts []uint16
 	// PublicPorts are the gateway's, which an instance may call at the host's addresses as anyone may.
 	PublicPorts []uint16
+	// API, if not empty, is the host's address of what instances reach at APIAddress.
+	API string
 }
 
 // A Host is the machine's side of the instances' network.
@@ -47,6 +49,7 @@ type Host struct {
 	router   netip.Addr
 	reserved netip.Addr
 	machine  netip.Addr
+	api      netip.Addr
 	home     netns.NsHandle
 	firewall firewall
 
@@ -71,7 +74,8 @@ func Open(options Options) (*Host, error) {
 	h := &Host{options: options, prefix: linkPrefix + options.ID, router: options.Subnet.Addr().Next()}
 	h.reserved = h.router.Next()
 	h.machine = h.reserved.Next()
-	h.last = h.machine
+	h.api = APIAddress(options.Subnet).Addr()
+	h.last = h.api
 	h.firewall = firewall{table: "rouse-" + options.ID, links: h.prefix, public: options.PublicPorts}
 	if err := h.sweepLinks(); err != nil {
 		return nil, err
@@ -98,6 +102,11 @@ func (h *Host) Close() error {
 	h.stop()
 	h.upkeep.Wait()
 	return errors.Join(h.sweepLinks(), h.firewall.remove(), h.home.Close())
+}
+
+// APIAddress is where the Kubernetes API answers inside every namespace of a subnet.
+func APIAddress(subnet netip.Prefix) netip.AddrPort {
+	return netip.AddrPortFrom(subnet.Masked().Addr().Next().Next().Next().Next(), 443)
 }
 
 // Reserved is the address at which Rouse answers inside every namespace.
@@ -159,7 +168,7 @@ func (h *Host) nextAddress() netip.Addr {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.last = h.last.Next(); !h.options.Subnet.Contains(h.last.Next()) {
-		h.last = h.machine.Next()
+		h.last = h.api.Next()
 	}
 	return h.last
 }

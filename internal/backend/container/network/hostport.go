@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -17,9 +16,9 @@ import (
 // acceptPause keeps a listener from spinning while the server is out of descriptors.
 const acceptPause = 50 * time.Millisecond
 
-// forwardToHost joins each connection to a port on the host's loopback, where a database listens by
-// default. It returns when the listener is closed and its connections have ended.
-func forwardToHost(ctx context.Context, listener net.Listener, port uint16) {
+// forwardToHost joins each connection to an address of the host, such as its loopback, where a database
+// listens by default. It returns when the listener is closed and its connections have ended.
+func forwardToHost(ctx context.Context, listener net.Listener, to string) {
 	var connections errgroup.Group
 	connections.SetLimit(maxConnections)
 	defer func() { _ = connections.Wait() }()
@@ -33,15 +32,15 @@ func forwardToHost(ctx context.Context, listener net.Listener, port uint16) {
 			continue
 		}
 		connections.Go(func() error {
-			splice(ctx, inner.(*net.TCPConn), port)
+			splice(ctx, inner.(*net.TCPConn), to)
 			return nil
 		})
 	}
 }
 
-func splice(ctx context.Context, inner *net.TCPConn, port uint16) {
+func splice(ctx context.Context, inner *net.TCPConn, to string) {
 	defer func() { _ = inner.Close() }()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort("localhost", strconv.Itoa(int(port))))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to)
 	if err != nil {
 		_ = inner.SetLinger(0) // a reset is the nearest thing to the host's refusal
 		return
@@ -50,11 +49,11 @@ func splice(ctx context.Context, inner *net.TCPConn, port uint16) {
 	cut := func() { _, _ = inner.Close(), outer.Close() }
 	defer cut()
 	defer context.AfterFunc(ctx, cut)()
-	pass := func(to, from *net.TCPConn) {
-		if _, err := io.Copy(to, from); err != nil {
+	pass := func(into, from *net.TCPConn) {
+		if _, err := io.Copy(into, from); err != nil {
 			cut()
 		}
-		_ = to.CloseWrite()
+		_ = into.CloseWrite()
 	}
 	var back sync.WaitGroup
 	back.Go(func() { pass(inner, outer) })

@@ -56,7 +56,7 @@ func (n *Namespace) configureInside() error {
 	for _, want := range []struct {
 		name    string
 		address netip.Addr
-	}{{"lo", n.host.reserved}, {"lo", n.host.machine}, {innerLink, n.Address}} {
+	}{{"lo", n.host.reserved}, {"lo", n.host.machine}, {"lo", n.host.api}, {innerLink, n.Address}} {
 		var err error
 		if link, err = netlink.LinkByName(want.name); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strconv"
 	"sync"
 
 	"github.com/miekg/dns"
@@ -27,11 +28,11 @@ const (
 
 // services are what Rouse serves inside a namespace.
 type services struct {
-	dnsUDP    net.PacketConn
-	dnsTCP    net.Listener
-	http      *net.TCPListener // nil without Internal
-	hostPorts map[uint16]net.Listener
-	sockets   []io.Closer
+	dnsUDP   net.PacketConn
+	dnsTCP   net.Listener
+	http     *net.TCPListener        // nil without Internal
+	forwards map[net.Listener]string // to which address of the host
+	sockets  []io.Closer
 
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -65,11 +66,22 @@ func (n *Namespace) listen() (err error) {
 		}
 		gateway = new(mappings[len(mappings)-1])
 	}
-	s.hostPorts = map[uint16]net.Listener{}
-	for _, port := range n.host.options.HostPorts {
-		if s.hostPorts[port], err = listen(n.host.machine, port); err != nil {
-			return err
+	s.forwards = map[net.Listener]string{}
+	forward := func(from netip.AddrPort, to string) {
+		var listener net.Listener
+		if err == nil {
+			listener, err = listen(from.Addr(), from.Port())
+			s.forwards[listener] = to
 		}
+	}
+	for _, port := range n.host.options.HostPorts {
+		forward(netip.AddrPortFrom(n.host.machine, port), net.JoinHostPort("localhost", strconv.Itoa(int(port))))
+	}
+	if api := n.host.options.API; api != "" {
+		forward(APIAddress(n.host.options.Subnet), api)
+	}
+	if err != nil {
+		return err
 	}
 	return mapPorts(mappings, gateway)
 }
@@ -91,8 +103,8 @@ func (n *Namespace) Serve(member, account string) {
 	if s.http != nil {
 		s.tasks.Go(func() { serveInternal(ctx, n.internal.Server(member, account), s.http, n.Address) })
 	}
-	for port, listener := range s.hostPorts {
-		s.tasks.Go(func() { forwardToHost(ctx, listener, port) })
+	for listener, to := range s.forwards {
+		s.tasks.Go(func() { forwardToHost(ctx, listener, to) })
 	}
 }
 
@@ -107,4 +119,4 @@ func (s *services) close() {
 }
 
 // IsOwnPort reports whether a listener on this port inside a namespace is Rouse's.
-func IsOwnPort(port uint16) bool { return port >= firstHidden && port < firstHidden+2+maxHostPorts }
+func IsOwnPort(port uint16) bool { return port >= firstHidden && port < firstHidden+3+maxHostPorts }

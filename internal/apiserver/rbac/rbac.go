@@ -1,0 +1,117 @@
+// Package rbac decides who may do what in the embedded API, by Kubernetes's roles and bindings.
+package rbac
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	informers "k8s.io/client-go/informers/rbac/v1"
+	listers "k8s.io/client-go/listers/rbac/v1"
+	"k8s.io/component-helpers/auth/rbac/validation"
+)
+
+// everything is what the group system:masters may do, whatever has become of the roles. The server's
+// own requests are in it, and so need no role to read the roles.
+var everything = []rbacv1.PolicyRule{
+	{Verbs: []string{rbacv1.VerbAll}, APIGroups: []string{rbacv1.APIGroupAll}, Resources: []string{rbacv1.ResourceAll}},
+	{Verbs: []string{rbacv1.VerbAll}, NonResourceURLs: []string{rbacv1.NonResourceAll}},
+}
+
+// An Authorizer answers from informers, so a change takes a moment to count.
+type Authorizer struct {
+	roles           listers.RoleLister
+	bindings        listers.RoleBindingLister
+	clusterRoles    listers.ClusterRoleLister
+	clusterBindings listers.ClusterRoleBindingLister
+}
+
+// New returns an authorizer that lets in only system:masters until the informers have run.
+func New(from informers.Interface) *Authorizer {
+	return &Authorizer{from.Roles().Lister(), from.RoleBindings().Lister(), from.ClusterRoles().Lister(), from.ClusterRoleBindings().Lister()}
+}
+
+// Authorize never fails. Rules only grant, so what none allows is left with no opinion.
+func (a *Authorizer) Authorize(_ context.Context, act authorizer.Attributes) (authorizer.Decision, string, error) {
+	wanted := rbacv1.PolicyRule{Verbs: []string{act.GetVerb()}}
+	if !act.IsResourceRequest() {
+		wanted.NonResourceURLs = []string{act.GetPath()}
+	} else {
+		wanted.APIGroups, wanted.Resources = []string{act.GetAPIGroup()}, []string{act.GetResource()}
+		if sub := act.GetSubresource(); sub != "" {
+			wanted.Resources[0] += "/" + sub
+		}
+		if name := act.GetName(); name != "" {
+			wanted.ResourceNames = []string{name}
+		}
+	}
+	if who := act.GetUser(); who != nil && (isMaster(who) || a.holds(who, act.GetNamespace(), wanted)) {
+		return authorizer.DecisionAllow, "", nil
+	}
+	return authorizer.DecisionNoOpinion, "", nil
+}
+
+func isMaster(who user.Info) bool {
+	return slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup)
+}
+
+func (a *Authorizer) holds(who user.Info, namespace string, wanted ...rbacv1.PolicyRule) bool {
+	covered, _ := validation.Covers(a.Rules(who, namespace), wanted)
+	return covered
+}
+
+// Rules returns what a user may do in a namespace, or with none, everywhere. They must not be changed.
+func (a *Authorizer) Rules(who user.Info, namespace string) []rbacv1.PolicyRule {
+	if isMaster(who) {
+		return everything
+	}
+	var rules []rbacv1.PolicyRule
+	grant := func(role rbacv1.RoleRef, subjects []rbacv1.Subject, in string) {
+		if slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool { return names(s, in, who) }) {
+			granted, _ := a.rulesOf(role, in) // a binding to a role that is absent grants nothing
+			rules = append(rules, granted...)
+		}
+	}
+	everywhere, _ := a.clusterBindings.List(labels.Everything())
+	for _, b := range everywhere {
+		grant(b.RoleRef, b.Subjects, "")
+	}
+	if namespace != "" {
+		here, _ := a.bindings.RoleBindings(namespace).List(labels.Everything())
+		for _, b := range here {
+			grant(b.RoleRef, b.Subjects, namespace)
+		}
+	}
+	return rules
+}
+
+func (a *Authorizer) rulesOf(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
+	if ref.Kind == "Role" {
+		role, err := a.roles.Roles(namespace).Get(ref.Name)
+		if err != nil {
+			return nil, err
+		}
+		return role.Rules, nil
+	}
+	role, err := a.clusterRoles.Get(ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	return role.Rules, nil
+}
+
+// names reports whether the subject of a binding in a namespace means a user.
+func names(s rbacv1.Subject, namespace string, who user.Info) bool {
+	switch s.Kind {
+	case rbacv1.UserKind:
+		return s.Name == who.GetName()
+	case rbacv1.GroupKind:
+		return slices.Contains(who.GetGroups(), s.Name)
+	}
+	return s.Kind == rbacv1.ServiceAccountKind && serviceaccount.MatchesUsername(cmp.Or(s.Namespace, namespace), s.Name, who.GetName())
+}

@@ -1,0 +1,61 @@
+package apiserver
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/filters"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+)
+
+// recheckInterval is how long a watch or a followed log outlasts the right to it.
+const recheckInterval = 3 * time.Second
+
+type shownKey struct{}
+
+// keepShown saves a request's token for whileEntitled, since authentication removes it.
+func keepShown(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), shownKey{}, r.Header["Authorization"])))
+	})
+}
+
+// whileEntitled returns a long request's context, which ends soon after its credentials or its role do.
+// The caller must call done.
+func whileEntitled(r *http.Request, cfg *genericapiserver.Config) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(r.Context())
+	act, err := filters.GetAuthorizerAttributes(ctx)
+	if err != nil || slices.Contains(act.GetUser().GetGroups(), user.SystemPrivilegedGroup) {
+		return ctx, cancel
+	}
+	entitled := func() bool {
+		again := r.WithContext(ctx)
+		again.Header = http.Header{"Authorization": ctx.Value(shownKey{}).([]string)}
+		_, known, _ := cfg.Authentication.Authenticator.AuthenticateRequest(again)
+		decision, _, _ := cfg.Authorization.Authorizer.Authorize(ctx, act)
+		return known && decision == authorizer.DecisionAllow
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		defer cancel()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(recheckInterval):
+			}
+			if !entitled() {
+				return
+			}
+		}
+	}()
+	return ctx, func() {
+		cancel()
+		<-ended
+	}
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/client-go/kubernetes"
+)
+
+// A kubeconfig is a service account, and a RoleBinding in the namespace that it is for. The account is
+// kept outside that namespace, where an editor could make tokens for it, and for each of the others.
+const (
+	usersNamespace      = "rouse-users"
+	grantNamespaceLabel = "rouse.dev/namespace"
+	grantRoleAnnotation = "rouse.dev/role"
+	grantEndAnnotation  = "rouse.dev/expires"
+)
+
+func (c *client) grantAccount(name string) string { return c.namespace + "." + name }
+func grantBinding(name string) string             { return "rouse-user-" + name }
+
+func newKubeconfig() *cobra.Command {
+	return withVerbs(&cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Give a teammate or a pipeline access to one namespace",
+		Example: `  rouse kubeconfig create pipeline -n shop > pipeline.kubeconfig
+  rouse kubeconfig revoke pipeline -n shop`,
+	}, newKubeconfigCreate(), newKubeconfigList(), newKubeconfigRevoke())
+}
+
+type grantSummary struct {
+	Name    string    `json:"name"`
+	User    string    `json:"user"`
+	Role    string    `json:"role"`
+	Expires time.Time `json:"expires"`
+}
+
+func newKubeconfigList() *cobra.Command {
+	var format outputFormat
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the kubeconfigs that have been given out for a namespace",
+		Example: "  rouse kubeconfig list -n shop",
+		Args:    needArgs(0, 0),
+	}
+	format.register(cmd)
+	return withKubernetes(cmd, func(ctx context.Context, c *client, api kubernetes.Interface, _ []string) error {
+		accounts, err := api.CoreV1().ServiceAccounts(usersNamespace).List(ctx, metav1.ListOptions{
+			LabelSelector: labels.Set{grantNamespaceLabel: c.namespace}.String(),
+		})
+		if err != nil {
+			return err
+		}
+		grants, rows := []grantSummary{}, [][]string{{"NAME", "ROLE", "EXPIRES", "AGE"}}
+		for _, account := range accounts.Items {
+			grant := summariseGrant(&account)
+			expires := "expired"
+			if left := time.Until(grant.Expires); left > 0 {
+				expires = "in " + duration.HumanDuration(left)
+			}
+			grants, rows = append(grants, grant), append(rows, []string{grant.Name, grant.Role, expires, age(account.CreationTimestamp.Time)})
+		}
+		switch {
+		case format != "":
+			return format.print(c.stdout, grants)
+		case len(grants) == 0:
+			c.say("No kubeconfig has been given out for namespace %s.", c.namespace)
+			return nil
+		}
+		return printTable(c.stdout, rows)
+	})
+}
+
+func summariseGrant(account *corev1.ServiceAccount) grantSummary {
+	_, name, _ := strings.Cut(account.Name, ".")
+	expires, _ := time.Parse(time.RFC3339, account.Annotations[grantEndAnnotation])
+	return grantSummary{name, serviceaccount.MakeUsername(account.Namespace, account.Name), account.Annotations[grantRoleAnnotation], expires}
+}
+
+func newKubeconfigRevoke() *cobra.Command {
+	return withKubernetes(&cobra.Command{
+		Use:     "revoke NAME",
+		Aliases: []string{"delete"},
+		Short:   "Make every copy of a kubeconfig useless",
+		Example: "  rouse kubeconfig revoke pipeline -n shop",
+		Args:    needArgs(1, 1),
+	}, func(ctx context.Context, c *client, api kubernetes.Interface, args []string) error {
+		c.announce("Revoking the kubeconfig "+args[0], c.namespace)
+		if err := c.revoke(ctx, api, args[0]); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintln(c.stdout, "kubeconfig/"+args[0], "revoked")
+		return err
+	})
+}
+
+func (c *client) revoke(ctx context.Context, api kubernetes.Interface, name string) error {
+	account := api.CoreV1().ServiceAccounts(usersNamespace).Delete(ctx, c.grantAccount(name), metav1.DeleteOptions{})
+	if account != nil && !apierrors.IsNotFound(account) {
+		return account
+	}
+	binding := api.RbacV1().RoleBindings(c.namespace).Delete(ctx, grantBinding(name), metav1.DeleteOptions{})
+	switch {
+	case !apierrors.IsNotFound(binding):
+		return binding
+	case account != nil:
+		return fmt.Errorf("namespace %s has no kubeconfig %q; see %s", c.namespace, name, c.suggest(c.namespace, "kubeconfig", "list"))
+	}
+	return nil
+}
+
+// withKubernetes is withClient for a command that works on Kubernetes's own kinds.
+func withKubernetes(cmd *cobra.Command, run func(context.Context, *client, kubernetes.Interface, []string) error) *cobra.Command {
+	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
+		api, err := kubernetes.NewForConfig(c.config)
+		if err != nil {
+			return err
+		}
+		return run(ctx, c, api, args)
+	})
+}

@@ -1,0 +1,105 @@
+//go:build linux && !cluster
+
+package e2e
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+
+	"rouse.dev/rouse/internal/image/pack"
+)
+
+const accountFiles = "/var/run/secrets/kubernetes.io/serviceaccount/"
+
+func TestAnInstanceUsesTheAPIAsInACluster(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	// The command line is a program of client-go, and so finds the API as all of those do.
+	archive, err := os.Create(filepath.Join(t.TempDir(), "client.tar"))
+	u.must(err)
+	u.must(errors.Join(pack.Binary(archive, "dev.local/client", built("rouse"), pack.Options{}), archive.Close()))
+	u.run("rouse", "image", "load", archive.Name())
+	writer := func(name, account string) string {
+		return ksvc(name, `{spec: {serviceAccountName: `+account+`, containers: [{image: APP}],
+			initContainers: [{name: write, image: dev.local/client, args: [secret, set, `+name+`, KEY=value]}]}}`)
+	}
+	u.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: bare}, automountServiceAccountToken: false}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: robot}, roleRef: {kind: ClusterRole, name: edit}, subjects: [{kind: ServiceAccount, name: robot}]}
+---
+` + writer("allowed", "robot") + "---\n" + ksvc("bare", "{spec: {serviceAccountName: bare, containers: [{image: APP}]}}") + "---\n" +
+		ksvc("declines", "{spec: {automountServiceAccountToken: false, containers: [{image: APP}]}}"))
+	contains(t, u.run("rouse", "secret", "list"), "allowed")
+	contains(t, u.fails(writer("refused", "default"), "rouse", "apply", "-f", "-"), "forbidden", "system:serviceaccount:"+u.namespace+":default")
+	for _, name := range []string{"bare", "declines"} {
+		_, body := u.ask(u.url(name, "/read?path="+accountFiles+"token"))
+		contains(t, body, "no such file")
+	}
+	// The name leads to the API, whose certificate has it, and is of an authority that the program does not trust by default.
+	_, body := u.ask(u.url("allowed", "/fetch?url=https://kubernetes.default.svc/version"))
+	contains(t, body, "signed by unknown authority")
+
+	stolen := u.get("allowed", "/read?path="+accountFiles+"token")
+	asThief := []string{"--kubeconfig", u.teammate("thief", "--role", "view").kubeconfig(), "--token", stolen, "get", "secrets"}
+	u.run("kubectl", asThief...)
+	u.run("rouse", "delete", "allowed")
+	u.until("the token ends with its instance", func() bool {
+		output, _ := u.try("", "kubectl", asThief...)
+		return strings.Contains(output, "Unauthorized")
+	})
+}
+
+// fromAnotherMachine calls work in a network namespace that has only a link to this one, whose end is at address.
+// The programs that work starts are in it too.
+func (u *user) fromAnotherMachine(address, own string, work func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	home, err := netns.Get()
+	u.must(err)
+	defer func() { u.must(errors.Join(netns.Set(home), home.Close())) }()
+	away, err := netns.New()
+	u.must(err)
+	defer func() { _ = away.Close() }()
+	u.must(netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "office", MTU: 1500}, PeerName: "office", PeerNamespace: netlink.NsFd(home)}))
+	for _, end := range []struct {
+		in      netns.NsHandle
+		address string
+	}{{home, address}, {away, own}} {
+		u.must(netns.Set(end.in))
+		link, err := netlink.LinkByName("office")
+		parsed, parseErr := netlink.ParseAddr(end.address + "/24")
+		u.must(errors.Join(err, parseErr))
+		u.must(errors.Join(netlink.AddrAdd(link, parsed), netlink.LinkSetUp(link)))
+	}
+	work()
+}
+
+func TestAPipelineDeploysFromAnotherMachine(t *testing.T) {
+	// The machine gets the address after the start, so only the flag can put it into the certificate.
+	const public = "198.51.100.1"
+	u := soleUser(t, "--api", ":16443", "--api-name", public)
+	pipeline := u.teammate("pipeline")
+	source := filepath.Join(t.TempDir(), "greet.py")
+	u.must(os.WriteFile(source, []byte("print('loaded')\ndef handler(event, context):\n    return 'Hello'\n"), 0o644))
+	u.fromAnotherMachine(public, "198.51.100.2", func() {
+		contains(t, pipeline.fails("", "rouse", "image", "load", built("app.tar")), "forbidden", "--name dev.local/default/")
+		pipeline.run("rouse", "image", "load", built("app.tar"), "--name", "dev.local/default/shop")
+		pipeline.run("rouse", "deploy", "dev.local/default/shop")
+		pipeline.run("rouse", "deploy", source)
+		u.until("the log arrives", func() bool { return strings.Contains(pipeline.run("rouse", "logs", "greet"), "loaded") })
+		for _, name := range []string{appImage, "dev.local/defaults/shop", ""} {
+			contains(t, pipeline.fails("", "kubectl", "create", "--raw", "/apis/rouse.dev/v1/namespaces/default/ownimages?name="+name, "-f", built("app.tar")), "begins with")
+		}
+	})
+	equal(t, "the function", u.get("greet", "/"), "Hello")
+	equal(t, "the service", u.get("shop", "/"), "Hello World!\n")
+}
