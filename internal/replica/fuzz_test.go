@@ -1,0 +1,32 @@
+package replica
+
+import (
+	"encoding/json"
+	"testing"
+
+	"rouse.dev/rouse/internal/link"
+)
+
+// Whatever a gateway has been told, a whole update that names nothing leaves it nothing.
+func FuzzUpdate(f *testing.F) {
+	f.Add(`{"Revisions":[{"Key":{"Name":"a"},"Roster":{"Instances":[{"Name":"i","Address":"a:1","Ready":true}]}},{"Key":{}}],` +
+		`"Owners":{"o":{"Hosts":[{"Name":"A.test"}],"Secure":["a.test"]},"p":null},"Callers":{"::1":{"Proxy":true}},"Cluster":{"Proxies":["::/0"]}}`)
+	f.Fuzz(func(t *testing.T, message string) {
+		var update link.Update
+		if json.Unmarshal([]byte(message), &update) != nil {
+			t.Skip()
+		}
+		s, err := newState()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.certs.Close()
+		defer s.pools.Close(t.Context())
+		s.apply(&update)
+		s.apply(&update)
+		s.apply(&link.Update{Whole: true})
+		if len(s.pools.Keys())+len(s.owners)+len(s.callers) > 0 || s.table.Owner("a.test") != "" {
+			t.Errorf("left are %v, %v and %v", s.pools.Keys(), s.owners, s.callers)
+		}
+	})
+}
