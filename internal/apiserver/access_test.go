@@ -296,6 +296,7 @@ func TestKubectlAuth(t *testing.T) {
 	k.run("auth can-i --list"+robot, `widgets.test.rouse.dev +\[\] +\[\] +\[get list\]`, `\[/version\]`)
 	k.run("auth can-i * *", "^yes")
 	k.run("auth whoami", "admin", "system:masters")
+	k.run("create secret generic legacy --type kubernetes.io/service-account-token", "Warning: .*create token")
 	k.run("create token robot --duration 10m", `^eyJ\S+\.\S+\.\S+`)
 	for manifest, want := range map[string]string{
 		"kind: Role\nrules: [{verbs: [get], resources: [pods]}]":                                                `rules\[0\].apiGroups`,

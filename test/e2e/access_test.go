@@ -47,9 +47,10 @@ func TestATeammateWorksInOneNamespaceUntilRevoked(t *testing.T) {
 	for _, command := range []string{"list", "describe shop", "function list", "function top", "trigger list", "domain list", "deadletters list"} {
 		viewer.run("rouse", strings.Fields(command)...)
 	}
-	for _, command := range []string{"deploy --name more " + source, "secret list", "delete shop", "function call greet", "deadletters purge --all"} {
+	for _, command := range []string{"deploy --name more " + source, "secret list", "delete shop", "function call greet"} {
 		contains(t, viewer.fails("", "rouse", strings.Fields(command)...), "forbidden")
 	}
+	contains(t, viewer.fails("", "kubectl", "delete", "--raw", "/apis/rouse.dev/v1/namespaces/"+u.namespace+"/deadletters"), "forbidden")
 	for _, command := range []string{"list -n default", "logs shop -n default", "deploy " + source + " -n default", "deadletters list -n default", "kubeconfig create more"} {
 		contains(t, editor.fails("", "rouse", strings.Fields(command)...), "forbidden")
 	}

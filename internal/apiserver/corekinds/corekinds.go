@@ -67,6 +67,8 @@ type kind[T object] struct {
 	created        func(T)
 	validate       func(T) field.ErrorList
 	validateUpdate func(obj, old T) field.ErrorList
+	// warnings are for a new object.
+	warnings func(T) []string
 	// selectable gives the fields that a selector may name, beyond name and namespace.
 	selectable func(T) fields.Set
 	parts      []part[T]

@@ -66,6 +66,12 @@ var secrets = kind[*corev1.Secret]{
 	validate: func(s *corev1.Secret) field.ErrorList {
 		return slices.Concat(validateKeys(dataPath, s.Data), validateSize(size(s.Data)), validateSecretType(s))
 	},
+	warnings: func(s *corev1.Secret) []string {
+		if s.Type == corev1.SecretTypeServiceAccountToken {
+			return []string{"one machine puts no token into a Secret; use `rouse kubeconfig create` or `kubectl create token`"}
+		}
+		return nil
+	},
 	validateUpdate: func(s, old *corev1.Secret) field.ErrorList {
 		return append(validation.ValidateImmutableField(s.Type, old.Type, field.NewPath("type")),
 			validateImmutable(s.Immutable, old.Immutable, equality.Semantic.DeepEqual(s.Data, old.Data))...)

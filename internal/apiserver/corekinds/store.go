@@ -107,13 +107,19 @@ type strategy[T object] struct {
 	part string // the subresource being written, if any
 }
 
-func (s strategy[T]) NamespaceScoped() bool                                   { return !s.kind.clusterScoped }
-func (strategy[T]) AllowCreateOnUpdate(context.Context) bool                  { return false }
-func (strategy[T]) AllowUnconditionalUpdate(context.Context) bool             { return true }
-func (strategy[T]) Canonicalize(runtime.Object)                               {}
-func (strategy[T]) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
+func (s strategy[T]) NamespaceScoped() bool                       { return !s.kind.clusterScoped }
+func (strategy[T]) AllowCreateOnUpdate(context.Context) bool      { return false }
+func (strategy[T]) AllowUnconditionalUpdate(context.Context) bool { return true }
+func (strategy[T]) Canonicalize(runtime.Object)                   {}
 func (strategy[T]) WarningsOnUpdate(_ context.Context, _, _ runtime.Object) []string {
 	return nil
+}
+
+func (s strategy[T]) WarningsOnCreate(_ context.Context, obj runtime.Object) []string {
+	if s.kind.warnings == nil {
+		return nil
+	}
+	return s.kind.warnings(obj.(T))
 }
 
 // DefaultGarbageCollectionPolicy keeps the collector's finalizers off objects that expire, which it does not watch.
