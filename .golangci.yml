@@ -13,6 +13,7 @@ linters:
           # A closed list, so that no Kubernetes client can come in through another package.
           allow:
             - $gostd
+            - github.com/go-jose/go-jose/v4
             - github.com/tg123/go-htpasswd
             - golang.org/x/
             - rouse.dev/rouse/internal/access
@@ -28,6 +29,7 @@ linters:
             - $gostd
             - github.com/coder/websocket
             - golang.org/x/sys/unix
+            - rouse.dev/rouse/internal/access
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/backlog$
             - rouse.dev/rouse/internal/backlog/remote

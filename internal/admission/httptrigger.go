@@ -24,7 +24,7 @@ func (p *plugin) validateHTTPTrigger(ctx context.Context, a admission.Attributes
 		return nil
 	}
 	_, warnings, err := httptrigger.Rule(trigger, p.current())
-	if err != nil {
+	if err = errors.Join(err, refusePolicy(trigger.Annotations)); err != nil {
 		return apierrors.NewBadRequest("validation failed: " + err.Error())
 	}
 	warn(ctx, warnings[:min(len(warnings), maxProblems)])

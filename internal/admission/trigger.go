@@ -19,6 +19,7 @@ import (
 	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	sourcesv1 "rouse.dev/rouse/api/sources/v1"
+	"rouse.dev/rouse/internal/settings"
 	"rouse.dev/rouse/internal/trigger"
 	"rouse.dev/rouse/internal/trigger/kinds"
 )
@@ -93,7 +94,7 @@ func validateEventing(raw, old *unstructured.Unstructured) (warnings []string, e
 			warnings, err = kinds.All[i].Check(obj)
 		}
 		_, concurrencyErr := trigger.Concurrency(raw.GetAnnotations(), 1)
-		if err = errors.Join(err, concurrencyErr); raw.GetKind() == "Trigger" {
+		if err = errors.Join(err, concurrencyErr, refusePolicy(raw.GetAnnotations())); raw.GetKind() == "Trigger" {
 			fixed("spec", "broker")
 		}
 	}
@@ -101,7 +102,7 @@ func validateEventing(raw, old *unstructured.Unstructured) (warnings []string, e
 		return nil, apierrors.NewBadRequest("validation failed: " + err.Error())
 	}
 	for _, key := range sortedKeys(raw.GetAnnotations()) {
-		if strings.HasPrefix(key, "rouse.dev/") && key != known {
+		if strings.HasPrefix(key, "rouse.dev/") && key != known && !settings.IsPolicy(key) {
 			warnings = append(warnings, annotationsPath.Child(key).String()+" is not an annotation that Rouse knows there, and is ignored")
 		}
 	}
@@ -114,6 +115,7 @@ func checkBroker(raw *unstructured.Unstructured) (warnings []string, err error) 
 		return nil, err
 	}
 	warnings, err = trigger.CheckDelivery(broker.Spec.Delivery)
+	err = errors.Join(err, checkPolicy(broker.Annotations))
 	if len(validation.IsDNS1035Label(broker.Name)) > 0 {
 		err = errors.Join(err, errors.New("metadata.name becomes part of a host: use up to 63 lower-case letters, digits and dashes, with a letter first"))
 	}

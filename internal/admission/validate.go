@@ -46,6 +46,7 @@ func Validate(obj, old runtime.Object, s *settings.Settings) error {
 	}
 	c.labels(o, stored)
 	c.annotations(o, stored)
+	c.policy(o, stored)
 
 	switch {
 	case !o.revisionChanged(stored):

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"rouse.dev/rouse/internal/access"
 	"rouse.dev/rouse/internal/event"
 	"rouse.dev/rouse/internal/gateway"
 )
@@ -30,7 +31,7 @@ var errUnseen = errors.New("waiting for the target")
 func Unseen(err error) error { return fmt.Errorf("%w: %w", errUnseen, err) }
 
 // call keeps the answer's body only if it is wanted.
-func (e *Engine) call(ctx context.Context, target Target, timeout time.Duration, ev *event.Event, attempt int, wanted bool) (outcome Outcome) {
+func (e *Engine) call(ctx context.Context, owner Owner, target Target, timeout time.Duration, ev *event.Event, attempt int, wanted bool) (outcome Outcome) {
 	outcome.Attempts = attempt
 	request, err := http.NewRequestWithContext(ctx, ev.Method, target.URL, bytes.NewReader(ev.Body))
 	if err == nil && ev.Path != "" {
@@ -46,6 +47,7 @@ func (e *Engine) call(ctx context.Context, target Target, timeout time.Duration,
 	local := target.Local || ev.Route != "" || request.URL.Scheme == "http" && e.options.Serves(host)
 	if local {
 		gateway.AddressDelivery(request.Header, host, timeout)
+		gateway.SignDelivery(request.Header, access.Caller{Namespace: owner.Namespace, Name: owner.String()}, ev.Route != "")
 	} else {
 		ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, outsideTimeout))
 		defer cancel()

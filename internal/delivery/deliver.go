@@ -26,7 +26,9 @@ func (s *Sink) Deliver(ctx context.Context, e *event.Event) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	outcome, err := s.insist(ctx, func(feed *Feed, attempt int) Outcome { return s.engine.attempt(s.engine.calls, feed, e, attempt) })
+	outcome, err := s.insist(ctx, func(feed *Feed, attempt int) Outcome {
+		return s.engine.attempt(s.engine.calls, s.owner, feed, e, attempt)
+	})
 	if err != nil || outcome.Err == nil {
 		return err
 	}
@@ -34,9 +36,9 @@ func (s *Sink) Deliver(ctx context.Context, e *event.Event) error {
 }
 
 // attempt makes one call, and tells a Listener of a success.
-func (e *Engine) attempt(ctx context.Context, feed *Feed, ev *event.Event, attempt int) Outcome {
+func (e *Engine) attempt(ctx context.Context, owner Owner, feed *Feed, ev *event.Event, attempt int) Outcome {
 	listener, listens := feed.Source.(Listener)
-	outcome := e.call(ctx, feed.Target, feed.Policy.Timeout, ev, attempt, listens)
+	outcome := e.call(ctx, owner, feed.Target, feed.Policy.Timeout, ev, attempt, listens)
 	if outcome.Err == nil && listens {
 		outcome.Err = listener.Heard(ctx, e.options.Store, ev, outcome)
 	}
@@ -86,7 +88,7 @@ func (s *Sink) giveUp(ctx context.Context, e *event.Event, outcome Outcome) erro
 		marked.Header.Set("Ce-Knativeerrordest", feed.Target.URL)
 		marked.Header.Set("Ce-Knativeerrorcode", strconv.Itoa(outcome.Status))
 		last, err := s.insist(ctx, func(_ *Feed, attempt int) Outcome {
-			outcome := s.engine.call(s.engine.calls, feed.Policy.DeadLetterSink, feed.Policy.Timeout, &marked, attempt, false)
+			outcome := s.engine.call(s.engine.calls, s.owner, feed.Policy.DeadLetterSink, feed.Policy.Timeout, &marked, attempt, false)
 			if outcome.Err != nil { // with no %w, since a missing sink must not hold up the events behind
 				outcome.Err = errors.New("the dead letter sink has failed: " + outcome.Err.Error())
 			}
@@ -128,7 +130,7 @@ func (e *Engine) Replay(ctx context.Context, owner Owner, letter *backlog.Letter
 		letter.Event.Header.Del("Prefer")
 	}
 	e.mu.Unlock()
-	if err := e.attempt(ctx, feed, letter.Event, letter.Attempts+1).Err; err != nil {
+	if err := e.attempt(ctx, owner, feed, letter.Event, letter.Attempts+1).Err; err != nil {
 		return errors.New(brief(err.Error()))
 	}
 	return nil

@@ -95,7 +95,7 @@ type Owner struct {
 	Kind, Namespace, Name string
 }
 
-// String is how dead letters name it.
+// String is how dead letters, and lists of callers after its namespace, name it.
 func (o Owner) String() string { return o.Kind + "/" + o.Name }
 
 // A Status sums up an owner's feeds.

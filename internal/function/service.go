@@ -132,7 +132,7 @@ func placeMetadata(service *servingv1.Service, fn *functions.Function, deploymen
 		for key, value := range meta.Annotations {
 			switch {
 			case key == corev1.LastAppliedConfigAnnotation:
-			case strings.HasPrefix(key, "networking.knative.dev/"), slices.Contains(routingAnnotations, key):
+			case strings.HasPrefix(key, "networking.knative.dev/"), slices.Contains(routingAnnotations, key), settings.IsPolicy(key):
 				service.Annotations[key] = value
 			default:
 				template.Annotations[key] = value

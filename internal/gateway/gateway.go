@@ -26,10 +26,16 @@ type Gateway struct {
 	pools   *pool.Set
 	trusts  func(netip.Addr) bool // nil for nobody
 	callers string                // the namespace of the instances that call; empty for the world
-	account string                // their service account, if it is known
 	intake  Intake                // nil if nothing is stored
 	// delivery is set in a copy that serves one request of the engine's.
 	delivery *delivery
+
+	gate *access.Gate
+	// caller is who calls, unless identify is set. That may wait, so it is asked only for a list of callers.
+	caller   access.Caller
+	identify func(*http.Request) access.Caller
+	// passed is set in a copy that serves one request which has passed them.
+	passed []access.Policy
 
 	passwords *access.Checker // nil on the internal side, whose hosts have no paths
 	// rule is set in a copy that serves one request which has passed it.
@@ -46,7 +52,7 @@ func New(table *Table, pools *pool.Set, proxies ...netip.Prefix) *Gateway {
 
 // NewTrusting is New for proxies whose addresses change.
 func NewTrusting(table *Table, pools *pool.Set, isProxy func(netip.Addr) bool) *Gateway {
-	return &Gateway{table: table, pools: pools, trusts: isProxy, passwords: access.NewChecker()}
+	return &Gateway{table: table, pools: pools, trusts: isProxy, gate: new(access.Gate), passwords: access.NewChecker()}
 }
 
 // ServeHTTP panics with http.ErrAbortHandler when a response breaks off after its header.
@@ -75,10 +81,18 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serveHost takes a host that may be nil, and the part of the client's path that follows any prefix.
 func (g *Gateway) serveHost(w http.ResponseWriter, r *http.Request, host *Host, rest string) {
+	if refusal := g.admit(host, r, w.Header()); refusal != nil {
+		g.refuse(w, refusal)
+		return
+	}
+	if host != nil && len(host.Policies) > 0 {
+		bound := *g
+		bound.passed, g = host.Policies, &bound
+	}
 	if g.stored(w, r, host, rest) {
 		return
 	}
-	revision, err := g.route(host, r, w.Header())
+	revision, err := g.pick(host, r, w.Header())
 	if err != nil {
 		g.delivery.unseen(w)
 		http.Error(w, err.Error(), statusOf(err))
@@ -97,8 +111,16 @@ func (g *Gateway) hostOf(r *http.Request) *Host {
 	return host
 }
 
-// route picks the pool for a request to a host, which may be nil.
+// route is pick for a request whose host may have become another's, or got another policy, since it came.
 func (g *Gateway) route(host *Host, r *http.Request, response http.Header) (*pool.Pool, error) {
+	if refusal := g.admit(host, r, response); refusal != nil {
+		return nil, refusal
+	}
+	return g.pick(host, r, response)
+}
+
+// pick returns the pool for a request that a host has admitted. The host may be nil.
+func (g *Gateway) pick(host *Host, r *http.Request, response http.Header) (*pool.Pool, error) {
 	for host != nil {
 		if len(host.Targets) == 0 {
 			return nil, errNotReady
@@ -114,12 +136,18 @@ func (g *Gateway) route(host *Host, r *http.Request, response http.Header) (*poo
 		if host = g.hostOf(r); host == stale {
 			return nil, pool.ErrClosed
 		}
+		if refusal := g.admit(host, r, response); refusal != nil {
+			return nil, refusal
+		}
 	}
 	return nil, errNoHost
 }
 
 // statusOf returns the status for an error of routing or queueing, and 0 for any other.
 func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*access.Refusal](err); ok {
+		return refusal.Status
+	}
 	switch {
 	case errors.Is(err, errNoHost), errors.Is(err, pool.ErrClosed):
 		return http.StatusNotFound

@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
+
+	"rouse.dev/rouse/internal/access"
 )
 
 const clusterSuffix = ".svc.cluster.local"
@@ -37,11 +40,31 @@ func (i Internal) Server(namespace, account string) *http.Server {
 
 // Handler returns the handler of such a server.
 func (i Internal) Handler(namespace, account string) http.Handler {
-	return &Gateway{table: i.gateway.table, pools: i.gateway.pools, intake: i.gateway.intake, callers: namespace, account: account}
+	return i.gateway.inside(namespace, access.Caller{Namespace: namespace, Name: account})
 }
 
-// NeedsCaller reports whether a Host header means something only in the caller's namespace.
-func NeedsCaller(host string) bool { return !strings.Contains(canonical(host), ".") }
+// ByAddress returns a handler for callers that must be looked up. It calls identify, which returns the
+// zero Caller for a stranger, only for a request whose host or policy depends on the answer.
+func (i Internal) ByAddress(identify func(*http.Request) access.Caller) http.Handler {
+	anyone := i.gateway.inside(noNamespace, access.Caller{})
+	anyone.identify = identify
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(canonical(r.Host), ".") {
+			anyone.ServeHTTP(w, r)
+			return
+		}
+		caller := identify(r)
+		i.gateway.inside(cmp.Or(caller.Namespace, noNamespace), caller).ServeHTTP(w, r)
+	})
+}
+
+// noNamespace is no namespace's name, so a caller with it finds only what it names in full.
+const noNamespace = "-"
+
+// inside returns the gateway for a caller whose bare names are those of a namespace.
+func (g *Gateway) inside(namespace string, caller access.Caller) *Gateway {
+	return &Gateway{table: g.table, pools: g.pools, intake: g.intake, gate: g.gate, callers: namespace, caller: caller}
+}
 
 // hostName returns the table's name for a Host header. Callers inside may use the short forms that
 // their DNS search list allows.

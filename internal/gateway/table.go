@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"rouse.dev/rouse/internal/access"
 	"rouse.dev/rouse/internal/pool"
 )
 
@@ -28,6 +29,9 @@ type Host struct {
 	Redirect string
 	// Sticky is how long a cookie keeps a client on its revision; 0 is no cookie.
 	Sticky time.Duration
+
+	// Policies must all be passed. Those of a host with an Alias do not count.
+	Policies []access.Policy `json:",omitempty"`
 
 	// Paths, if there are any, decide where a public host's requests go.
 	Paths []Path `json:",omitempty"`

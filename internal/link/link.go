@@ -67,6 +67,7 @@ type Owner struct {
 // A Caller is a Pod.
 type Caller struct {
 	Namespace string
+	Account   string `json:",omitempty"`
 	// Proxy says that its forwarded headers are believed.
 	Proxy bool `json:",omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"strings"
 
 	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/gateway"
@@ -24,10 +25,16 @@ func (r *replica) followStorage(ctx context.Context, store *backlog.Store, known
 	}
 }
 
-// deliveries returns the server of the engine's calls.
+// deliveries returns the server of the controller's calls. The engine's come as HTTP/2, and those that
+// users make through the API as HTTP/1.1: no header of a user's can so turn one into the other.
 func (r *replica) deliveries() *http.Server {
 	handler := r.gateway.Deliveries()
 	server := gateway.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		req.TLS = nil // which is the link's, and says nothing of the call
+		if req.ProtoMajor == 1 {
+			r.relay(w, req)
+			return
+		}
 		// A body that waited unread for a slot would use up the window of the connection, which all triggers share.
 		body, err := io.ReadAll(req.Body)
 		if err != nil {
@@ -36,7 +43,6 @@ func (r *replica) deliveries() *http.Server {
 		if req.Body, req.ContentLength = http.NoBody, int64(len(body)); len(body) > 0 {
 			req.Body = io.NopCloser(bytes.NewReader(body))
 		}
-		req.TLS = nil // which is the link's, and says nothing of the event
 		handler.ServeHTTP(w, req)
 	}))
 	server.HTTP2, server.MaxHeaderBytes = link.DeliveryStreams(), http.DefaultMaxHeaderBytes
@@ -49,4 +55,13 @@ func (r *replica) deliveries() *http.Server {
 		return identity, err
 	}}
 	return server
+}
+
+// relay serves a call as one from the namespace of its host, in which the API server has found the user to have that right.
+func (r *replica) relay(w http.ResponseWriter, req *http.Request) {
+	if labels := strings.Split(req.Host, "."); len(labels) > 1 && req.Host == gateway.InternalHost(labels[0], labels[1]) {
+		r.gateway.Internal().Handler(labels[1], "").ServeHTTP(w, req)
+	} else {
+		http.NotFound(w, req)
+	}
 }

@@ -3,7 +3,6 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"rouse.dev/rouse/internal/access"
 	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/backlog/remote"
 	"rouse.dev/rouse/internal/gateway"
@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// callerPatience is how long a call by a bare name waits for the news of its Pod.
+	// callerPatience is how long a call by a bare name, or to a service with a list of callers, waits for the news of its Pod.
 	callerPatience = 5 * time.Second
 	// unlistPatience bounds the wait for a controller that may be away.
 	unlistPatience = time.Minute
@@ -89,7 +89,7 @@ func Run(ctx context.Context, options Options) error {
 			}
 		})
 	}
-	public, local := gateway.NewServer(r.clients(r.servePublic)), gateway.NewServer(r.clients(r.serveLocal))
+	public, local := gateway.NewServer(r.clients(r.servePublic)), gateway.NewServer(r.clients(r.gateway.Internal().ByAddress(r.identify).ServeHTTP))
 	public.TLSConfig = state.certs.TLSConfig()
 	deliveries := r.deliveries()
 	admin, lending := &http.Server{Handler: r.admin(), ReadHeaderTimeout: 10 * time.Second}, peers.server()
@@ -169,18 +169,18 @@ func (r *replica) servePublic(w http.ResponseWriter, req *http.Request) {
 	r.gateway.ServeHTTP(w, req)
 }
 
-func (r *replica) serveLocal(w http.ResponseWriter, req *http.Request) {
-	var namespace string
-	if from, err := netip.ParseAddrPort(req.RemoteAddr); err == nil && gateway.NeedsCaller(req.Host) {
+// identify waits for the news of a Pod, which may make its first call before the controller knows its address.
+func (r *replica) identify(req *http.Request) (caller access.Caller) {
+	if from, err := netip.ParseAddrPort(req.RemoteAddr); err == nil {
 		ctx, cancel := context.WithTimeout(req.Context(), callerPatience)
 		defer cancel()
 		r.state.await(ctx, func() bool {
-			namespace = r.state.callers[from.Addr().Unmap().String()].Namespace
-			return namespace != ""
+			pod := r.state.callers[from.Addr().Unmap().String()]
+			caller = access.Caller{Namespace: pod.Namespace, Name: pod.Account}
+			return caller.Namespace != ""
 		})
 	}
-	// No namespace has this name, so a stranger finds only what it names in full.
-	r.gateway.Internal().Handler(cmp.Or(namespace, "-"), "").ServeHTTP(w, req)
+	return caller
 }
 
 func (r *replica) admin() http.Handler {

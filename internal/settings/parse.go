@@ -207,6 +207,7 @@ func (n *Network) keys() map[string]setter {
 		"default-external-scheme":          choice(&n.DefaultExternalScheme, map[string]string{"http": "http", "https": "https"}),
 		"external-domain-tls":              choice(&n.ExternalDomainTLS, map[string]bool{"Enabled": true, "Disabled": false}),
 		"http-protocol":                    choice(&n.RedirectHTTP, httpProtocols),
+		"trusted-key-hosts":                hostsWithPorts(&n.TrustedKeyHosts),
 		"cluster-local-domain-tls":         nil,
 		"system-internal-tls":              nil,
 		"ingress-class":                    nil,

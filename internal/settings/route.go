@@ -12,8 +12,8 @@ import (
 
 const networkingPrefix = "networking.knative.dev/"
 
-// RouteAnnotations are Rouse's own that Routing reads.
-var RouteAnnotations = []string{servingv1.StickyAnnotation, servingv1.AsyncAnnotation, servingv1.AsyncRetryAnnotation, eventingv1.ConcurrencyAnnotation}
+// RouteAnnotations are Rouse's own that Routing and Policy read.
+var RouteAnnotations = append([]string{servingv1.StickyAnnotation, servingv1.AsyncAnnotation, servingv1.AsyncRetryAnnotation, eventingv1.ConcurrencyAnnotation}, PolicyAnnotations...)
 
 // Routing is how a Route or DomainMapping treats its requests.
 type Routing struct {

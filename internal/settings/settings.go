@@ -79,6 +79,8 @@ type Network struct {
 	ExternalDomainTLS     bool
 	// RedirectHTTP sends plain requests to HTTPS.
 	RedirectHTTP bool
+	// TrustedKeyHosts, each with its port, may serve an issuer's keys without TLS or from the gateway's own machine.
+	TrustedKeyHosts []string
 
 	domainTemplate, tagTemplate *template.Template
 }

@@ -90,3 +90,17 @@ const (
 	// RestartErrorAnnotation, beside it, says why.
 	RestartErrorAnnotation = "rouse.dev/restart-error"
 )
+
+// The policy of a Service, a Route, a Configuration, a Function or a Broker. A request must pass each part that is set.
+const (
+	// JWTIssuerAnnotation has each request need a bearer token with this iss.
+	JWTIssuerAnnotation = "rouse.dev/jwt-issuer"
+	// JWTAudiencesAnnotation lists, with commas, the audiences of which the token must name one.
+	JWTAudiencesAnnotation = "rouse.dev/jwt-audiences"
+	// JWKSURLAnnotation is where the issuer's keys are, if OpenID Connect discovery does not say.
+	JWKSURLAnnotation = "rouse.dev/jwks-url"
+	// RateLimitAnnotation is how many requests a gateway lets pass, such as "100/s", "30/m" or "500/h".
+	RateLimitAnnotation = "rouse.dev/rate-limit"
+	// CallersAnnotation lists, with commas, who may call: NAMESPACE, NAMESPACE/ACCOUNT, or NAMESPACE/KIND/NAME for a trigger.
+	CallersAnnotation = "rouse.dev/callers"
+)

@@ -31,7 +31,10 @@ type Pods struct {
 
 // Outline strips a Pod to what Pods reads.
 func Outline(pod *corev1.Pod) *corev1.Pod {
-	outline := &corev1.Pod{Spec: corev1.PodSpec{HostNetwork: pod.Spec.HostNetwork}, Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIP: pod.Status.PodIP}}
+	outline := &corev1.Pod{
+		Spec:   corev1.PodSpec{HostNetwork: pod.Spec.HostNetwork, ServiceAccountName: pod.Spec.ServiceAccountName},
+		Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIP: pod.Status.PodIP},
+	}
 	outline.Namespace, outline.Name, outline.UID, outline.ResourceVersion = pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion
 	outline.Labels, outline.DeletionTimestamp = pod.Labels, pod.DeletionTimestamp
 	if componentOf(pod) != "" {
@@ -112,7 +115,7 @@ func (p *Pods) Locate(name types.NamespacedName, claimed string) {
 			p.holders[address] = name
 		}
 		if p.addresses[name] = address; p.holders[address] == name {
-			p.hub.SetCaller(address, &link.Caller{Namespace: name.Namespace, Proxy: cluster.IsProxy(name.Namespace, pod.Labels)})
+			p.hub.SetCaller(address, &link.Caller{Namespace: name.Namespace, Account: pod.Spec.ServiceAccountName, Proxy: cluster.IsProxy(name.Namespace, pod.Labels)})
 		}
 	}
 	if name.Namespace == settings.Namespace {

@@ -62,12 +62,13 @@ func (c *Controllers) ExposeBroker(ctx context.Context, broker *eventingv1.Broke
 
 func (c *Controllers) publishBroker(broker *eventingv1.Broker) verdict {
 	name, current, named := BrokerService(broker.Name), c.Settings(), fine
-	hosts := []gateway.Host{{Name: gateway.InternalHost(name, broker.Namespace), Internal: true, Broker: string(broker.UID)}}
+	guard := c.guardFrom(brokerKind, client.ObjectKeyFromObject(broker), broker.Annotations)
+	hosts := []gateway.Host{{Name: gateway.InternalHost(name, broker.Namespace), Internal: true, Broker: string(broker.UID), Policies: guard.policies}}
 	if public, _ := strconv.ParseBool(broker.Annotations[eventingv1.PublicAnnotation]); public {
 		if host, err := current.Host(name, "", broker.ObjectMeta); err != nil {
 			named = failed("InvalidHost", "The Broker can have no public host, since %v: choose a shorter name.", err)
 		} else if !gateway.IsInternalHost(host) && !strings.HasSuffix(host, current.LocalSuffix()) {
-			hosts = append(hosts, gateway.Host{Name: host, Broker: string(broker.UID)})
+			hosts = append(hosts, gateway.Host{Name: host, Broker: string(broker.UID), Policies: guard.policies})
 		}
 	}
 	routing, _ := current.Routing(broker.Annotations)
@@ -76,7 +77,7 @@ func (c *Controllers) publishBroker(broker *eventingv1.Broker) verdict {
 	if len(hosts) > 1 {
 		broker.Status.URL = c.publicURL(hosts[1].Name)
 	}
-	return named.worse(held)
+	return guard.verdict.worse(named).worse(held)
 }
 
 // WithdrawBroker takes a Broker's hosts out of the gateway.

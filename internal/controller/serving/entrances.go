@@ -127,12 +127,19 @@ func (c *routeController) dropCoreServices(ctx context.Context, route *servingv1
 }
 
 // publish puts a Route's hosts into the gateway's table.
-func (c *routeController) publish(route *servingv1.Route, entrances []entrance, traffic split) verdict {
-	current := c.Settings()
+func (c *routeController) publish(ctx context.Context, route *servingv1.Route, entrances []entrance, course *course) (verdict, error) {
+	guard, err := c.guardOf(ctx, route, course)
+	if err != nil {
+		return fine, err
+	}
+	current, traffic := c.Settings(), course.split
 	routing, _ := current.Routing(route.Annotations)
 	var hosts []gateway.Host
 	for _, e := range entrances {
-		host := gateway.Host{Name: gateway.InternalHost(e.name, route.Namespace), Internal: true, Targets: traffic.targets(route.Namespace, e.tag), Sticky: routing.Sticky}
+		host := gateway.Host{
+			Name: gateway.InternalHost(e.name, route.Namespace), Internal: true,
+			Targets: traffic.targets(route.Namespace, e.tag), Sticky: routing.Sticky, Policies: guard.policies,
+		}
 		if routing.Async {
 			host.Async = &gateway.Async{Queue: string(route.UID), Route: host.Name}
 		}
@@ -146,7 +153,7 @@ func (c *routeController) publish(route *servingv1.Route, entrances []entrance, 
 			hosts = append(hosts, host)
 		}
 	}
-	return c.expose(ownerName(routeKind, client.ObjectKeyFromObject(route)), hosts, routing, false, nil)
+	return guard.verdict.worse(c.expose(ownerName(routeKind, client.ObjectKeyFromObject(route)), hosts, routing, false, nil)), nil
 }
 
 // tags returns the revision of each tag that a header may choose. Behind a public host, that leaves

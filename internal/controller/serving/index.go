@@ -26,7 +26,7 @@ const (
 	byOwner         = "owner"         // Revisions and core Services, by their controller's UID
 	bySource        = "source"        // Revisions, by the Secrets and ConfigMaps that they read
 	byRevision      = "revision"      // Routes, by the revisions in their spec or status
-	byConfiguration = "configuration" // Routes, by the Configurations that they follow
+	byConfiguration = "configuration" // Routes, by the Configurations that they follow; Revisions, by their own
 	byDomain        = "domain"        // DomainMappings and HTTPTriggers, by host in any namespace
 	byTarget        = "target"        // DomainMappings and HTTPTriggers, by the name that they refer to
 	bySecret        = "secret"        // DomainMappings and HTTPTriggers, by the Secrets that they read
@@ -47,6 +47,9 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 				keys = append(keys, ref.String())
 			}
 			return keys
+		}),
+		indexer.IndexField(ctx, &servingv1.Revision{}, byConfiguration, func(obj client.Object) []string {
+			return configurationOf(ctx, obj.(*servingv1.Revision))
 		}),
 		indexer.IndexField(ctx, &servingv1.Route{}, byRevision, func(obj client.Object) []string {
 			return namedRevisions(obj.(*servingv1.Route))

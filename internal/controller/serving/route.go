@@ -7,10 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/controller/loop"
 )
@@ -29,7 +32,11 @@ func newRouteController(c *Controllers) *routeController {
 }
 
 func (c *routeController) setup(mgr manager.Manager) error {
+	guarded, annotated := enqueue(c.routesGuardedBy), builder.WithPredicates(predicate.AnnotationChangedPredicate{})
 	return loop.For(mgr, &servingv1.Route{}, "serving-route").
+		Watches(&functions.Function{}, guarded, annotated).
+		Watches(&servingv1.Service{}, guarded, annotated).
+		Watches(&servingv1.Configuration{}, guarded, annotated).
 		Owns(&corev1.Service{}).
 		Watches(&servingv1.Configuration{}, enqueue(func(ctx context.Context, config *servingv1.Configuration) []string {
 			return append(c.routesBy(ctx, config.Namespace, byConfiguration, config.Name), config.Labels[servingv1.ServiceLabel])
@@ -53,12 +60,14 @@ func (c *routeController) restore(ctx context.Context, held bool) error {
 		if route.DeletionTimestamp != nil || (route.Status.Condition(servingv1.ConditionIngressReady).Status != corev1.ConditionFalse) != held {
 			continue
 		}
-		traffic := c.courseOf(route).split
-		entrances, _, err := c.entrances(ctx, route, traffic, false)
+		course := c.courseOf(route)
+		entrances, _, err := c.entrances(ctx, route, course.split, false)
+		if err == nil {
+			_, err = c.publish(ctx, route, entrances, course)
+		}
 		if err != nil {
 			return err
 		}
-		c.publish(route, entrances, traffic)
 	}
 	return nil
 }
@@ -93,7 +102,11 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 	if err != nil {
 		return result, err
 	}
-	if ingress = ingress.worse(c.publish(route, entrances, course.split)); ingress.status != corev1.ConditionTrue {
+	published, err := c.publish(ctx, route, entrances, course)
+	if err != nil {
+		return result, err
+	}
+	if ingress = ingress.worse(published); ingress.status != corev1.ConditionTrue {
 		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, takenRetry), takenRetry)
 	} else if len(course.split) == 0 {
 		ingress = unknown("IngressNotConfigured", "There is no revision to send requests to yet.")

@@ -28,6 +28,8 @@ type course struct {
 	rollouts rollouts
 	// scaling is when the present wait for instances began.
 	scaling time.Time
+	// guards has the last known policy of each revision that the Route names.
+	guards map[string]guard
 }
 
 // courseOf returns a Route's course, which after a start is what its status says.

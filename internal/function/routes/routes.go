@@ -126,8 +126,13 @@ func (s Routes) calls(w http.ResponseWriter, r *http.Request) {
 	answer(w, rows)
 }
 
-// proxy calls a function as an instance of its namespace would, so a private one answers too.
+// proxy calls a function as an instance of its namespace would, so a private one answers too. It has no
+// service account and no token.
 func (s Routes) proxy(w http.ResponseWriter, r *http.Request) {
+	if strings.ContainsAny(r.PathValue("name")+r.PathValue("namespace"), ".:") { // or the host would be another namespace's
+		apistatus.Write(w, http.StatusNotFound, fmt.Sprintf("there is no function %q: a name has no dot or colon", r.PathValue("name")))
+		return
+	}
 	// The escaped path has the pattern's slashes and no others.
 	rest := strings.SplitN(r.URL.EscapedPath(), "/", strings.Count(function+"/proxy/", "/")+1)
 	out := r.Clone(r.Context())

@@ -45,6 +45,7 @@ type parts struct {
 	table      gateway.Table
 	pools      *pool.Set
 	hub        *hub.Hub
+	identity   *tls.Config // of the link
 	backend    *kube.Backend
 	builds     *podbuild.Builds
 	serving    *serving.Controllers
@@ -132,11 +133,10 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 	if err := endpoints.WatchStore(r.pods, r.functions.StoreChanged); err != nil {
 		return err
 	}
-	identity, err := link.TLS(r.facts.link)
-	if err != nil {
+	if r.identity, err = link.TLS(r.facts.link); err != nil {
 		return err
 	}
-	r.storage, r.deliveries = backlog.New(remote.Dialer(func() link.Storage { return r.facts.storage })), r.hub.Deliveries(identity, link.DeliveryPort)
+	r.storage, r.deliveries = backlog.New(remote.Dialer(func() link.Storage { return r.facts.storage })), r.hub.Deliveries(r.identity, link.DeliveryPort)
 	r.triggers, err = triggers.Setup(mgr, triggers.Options{Settings: r.settings.Current, Serving: r.serving, Gateway: r.deliveries, Store: r.storage, Used: always})
 	if err != nil {
 		return err

@@ -108,7 +108,7 @@ func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 		Pools:    r.pools,
 		Gateway: func(string) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-				relay(w, req, "gateway", &http.Transport{DialContext: r.dialGateway})
+				relay(w, req, "gateway", &http.Transport{TLSClientConfig: r.identity.Clone(), DialContext: r.dialGateway})
 			})
 		},
 	}.Register(mux)
@@ -121,18 +121,15 @@ func (r *replica) dialGateway(ctx context.Context, network, _ string) (net.Conn,
 	if len(gateways) == 0 {
 		return nil, errors.New("no gateway is ready")
 	}
-	return (&net.Dialer{Timeout: link.Silence}).DialContext(ctx, network, net.JoinHostPort(gateways[rand.IntN(len(gateways))], strconv.Itoa(link.LocalPort)))
+	return (&net.Dialer{Timeout: link.Silence}).DialContext(ctx, network, net.JoinHostPort(gateways[rand.IntN(len(gateways))], strconv.Itoa(link.DeliveryPort)))
 }
 
-// relay passes one request on to wherever a transport dials, over TLS if that has a configuration for it.
+// relay passes one request on to wherever a transport dials, as HTTP/1.1 over TLS.
 func relay(w http.ResponseWriter, req *http.Request, what string, via *http.Transport) {
-	scheme := "http"
-	if via.TLSClientConfig != nil {
-		scheme = "https"
-	}
-	via.DisableKeepAlives, via.DisableCompression = true, true
+	via.DisableKeepAlives, via.DisableCompression, via.Protocols = true, true, new(http.Protocols)
+	via.Protocols.SetHTTP1(true)
 	(&httputil.ReverseProxy{Transport: via, FlushInterval: -1, ErrorHandler: unavailable(what), Rewrite: func(p *httputil.ProxyRequest) {
-		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = scheme, "dialed", p.In.URL.RawQuery
+		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "https", "dialed", p.In.URL.RawQuery
 	}}).ServeHTTP(w, req)
 }
 

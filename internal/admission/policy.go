@@ -1,0 +1,75 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"rouse.dev/rouse/internal/access"
+	"rouse.dev/rouse/internal/settings"
+)
+
+// A policy in a place where nothing reads it is refused and not just warned of, as it would leave a service open.
+const policyPlace = "a policy belongs under metadata.annotations of the Service, Function or Broker, where it covers every way in"
+
+// policy reports the problems of an object's policy that the stored one did not have.
+func (c *checker) policy(o, old object) {
+	problems := func(o object) []string {
+		if !o.exists() {
+			return nil
+		}
+		found := &checker{settings: c.settings}
+		misplaced := func(path *field.Path, annotations, alsoIn map[string]string) {
+			for _, key := range sortedKeys(annotations) {
+				if _, above := alsoIn[key]; settings.IsPolicy(key) && !above {
+					found.add("misplaced annotation", path.Child(key), policyPlace)
+				}
+			}
+		}
+		switch o.kind {
+		case kindRevision, kindDomainMapping:
+			misplaced(annotationsPath, o.meta.Annotations, nil)
+		default:
+			_, errs := c.settings.Policy(o.meta.Annotations)
+			for _, err := range errs {
+				found.invalid(annotationsPath.Child(err.Field), err.BadValue, err.Detail)
+			}
+		}
+		if o.template != nil { // kn writes an annotation in both places
+			misplaced(o.revisionPath("metadata").Child("annotations"), o.template.Annotations, o.meta.Annotations)
+		}
+		return found.problems
+	}
+	if o.owned() && (o.kind != kindRevision || !old.exists()) { // it is a copy of what has been judged
+		return
+	}
+	// To take a policy off leaves kn's copy in the template, which cannot go without a new revision.
+	if old.exists() && !o.revisionChanged(old) {
+		o.template, old.template = nil, nil
+	}
+	c.problems = append(c.problems, without(problems(o), problems(old))...)
+	c.problems = c.problems[:min(len(c.problems), maxProblems)]
+}
+
+// checkPolicy is for a kind outside Serving that has one. What the operator's settings decide is left to its status.
+func checkPolicy(annotations map[string]string) (err error) {
+	_, errs := new(settings.Settings).Policy(annotations)
+	for _, wrong := range errs {
+		if !strings.Contains(wrong.Detail, access.TrustSetting) {
+			err = errors.Join(err, fmt.Errorf("the annotation %s %s", wrong.Field, wrong.Detail))
+		}
+	}
+	return err
+}
+
+// refusePolicy is for one that has none.
+func refusePolicy(annotations map[string]string) error {
+	for _, key := range sortedKeys(annotations) {
+		if settings.IsPolicy(key) {
+			return fmt.Errorf("the annotation %s is misplaced: %s", key, policyPlace)
+		}
+	}
+	return nil
+}
