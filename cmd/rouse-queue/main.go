@@ -23,7 +23,7 @@ func main() {
 	}
 }
 
-func run() error {
+func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	defer footprint.Headroom()()
@@ -32,13 +32,11 @@ func run() error {
 	if err := json.Unmarshal([]byte(os.Getenv(sidecar.SpecVariable)), &spec); err != nil {
 		return fmt.Errorf("cannot read %s (%w): this program runs in the Pods that Rouse's controller makes", sidecar.SpecVariable, err)
 	}
-	traffic, err := net.Listen("tcp", ":"+strconv.Itoa(sidecar.Port))
-	if err != nil {
-		return err
+	var on sidecar.Listeners
+	for port, listener := range map[int]*net.Listener{sidecar.Port: &on.Plain, sidecar.TLSPort: &on.TLS, sidecar.AdminPort: &on.Admin} {
+		if *listener, err = net.Listen("tcp", ":"+strconv.Itoa(port)); err != nil {
+			return err
+		}
 	}
-	admin, err := net.Listen("tcp", ":"+strconv.Itoa(sidecar.AdminPort))
-	if err != nil {
-		return err
-	}
-	return sidecar.Run(ctx, spec, os.Getenv(sidecar.AddressVariable), traffic, admin)
+	return sidecar.Run(ctx, spec, os.Getenv(sidecar.AddressVariable), on)
 }

@@ -22,11 +22,13 @@ import (
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/hub"
 	"rouse.dev/rouse/internal/link"
+	"rouse.dev/rouse/internal/mutual"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/replica"
 	"rouse.dev/rouse/internal/scale"
 	"rouse.dev/rouse/internal/sidecar"
 	"rouse.dev/rouse/internal/testenv"
+	"rouse.dev/rouse/internal/upstream"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -89,9 +91,13 @@ func scaling(least, most int) scale.Settings {
 	return scale.Settings{Metric: scale.Concurrency, Target: 70, StableWindow: time.Hour, PanicWindow: time.Minute, PanicThreshold: 2, UpRate: 1000, DownRate: 2, Min: least, Max: most}
 }
 
+// overTLS, in the name of a test, has its sidecars take nothing but TLS.
+const overTLS = "+TLS"
+
+// onBothProtocols runs each with TLS and without.
 func onBothProtocols(t *testing.T, test func(t *testing.T, h2c bool)) {
 	t.Parallel()
-	for name, h2c := range map[string]bool{"http1": false, "h2c": true} {
+	for name, h2c := range map[string]bool{"http1": false, "h2c": true, "http1" + overTLS: false, "h2c" + overTLS: true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, h2c)
@@ -199,6 +205,9 @@ func (r *rig) expect(via *running, path, body, want string) {
 // An instance tells its pool of nothing but its first readiness, as if the controller were slow.
 type instance struct {
 	program *http.Server
+	// reach tells the pool at which of the two the gateways find it.
+	reach         func(backend.Endpoint)
+	plain, secure backend.Endpoint
 	// terminate is the sidecar's SIGTERM.
 	terminate context.CancelFunc
 	ended     sync.WaitGroup
@@ -213,7 +222,11 @@ func (r *rig) Start(report func(backend.State)) backend.Instance {
 	defer r.mu.Unlock()
 	i := &instance{}
 	r.instances = append(r.instances, i)
-	name, listener, traffic := strconv.Itoa(len(r.instances)), r.listen("127.0.0.1:0"), r.listen("127.0.0.1:0")
+	name, listener := strconv.Itoa(len(r.instances)), r.listen("127.0.0.1:0")
+	on := sidecar.Listeners{Plain: r.listen("127.0.0.1:0"), TLS: r.listen("127.0.0.1:0"), Admin: r.listen("127.0.0.1:0")}
+	i.plain = backend.Endpoint{Name: name, Address: on.Plain.Addr().String(), Key: "key" + name}
+	i.secure = backend.Endpoint{Name: name, Address: on.TLS.Addr().String(), Key: upstream.TLSKey("secret" + name)}
+	i.reach = func(at backend.Endpoint) { report(backend.State{Phase: backend.Ready, Endpoint: at}) }
 	i.program = gateway.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if now := i.running.Add(1); now > i.most.Load() {
 			i.most.Store(now)
@@ -223,22 +236,27 @@ func (r *rig) Start(report func(backend.State)) backend.Instance {
 	}))
 	i.program.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerConnection: 64 << 20}
 	var first sync.Once
+	onlyTLS := strings.Contains(r.Name(), overTLS)
 	notices, controller := r.listen("127.0.0.1:0"), &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		first.Do(func() {
-			report(backend.State{Phase: backend.Ready, Endpoint: backend.Endpoint{Name: name, Address: traffic.Addr().String(), Key: "key" + name}})
+			if onlyTLS {
+				i.reach(i.secure)
+			} else {
+				i.reach(i.plain)
+			}
 		})
 	})}
 	spec := sidecar.Spec{
 		Port: uint16(listener.Addr().(*net.TCPAddr).Port), H2C: r.config.H2C, Limit: r.config.Limit, Timeout: cmp.Or(r.config.CallTimeout, time.Minute), Calls: r.config.CallTimeout > 0,
 		KeyDigest: sidecar.Digest("key" + name), Notify: "http://" + notices.Addr().String(),
+		TLS: new(mutual.ForSidecar("secret" + name)), OnlyTLS: onlyTLS,
 	}
 	var ctx context.Context
 	ctx, i.terminate = context.WithCancel(context.Background())
-	admin := r.listen("127.0.0.1:0")
 	i.ended.Go(func() { _ = controller.Serve(notices) })
 	i.ended.Go(func() { _ = i.program.Serve(listener) })
 	i.ended.Go(func() {
-		if err := sidecar.Run(ctx, spec, "127.0.0.1", traffic, admin); err != nil {
+		if err := sidecar.Run(ctx, spec, "127.0.0.1", on); err != nil {
 			r.Error(err)
 		}
 		_, _ = i.program.Close(), controller.Close()

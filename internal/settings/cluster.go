@@ -34,6 +34,9 @@ type Cluster struct {
 	// The ports at which the world reaches the gateways, for URLs.
 	HTTPPort, HTTPSPort int
 
+	// InternalTLS has gateways and sidecars speak mutual TLS.
+	InternalTLS bool
+
 	// Issuer is cert-manager's, and has no name unless certificates are to be ordered.
 	Issuer Issuer
 
@@ -82,6 +85,7 @@ func (c *Cluster) keys() map[string]map[string]setter {
 	}
 	return map[string]map[string]setter{
 		"config-deployment":  deployment,
+		"config-network":     {"system-internal-tls": unlessEmpty(choice(&c.InternalTLS, map[string]bool{"Enabled": true, "Disabled": false}))},
 		"config-certmanager": {"issuerRef": unlessEmpty(c.setIssuer), "clusterLocalIssuerRef": nil, "systemInternalIssuerRef": nil},
 		"config-cluster": {
 			"ingress-class":   unlessEmpty(c.setIngressClass),

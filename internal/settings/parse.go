@@ -209,7 +209,6 @@ func (n *Network) keys() map[string]setter {
 		"http-protocol":                    choice(&n.RedirectHTTP, httpProtocols),
 		"trusted-key-hosts":                hostsWithPorts(&n.TrustedKeyHosts),
 		"cluster-local-domain-tls":         nil,
-		"system-internal-tls":              nil,
 		"ingress-class":                    nil,
 		"ingress.class":                    nil,
 		"certificate-class":                nil,

@@ -98,7 +98,7 @@ func (p *program) watch(ctx context.Context) {
 func (p *program) explain(cause error) string {
 	if errors.Is(cause, probe.ErrNotListening) {
 		others := slices.DeleteFunc(probe.Listening("/proc/self/net"), func(port uint16) bool {
-			return !p.spec.Alone || port == Port || port == AdminPort || port == p.spec.Port
+			return !p.spec.Alone || port == Port || port == TLSPort || port == AdminPort || port == p.spec.Port
 		})
 		return "The program " + probe.NotListening(p.spec.Port, others) + "."
 	}

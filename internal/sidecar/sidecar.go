@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/mutual"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/socket"
 	"rouse.dev/rouse/internal/upstream"
@@ -46,8 +48,15 @@ type sidecar struct {
 	requests sync.WaitGroup
 }
 
+// Listeners are those of Port, TLSPort and AdminPort.
+type Listeners struct{ Plain, TLS, Admin net.Listener }
+
 // Run serves until ctx ends, and then until the requests have. It closes the listeners.
-func Run(ctx context.Context, spec Spec, address string, traffic, admin net.Listener) error {
+func Run(ctx context.Context, spec Spec, address string, on Listeners) error {
+	secure, err := cmp.Or(spec.TLS, &mutual.Credentials{}).Config()
+	if err != nil {
+		return errors.Join(err, on.Plain.Close(), on.TLS.Close(), on.Admin.Close())
+	}
 	pools, key := pool.NewSet(pool.Unlimited), pool.Key{}
 	defer pools.Close(context.Background())
 	roster := pool.Roster{Config: pool.Config{Limit: spec.Limit, H2C: spec.H2C, Timeout: spec.Timeout + time.Second}} // the gateway's ends first
@@ -66,7 +75,11 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 	defer end()
 	tasks.Go(func() { s.program.watch(ctx) })
 	tasks.Go(func() { s.program.notify(alive) })
-	servers := map[net.Listener]*http.Server{socket.Listener(traffic): s.server(), admin: gateway.NewServer(s.admin())}
+	servers := map[net.Listener]*http.Server{
+		socket.Listener(on.Plain):                        s.server(s.hasKey),
+		mutual.Listener(socket.Listener(on.TLS), secure): s.server(func(*http.Request) bool { return true }),
+		on.Admin: gateway.NewServer(s.admin()),
+	}
 	for listener, server := range servers {
 		defer func() { _ = server.Close() }()
 		tasks.Go(func() {
@@ -99,8 +112,16 @@ func Run(ctx context.Context, spec Spec, address string, traffic, admin net.List
 	return nil
 }
 
-func (s *sidecar) server() *http.Server {
-	server := gateway.NewServer(s)
+func (s *sidecar) server(fromGateway func(*http.Request) bool) *http.Server {
+	server := gateway.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		refusal := upstream.Stranger
+		if fromGateway(r) {
+			refusal = s.pass(w, r)
+		}
+		if refusal != "" {
+			s.refuse(w, r, refusal)
+		}
+	}))
 	server.MaxHeaderBytes *= 2 // the gateway has added to what it let in
 	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: maxStreams * streamWindow}
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -116,11 +137,7 @@ func (s *sidecar) server() *http.Server {
 
 func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
 
-func (s *sidecar) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	refusal := s.pass(w, r)
-	if refusal == "" {
-		return
-	}
+func (s *sidecar) refuse(w http.ResponseWriter, r *http.Request, refusal upstream.Refusal) {
 	if w.Header().Set(upstream.RefusalHeader, string(refusal)); r.ProtoMajor == 1 {
 		w.Header().Set("Connection", "close") // or the server would wait for a body that is held back
 	}
@@ -132,11 +149,12 @@ func (s *sidecar) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	http.Error(w, refusal.Error(), http.StatusServiceUnavailable)
 }
 
-func (s *sidecar) pass(w http.ResponseWriter, r *http.Request) upstream.Refusal {
+func (s *sidecar) hasKey(r *http.Request) bool {
 	// The digest is no secret, so the time that the comparison takes gives nothing away.
-	if Digest(r.Header.Get(upstream.KeyHeader)) != s.digest {
-		return upstream.Stranger
-	}
+	return !s.program.spec.OnlyTLS && Digest(r.Header.Get(upstream.KeyHeader)) == s.digest
+}
+
+func (s *sidecar) pass(w http.ResponseWriter, r *http.Request) upstream.Refusal {
 	delete(r.Header, upstream.KeyHeader)
 	if !s.admit() {
 		return upstream.Draining

@@ -7,12 +7,15 @@ import (
 	"encoding/hex"
 	"time"
 
+	"rouse.dev/rouse/internal/mutual"
 	"rouse.dev/rouse/internal/probe"
 )
 
 const (
 	// Port takes the gateways' requests, and AdminPort the kubelet's.
 	Port, AdminPort = 8012, 8022
+	// TLSPort is Port with mutual TLS. Programs leave it free, as it is one of Knative's.
+	TLSPort = 8013
 	// ReadyPath is the sidecar's readiness probe. DrainedPath is the other containers' preStop hook.
 	ReadyPath, DrainedPath = "/ready", "/drained"
 	// ProbePath, followed by its name, runs one of the relayed probes.
@@ -41,6 +44,9 @@ type Spec struct {
 	Relayed map[string]*probe.Probe `json:",omitempty"`
 	// KeyDigest is the Digest of the key that gateways send.
 	KeyDigest string
+	// TLS is nil in the Pods of releases without it. OnlyTLS has requests without it refused, whatever their key.
+	TLS     *mutual.Credentials `json:",omitempty"`
+	OnlyTLS bool                `json:",omitempty"`
 	// Notify is the controller's URL. Each notice begins as a copy of Sender.
 	Notify string
 	Sender Sender

@@ -2,11 +2,16 @@ package upstream
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
+
+	"rouse.dev/rouse/internal/mutual"
+	"rouse.dev/rouse/internal/socket"
 )
 
 // A sidecar stands between a gateway and a program. It may refuse a request, which the program then
@@ -35,8 +40,31 @@ func (r Refusal) Error() string { return "the sidecar refused the request: " + s
 
 func (Refusal) Unwrap() error { return ErrNotSent }
 
+const tlsKeyPrefix = "tls:"
+
+// TLSKey returns the key by which a gateway speaks mutual TLS with the sidecar of that secret. Unlike any other, it is never sent.
+func TLSKey(secret string) string { return tlsKeyPrefix + secret }
+
+func overTLS(dial func(context.Context) (net.Conn, error), secret string) func(context.Context) (net.Conn, error) {
+	config := sync.OnceValues(func() (*tls.Config, error) { return mutual.ForGateway(secret).Config() }) // not under the pool's lock
+	return func(ctx context.Context) (net.Conn, error) {
+		config, err := config()
+		if err != nil {
+			return nil, err
+		}
+		to, err := dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return mutual.Client(ctx, socket.Quick(to), config)
+	}
+}
+
 // NewForSidecar is New for an instance whose sidecar knows the key.
 func NewForSidecar(dial func(context.Context) (net.Conn, error), h2c bool, key string) *Client {
+	if secret, secure := strings.CutPrefix(key, tlsKeyPrefix); secure {
+		dial, key = overTLS(dial, secret), "tls"
+	}
 	c := New(dial, h2c)
 	if c.key = []string{key}; h2c {
 		// Or requests would go on using the connection to a node that is gone. A busy sidecar has time to answer.

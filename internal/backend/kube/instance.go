@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,7 +46,7 @@ func newInstance(l *Launcher, report func(backend.State), adopted *life) *instan
 	i := &instance{launcher: l, report: report, refresh: make(chan struct{}, 1), done: make(chan struct{}), deadline: time.NewTimer(l.deadline())}
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	if adopted != nil {
-		i.found, _ = adopted.judge(l.revision)
+		i.found, _ = l.backend.judge(adopted, l.revision)
 		i.last = i.found
 	}
 	return i
@@ -126,10 +127,10 @@ func (i *instance) create(failures int) *life {
 		}
 		if l == nil {
 			b.mu.Lock()
-			l = b.beginLocked(name, kubeletDecides(&launcher.revision.Spec))
+			l = b.beginLocked(name, b.newHop(), kubeletDecides(&launcher.revision.Spec))
 			b.mu.Unlock()
 		}
-		switch err := i.post(&model); {
+		switch err := i.post(&model, l.hop); {
 		case err == nil, apierrors.IsAlreadyExists(err):
 			return l
 		case tries > quietTries || i.overdue:
@@ -138,16 +139,16 @@ func (i *instance) create(failures int) *life {
 	}
 }
 
-func (i *instance) post(model *workload.Pod) error {
+func (i *instance) post(model *workload.Pod, hop hop) error {
 	b, restricted := i.launcher.backend, i.launcher.restricted.Load()
-	pod := b.render(model, restricted)
+	pod := b.render(model, hop, restricted)
 	err := call(context.Background(), func(ctx context.Context) error {
 		_, err := b.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	})
 	if !restricted && apierrors.IsForbidden(err) && strings.Contains(err.Error(), `violates PodSecurity "restricted`) {
 		i.launcher.restricted.Store(true)
-		return i.post(model)
+		return i.post(model, hop)
 	}
 	return err
 }
@@ -171,14 +172,19 @@ func refused(err error) backend.State {
 
 // follow returns when the Pod or the instance is over, and says whether the Pod has been ready.
 func (i *instance) follow(l *life) (served bool) {
-	revision := i.launcher.revision
+	b, revision := i.launcher.backend, i.launcher.revision
 	told := map[string]string{}
+	warnOfPlain := sync.OnceFunc(func() {
+		b.Warn(revision, "NotEncrypted", "The sidecar of "+l.name.Name+" is of a release without system-internal-tls: replace it with `rouse restart`.")
+	})
 	for warn := func(string, string) {}; ; { // the ends that an adopted Pod comes with have been told
-		state, over := l.judge(revision)
-		i.set(state)
+		state, over := b.judge(l, revision)
+		if i.set(state); l.hop == plainOnly && b.Settings().Cluster.InternalTLS {
+			warnOfPlain()
+		}
 		served = served || state.Phase == backend.Ready
 		l.warnOfEnds(told, warn)
-		warn = func(reason, message string) { i.launcher.backend.Warn(revision, reason, message) }
+		warn = func(reason, message string) { b.Warn(revision, reason, message) }
 		if over {
 			return served
 		}

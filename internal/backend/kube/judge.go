@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/sidecar"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -31,7 +29,7 @@ var hopeless = map[string]string{
 }
 
 // judge returns the state that a Pod gives its instance, and whether it must be replaced.
-func (l *life) judge(revision *servingv1.Revision) (state backend.State, over bool) {
+func (b *Backend) judge(l *life, revision *servingv1.Revision) (state backend.State, over bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	pod := cmp.Or(l.pod, &corev1.Pod{})
@@ -46,7 +44,7 @@ func (l *life) judge(revision *servingv1.Revision) (state backend.State, over bo
 	}
 	state = l.progress(pod, revision)
 	if address := l.address(); address != "" {
-		state.Endpoint = backend.Endpoint{Name: l.name.Name, Address: net.JoinHostPort(address, strconv.Itoa(sidecar.Port)), Key: l.key}
+		state.Endpoint = b.endpoint(l, address)
 	}
 	return state, false
 }

@@ -55,7 +55,7 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 			}
 			l.see(&pod)
 		}
-		state, over := l.judge(revision)
+		state, over := new(Backend).judge(l, revision)
 		got := phases[state.Phase] + " " + state.Endpoint.Address + " " + state.Reason
 		if over {
 			got += ", over"

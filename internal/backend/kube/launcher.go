@@ -2,7 +2,6 @@ package kube
 
 import (
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +10,6 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/sidecar"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -41,21 +39,15 @@ func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Source
 		return a.(*corev1.Pod).CreationTimestamp.Compare(b.(*corev1.Pod).CreationTimestamp.Time)
 	})
 	for _, obj := range found {
-		if pod := obj.(*corev1.Pod); pod.DeletionTimestamp == nil && b.lives[nameOf(pod)] == nil && b.hasKeyOf(pod) {
-			adopted := b.beginLocked(nameOf(pod), kubeletDecides(&revision.Spec))
+		pod := obj.(*corev1.Pod)
+		if hop, ours := b.hopOf(pod); ours && pod.DeletionTimestamp == nil && b.lives[nameOf(pod)] == nil {
+			adopted := b.beginLocked(nameOf(pod), hop, kubeletDecides(&revision.Spec))
 			adopted.mayServe = true
 			adopted.see(pod)
 			l.left = append(l.left, adopted)
 		}
 	}
 	return l
-}
-
-func (b *Backend) hasKeyOf(pod *corev1.Pod) bool {
-	digest := sidecar.Digest(b.derive("gateway", nameOf(pod)))
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return c.Name == SidecarName && slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return strings.Contains(v.Value, digest) })
-	})
 }
 
 // Left implements backend.Adopter.

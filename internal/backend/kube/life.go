@@ -36,6 +36,7 @@ func backoff(failures int) time.Duration {
 type life struct {
 	name types.NamespacedName
 	key  string
+	hop  hop
 	// kubeletDecides says that the Pod has probes or containers that the sidecar cannot see.
 	kubeletDecides bool
 	changed        chan struct{}

@@ -18,6 +18,7 @@ import (
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/mutual"
 	"rouse.dev/rouse/internal/probe"
 	"rouse.dev/rouse/internal/sidecar"
 	"rouse.dev/rouse/internal/workload"
@@ -40,7 +41,7 @@ func kubeletDecides(spec *servingv1.RevisionSpec) bool {
 func isExec(p *corev1.Probe) bool { return p != nil && p.Exec != nil }
 
 // render returns an instance's Pod. With restricted set, it says what the user has left unsaid of that security level.
-func (b *Backend) render(model *workload.Pod, restricted bool) *corev1.Pod {
+func (b *Backend) render(model *workload.Pod, hop hop, restricted bool) *corev1.Pod {
 	revision := model.Revision
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -89,7 +90,7 @@ func (b *Backend) render(model *workload.Pod, restricted bool) *corev1.Pod {
 		adaptLifecycle(&spec.Containers[i], &revision.Spec, relayed)
 	}
 	// It is started last, so the others run by the time that it speaks.
-	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, sidecar.Spec{Timeout: timeout, Calls: call > 0, Relayed: relayed}))
+	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, sidecar.Spec{Timeout: timeout, Calls: call > 0, Relayed: relayed, OnlyTLS: hop == tlsOnly}))
 	keepContract(spec, &revision.Spec)
 	b.Finish(pod, revision)
 	return pod
@@ -150,7 +151,7 @@ func adaptLifecycle(c *corev1.Container, spec *servingv1.RevisionSpec, relayed m
 	}
 }
 
-// sidecar completes a spec that has its timeout and its relayed probes.
+// sidecar completes a spec that has its timeout, its relayed probes and OnlyTLS.
 func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.RevisionSpec, spec sidecar.Spec) corev1.Container {
 	port, h2c := revision.Port()
 	probes := workload.Probes(revision.ServingContainer())
@@ -163,6 +164,7 @@ func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.Revision
 	spec.Port, spec.H2C, spec.Limit, spec.Alone = uint16(port), h2c, int(ptr.Deref(revision.ContainerConcurrency, 0)), len(revision.Containers) == 1
 	spec.Probes = probe.Probes{Startup: overNetwork(probes.Startup), Readiness: overNetwork(probes.Readiness)}
 	spec.KeyDigest, spec.Notify = sidecar.Digest(b.derive("gateway", pod)), b.Notify
+	spec.TLS = new(mutual.ForSidecar(b.derive("tls", pod)))
 	spec.Sender = sidecar.Sender{Namespace: pod.Namespace, Pod: pod.Name, Token: b.derive("sidecar", pod)}
 	text, _ := json.Marshal(spec) // it has nothing that JSON cannot hold
 	period := int32(2)
@@ -176,7 +178,7 @@ func (b *Backend) sidecar(pod types.NamespacedName, revision *servingv1.Revision
 			{Name: sidecar.AddressVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
 			{Name: "GOMAXPROCS", Value: "4"}, // or its memory would grow with the node's cores
 		},
-		Ports:     []corev1.ContainerPort{{Name: "queue-port", ContainerPort: sidecar.Port}},
+		Ports:     []corev1.ContainerPort{{Name: "queue-port", ContainerPort: sidecar.Port}, {Name: "https-port", ContainerPort: sidecar.TLSPort}},
 		Resources: *b.Settings().Cluster.Sidecar.DeepCopy(),
 		// Notices bring the changes sooner. This is for the Pod's status, and for the next leader.
 		ReadinessProbe: &corev1.Probe{

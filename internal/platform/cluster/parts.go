@@ -146,6 +146,7 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 		Settings: func() {
 			if isClosed(r.loaded) { // or it would wait for the settings that are being loaded
 				addresses.SettingsChanged()
+				r.backend.SettingsChanged()
 			}
 			r.serving.SettingsChanged()
 			r.functions.SettingsChanged()
