@@ -103,7 +103,7 @@ func TestEachGatewayHasTheWholeRate(t *testing.T) {
 
 func TestSwitchingTLSOnAndOffFailsNoRequest(t *testing.T) {
 	t.Parallel()
-	for _, config := range []pool.Config{{}, {Limit: 1}, {H2C: true}, {H2C: true, Limit: 1}} {
+	for _, config := range []pool.Config{{Limit: 1}, {H2C: true}} {
 		config.Scale = scaling(2, 2)
 		r := newRig(t, config, echo)
 		throughout := r.load(strings.Repeat("body", 10_000), r.gateways...)

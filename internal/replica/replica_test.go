@@ -138,7 +138,7 @@ func TestRequestsWithBodiesPassAnInstanceThatDrainsUnannounced(t *testing.T) {
 }
 
 func TestRequestsPassAProgramThatHasStoppedListening(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, h2c bool) {
+	onBothProtocolsAndTLS(t, func(t *testing.T, h2c bool) {
 		r := newRig(t, pool.Config{Limit: 1, H2C: h2c, Scale: scaling(2, 2)}, echo)
 		r.must(r.started()[0].program.Close())
 		r.load("body", r.gateways...)()
@@ -194,7 +194,7 @@ func TestGatewaysServeWhileTheControllerIsAway(t *testing.T) {
 }
 
 func TestStreamsPassBothHops(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, h2c bool) {
+	onBothProtocolsAndTLS(t, func(t *testing.T, h2c bool) {
 		r := newRig(t, pool.Config{Limit: 1, H2C: h2c, Scale: scaling(1, 1)}, func(w http.ResponseWriter, req *http.Request) {
 			if req.URL.Path == "/socket" {
 				socket, err := websocket.Accept(w, req, nil)

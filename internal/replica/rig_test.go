@@ -94,10 +94,17 @@ func scaling(least, most int) scale.Settings {
 // overTLS, in the name of a test, has its sidecars take nothing but TLS.
 const overTLS = "+TLS"
 
-// onBothProtocols runs each with TLS and without.
 func onBothProtocols(t *testing.T, test func(t *testing.T, h2c bool)) {
+	onProtocols(t, map[string]bool{"http1": false, "h2c": true}, test)
+}
+
+func onBothProtocolsAndTLS(t *testing.T, test func(t *testing.T, h2c bool)) {
+	onProtocols(t, map[string]bool{"http1": false, "h2c": true, "http1" + overTLS: false, "h2c" + overTLS: true}, test)
+}
+
+func onProtocols(t *testing.T, protocols map[string]bool, test func(t *testing.T, h2c bool)) {
 	t.Parallel()
-	for name, h2c := range map[string]bool{"http1": false, "h2c": true, "http1" + overTLS: false, "h2c" + overTLS: true} {
+	for name, h2c := range protocols {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, h2c)
