@@ -66,6 +66,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request's method or host is malformed", http.StatusBadRequest)
 		return
 	}
+	if g.delivery == nil { // or they are the engine's own
+		g.dropForged(r)
+	}
 	name := g.hostName(r.Host)
 	named, host := g.table.find(name, g.callers != "")
 	if named == nil && g.callers == "" {

@@ -50,7 +50,7 @@ func (r *rig) expectBeginning(got, want string) {
 }
 
 func sayCaller(w http.ResponseWriter, req *http.Request) {
-	fmt.Fprint(w, req.Header.Get(access.CallerHeader), ".")
+	fmt.Fprint(w, req.Header.Get(access.CallerHeader), req.Header.Get("Rouse-Route"), req.Header.Get("Rouse-Other"), ".")
 }
 
 func TestAPodIsKnownByItsAddressAndAStrangerIsDenied(t *testing.T) {
@@ -59,7 +59,7 @@ func TestAPodIsKnownByItsAddressAndAStrangerIsDenied(t *testing.T) {
 	r.protect(access.Policy{Callers: []string{"billing/worker"}})
 	from := func(address string) string {
 		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(address)}}
-		return r.ask(&http.Transport{DialContext: dialer.DialContext}, "http://"+r.gateways[0].local, access.CallerHeader, "billing/worker")
+		return r.ask(&http.Transport{DialContext: dialer.DialContext}, "http://"+r.gateways[0].local, access.CallerHeader, "billing/worker", "Rouse-Other", "forged")
 	}
 	r.hub.SetCaller("127.9.0.1", &link.Caller{Namespace: "billing", Account: "default"})
 	r.expectBeginning(from("127.9.0.1"), "403")

@@ -113,8 +113,8 @@ func TestAPolicyKnowsCallersByNamespaceAndAccount(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	other := u.elsewhere()
-	other.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: worker}}\n---\n" + ksvc("stranger", plain) + "---\n" +
-		ksvc("worker", "{spec: {serviceAccountName: worker, containers: [{image: APP}]}}"))
+	other.run("kubectl", "create", "serviceaccount", "worker")
+	other.create(ksvc("stranger", plain) + "---\n" + ksvc("worker", "{spec: {serviceAccountName: worker, containers: [{image: APP}]}}"))
 	u.apply(ksvc("neighbour", plain) + "---\n" + annotated(ksvc("ledger", plain), "rouse.dev/callers: '"+u.namespace+", "+other.namespace+"/worker'"))
 	other.untilReady("stranger")
 	other.untilReady("worker")
