@@ -17,8 +17,8 @@ import (
 	"rouse.dev/rouse/internal/testenv/issuer"
 )
 
-// untilStatus is for a change that no status tells of. It asks often enough to meet each of a cluster's gateways.
-func (u *user) untilStatus(url string, want int, headers ...string) {
+// untilAlways is for a change that no status tells of. It asks often enough to meet each of a cluster's gateways.
+func (u *user) untilAlways(url string, want int, headers ...string) {
 	u.t.Helper()
 	u.until(fmt.Sprintf("%s answers %d", url, want), func() bool {
 		for range 10 {
@@ -91,7 +91,7 @@ func TestAPolicyAsksForATokenAtEveryWayIn(t *testing.T) {
 
 	u.configure("config-network", "trusted-key-hosts", "")
 	for _, url := range urls {
-		u.untilStatus(url, 503, token...)
+		u.untilAlways(url, 503, token...)
 	}
 	u.until("the status says why", func() bool {
 		return u.service("till").Status.Condition(servingv1.ConditionReady).Reason == "InvalidPolicy"
@@ -99,12 +99,12 @@ func TestAPolicyAsksForATokenAtEveryWayIn(t *testing.T) {
 
 	u.run("kubectl", "annotate", "ksvc/till", "rouse.dev/jwt-issuer-", "rouse.dev/jwt-audiences-")
 	for _, url := range urls {
-		u.untilStatus(url, 200)
+		u.untilAlways(url, 200)
 	}
 	equal(t, "a forged subject", u.get("till", path, "Rouse-Subject", "root"), "")
 	u.run("kubectl", "annotate", "ksvc/till", "rouse.dev/rate-limit=1/h")
 	for _, url := range urls {
-		u.untilStatus(url, http.StatusTooManyRequests)
+		u.untilAlways(url, http.StatusTooManyRequests)
 	}
 	equal(t, "the latest revision", u.service("till").Status.LatestCreatedRevisionName, "till-00001")
 }
@@ -168,7 +168,7 @@ func TestAPolicyHoldsForTriggersAndCallsThroughTheAPI(t *testing.T) {
 	contains(t, u.elsewhere().failsRaw("/functions/books.default.svc/proxy/"), "no function")
 
 	u.run("kubectl", "annotate", "broker/default", "rouse.dev/callers=default")
-	u.untilStatus(u.url("default-broker", "/"), 403)
+	u.untilAlways(u.url("default-broker", "/"), 403)
 }
 
 // failsRaw returns the error of a GET below the namespace in Rouse's own routes.
