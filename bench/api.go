@@ -31,7 +31,7 @@ func (s *server) client(resource schema.GroupVersionResource) (dynamic.ResourceI
 	return client.Resource(resource).Namespace("default"), nil
 }
 
-func (s *server) awaitNoPods() error {
+func (s *server) awaitPods(n int) error {
 	pods, err := s.client(schema.GroupVersionResource{Version: "v1", Resource: "pods"})
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (s *server) awaitNoPods() error {
 	return await("the services to go to sleep", func() bool {
 		time.Sleep(quiet)
 		list, err := pods.List(context.Background(), metav1.ListOptions{})
-		return err == nil && len(list.Items) == 0
+		return err == nil && len(list.Items) == n
 	})
 }
 

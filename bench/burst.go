@@ -18,11 +18,11 @@ const burstClients, burstTime, napTime = 50, 20 * time.Second, 100 * time.Millis
 func measureBurst(s *server, r *report) error {
 	var answered samples
 	for range min(*rounds, 3) {
-		spec := "containerConcurrency: 1, containers: [{image: dev.local/nap, " + limits + "}]"
+		spec := "containerConcurrency: 1, " + napSpec
 		if err := errors.Join(s.apply(manifest(shortWindow, spec, "nap")), s.awaitSleep()); err != nil {
 			return err
 		}
-		n, err := burst(s.gateway, hostOf("nap"))
+		n, err := burst(s.gateway, hostOf("nap"), burstTime)
 		if err := errors.Join(err, s.rouse(nil, "delete", "nap"), s.awaitSleep()); err != nil {
 			return err
 		}
@@ -34,10 +34,10 @@ func measureBurst(s *server, r *report) error {
 }
 
 // burst counts the responses that come in time. Those that come later must not fail either.
-func burst(address, host string) (int64, error) {
+func burst(address, host string, length time.Duration) (int64, error) {
 	var clients errgroup.Group
 	var answered atomic.Int64
-	end := time.Now().Add(burstTime)
+	end := time.Now().Add(length)
 	for range burstClients {
 		clients.Go(func() error {
 			conn, err := net.Dial("tcp", address)

@@ -61,7 +61,7 @@ func measureFrozen(s *server, r *report) error {
 	}
 	taken := map[string]samples{}
 	for range *rounds {
-		if err := s.awaitNoPods(); err != nil {
+		if err := s.awaitPods(0); err != nil {
 			return err
 		}
 		for _, l := range languages {

@@ -23,11 +23,12 @@ import (
 var (
 	rousePath = flag.String("rouse", "bin/rouse", "the server")
 	onCluster = flag.Bool("cluster", false, "measure on Kubernetes")
-	only      = flag.String("only", "", "the parts to run, separated by commas: prepared, frozen, cold, rate, burst, functions, kafka, empty, idle; on Kubernetes empty, wake, rate")
+	only      = flag.String("only", "", "the parts to run, separated by commas: prepared, frozen, cold, rate, burst, functions, kafka, empty, idle, and only if it is named, soak; on Kubernetes empty, wake, rate")
 	wakes     = flag.Int("wakes", 100, "how many wakes to measure, at most 120, and 40 from cold")
 	rounds    = flag.Int("rounds", 5, "how many times to repeat a measure; a load has twice as many rounds, and a burst or a restart at most 3")
 	services  = flag.Int("services", 2000, "how many idle services to carry")
 	idleFor   = flag.Duration("idle", 150*time.Second, "how long to watch the idle services")
+	soakFor   = flag.Duration("soak", 20*time.Minute, "how long the soak lasts")
 	chartPath = flag.String("chart", "", "write a chart of the run to this SVG file")
 )
 
@@ -49,6 +50,7 @@ var machineParts = []part{
 	{"kafka", onServer(measureKafka)},
 	{"empty", measureEmpty},
 	{"idle", measureIdle},
+	{"soak", onServer(measureSoak)},
 }
 
 func main() {
@@ -82,7 +84,7 @@ func run(parts []part) error {
 	for _, p := range parts {
 		names = append(names, p.name)
 	}
-	chosen := names
+	chosen := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "soak" })
 	if *only != "" {
 		chosen = strings.Split(*only, ",")
 	}

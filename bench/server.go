@@ -23,6 +23,7 @@ const (
 	// limits are on every container, and far from what it uses.
 	limits    = "resources: {requests: {cpu: 250m, memory: 16Mi}, limits: {cpu: '2', memory: 512Mi}}"
 	helloSpec = "containers: [{image: dev.local/hello, " + limits + "}]"
+	napSpec   = "containers: [{image: dev.local/nap, " + limits + "}]"
 
 	oneInstance = "autoscaling.knative.dev/min-scale: '1', autoscaling.knative.dev/max-scale: '1'"
 	shortWindow = "autoscaling.knative.dev/window: 6s"

@@ -14,6 +14,7 @@ import (
 
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/socket"
+	"rouse.dev/rouse/internal/telemetry"
 )
 
 // listen binds the address that a flag gave, and also returns it as bound.
@@ -86,6 +87,7 @@ func (p *Platform) serve(server *http.Server, grace time.Duration, listeners ...
 func (p *Platform) adminServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.Handle("GET /metrics", telemetry.Handler())
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !p.ready.Load() {
 			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
