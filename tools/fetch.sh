@@ -8,14 +8,14 @@ tools=$PWD/.tools
 mkdir -p "$tools/bin"
 
 declare -A conda=(
-  [kubectl]=kubernetes-client=1.34.3 [runc]=runc=1.4.1 [wrk]=wrk=4.2.0 [nginx]=nginx=1.31.1
+  [kubectl]=kubernetes-client=1.34.3 [runc]=runc=1.4.1 [crun]=crun=1.27 [wrk]=wrk=4.2.0 [nginx]=nginx=1.31.1
   [golangci-lint]=golangci-lint=2.12.2 [shellcheck]=shellcheck
   [kubelet]="kubernetes-node=1.34.3 kubernetes-server=1.34.3" [etcd]=etcd [coredns]=coredns=1.8.4
   [cnitool]=cni-plugins=1.3.0 [traefik]=traefik=3.7.1 [weed]=seaweedfs=4.18
 )
 # The package, and the libraries that a small system may lack.
 declare -A debian=(
-  [runc]=runc [docker-registry]=docker-registry [pebble]=pebble [shellcheck]=shellcheck
+  [runc]=runc [crun]="crun libyajl2" [docker-registry]=docker-registry [pebble]=pebble [shellcheck]=shellcheck
   [wrk]="wrk libluajit-5.1-2" [iptables]="iptables libxtables12 libnftnl11 libmnl0"
   [containerd]=containerd [catatonit]=catatonit [ip]="iproute2 libbpf1 libmnl0"
 )

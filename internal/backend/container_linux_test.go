@@ -49,15 +49,15 @@ func (oneService) Server(_, _ string) *http.Server {
 	return &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) })}
 }
 
-func openContainers(r *rig) (runner, error) { return openWithImages(r, nil) }
+func openContainers(r *rig) (runner, error) { return openWith(r, container.Options{}) }
 
-func openWithImages(r *rig, images *image.Store) (runner, error) {
+func openWith(r *rig, options container.Options) (runner, error) {
 	testenv.Root(r)
 	testenv.Tool(r, "runc")
-	return container.Open(container.Options{
-		Options: r.options, DataDir: r.data, Internal: oneService{}, Images: images,
-		Network: network.Options{ID: fmt.Sprintf("%04x", os.Getpid()&0xffff), Subnet: netip.MustParsePrefix("10.231.0.0/24"), HostPorts: []uint16{openPort}},
-	})
+	options.Options, options.DataDir, options.Internal = r.options, r.data, oneService{}
+	options.Network.ID, options.Network.HostPorts = fmt.Sprintf("%04x", os.Getpid()&0xffff), []uint16{openPort}
+	options.Network.Subnet = netip.MustParsePrefix("10.231.0.0/24")
+	return container.Open(options)
 }
 
 func TestAContainerSeesTheToolchainAndNoMoreOfTheHost(t *testing.T) {
@@ -93,7 +93,7 @@ func TestARuntimesImageBuildsAndRunsCode(t *testing.T) {
 		loaded, err := images.Load(t.Context(), &archive, "")
 		r.must(err)
 		pinned = loaded[0].Ref
-		return openWithImages(r, images)
+		return openWith(r, container.Options{Images: images})
 	})
 	revision := function("")
 	revision.Status.ContainerStatuses[0].ImageDigest = pinned

@@ -24,6 +24,9 @@ const toolName = "tool"
 
 var ballast []byte
 
+// moreVerbs are those of one system.
+var moreVerbs = map[string]func(object string) (string, error){}
+
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) != toolName {
 		os.Exit(runTests(m))
@@ -87,6 +90,9 @@ func act(verb, object string) (string, error) {
 		return "", err
 	case "platform":
 		return "", platform(object)
+	}
+	if do := moreVerbs[verb]; do != nil {
+		return do(object)
 	}
 	return "", errors.New("no such verb: " + verb)
 }

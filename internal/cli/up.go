@@ -13,7 +13,7 @@ type upFlags struct {
 	hostPorts                                  []uint
 	https, acmeEmail, acmeDirectory, acmeRoots string
 	apiNames                                   []string
-	proxies                                    []string
+	proxies, ociRuntimes                       []string
 	maxInstances                               int
 	maxMemory, sleepMemory, isolation          string
 	runtimeImages                              bool
@@ -45,7 +45,7 @@ Either way every instance is ended and removed.`,
 	flags.StringVar(&f.acmeRoots, "acme-roots", "", "PEM file of the authorities that vouch for a private --acme-directory")
 	flags.StringSliceVar(&f.proxies, "trusted-proxy", nil, "addresses or ranges of proxies whose X-Forwarded headers are believed")
 	flags.IntVar(&f.maxInstances, "max-instances", 500, "the most instances of all services together")
-	flags.StringVar(&f.maxMemory, "max-memory", "", "the most memory that all instances may request, such as 8Gi (default 80% of the machine's)")
+	flags.StringVar(&f.maxMemory, "max-memory", "", "the most memory that all instances may request, and with --sleep-memory use, such as 8Gi (default 80% of the machine's)")
 	flags.StringVar(&f.sleepMemory, "sleep-memory", "", "the most memory that sleeping services may hold to wake quickly, or 0 (default 512Mi, or 10% of a small machine's)")
 	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
 	flags.StringSliceVar(&f.apiNames, "api-name", nil, "names or addresses by which other machines reach the API, for its certificate; the first goes into kubeconfigs")
@@ -53,6 +53,7 @@ Either way every instance is ended and removed.`,
 	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")
 	flags.StringVar(&f.isolation, "isolation", autoIsolation, "what instances run in: container, process, or auto for containers where there are root and runc")
 	flags.BoolVar(&f.runtimeImages, "runtime-images", false, "build and run functions in their runtimes' images, even where this machine has a toolchain")
+	flags.StringArrayVar(&f.ociRuntimes, "oci-runtime", nil, "NAME=PATH of an OCI runtime beside runc, which a runtimeClassName of NAME selects; repeatable")
 	flags.StringVar(&f.subnet, "subnet", "10.231.0.0/16", "unused IPv4 range for the instances' outbound traffic")
 	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "TCP ports on this machine's loopback that instances may reach at host.rouse.internal")
 	return cmd

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
@@ -15,17 +14,23 @@ const autoIsolation = "auto"
 // chooseIsolation also returns what the user is told of the choice.
 func (f upFlags) chooseIsolation(cmd *cobra.Command) (_ platform.Isolation, notice string, _ error) {
 	var obstacle error
+	var needy string // a flag that needs containers
+	if f.runtimeImages {
+		needy = "--runtime-images"
+	} else if len(f.ociRuntimes) > 0 {
+		needy = "--oci-runtime"
+	}
 	switch asked := platform.Isolation(f.isolation); asked {
 	case autoIsolation, platform.Containers:
 		if obstacle = platform.CheckContainers(); obstacle == nil {
 			return platform.Containers, "Isolation: container. Each instance and build has its own files, processes and network.\n", nil
 		}
-		if asked == platform.Containers || f.runtimeImages {
+		if asked == platform.Containers || needy != "" {
 			return "", "", obstacle
 		}
 	case platform.Processes:
-		if f.runtimeImages {
-			return "", "", errors.New("--runtime-images needs containers: leave it out, or use --isolation container")
+		if needy != "" {
+			return "", "", fmt.Errorf("%s needs containers: leave it out, or use --isolation container", needy)
 		}
 	default:
 		return "", "", fmt.Errorf("--isolation is %q, but must be auto, container or process", f.isolation)

@@ -10,6 +10,8 @@ import (
 	"net/mail"
 	"net/netip"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,6 +61,9 @@ func (f upFlags) options() (platform.Options, error) {
 	if options.SleepMemory, err = f.sleepBudget(); err != nil {
 		return options, err
 	}
+	if options.OCIRuntimes, err = f.runtimes(); err != nil {
+		return options, err
+	}
 	options.ACME, err = f.acme()
 	return options, err
 }
@@ -91,6 +96,27 @@ func (f upFlags) sleepBudget() (int64, error) {
 		return 0, fmt.Errorf("--sleep-memory is %q, but must be 0 or a size of at least 1Mi, such as 512Mi or 2Gi", f.sleepMemory)
 	}
 	return asked.Value(), nil
+}
+
+func (f upFlags) runtimes() (map[string]string, error) {
+	programs := map[string]string{}
+	for _, text := range f.ociRuntimes {
+		name, path, _ := strings.Cut(text, "=")
+		if path == "" || len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, fmt.Errorf("--oci-runtime is %q, but must be a name in lower case and a program, such as crun=/usr/bin/crun", text)
+		}
+		if programs[name] != "" {
+			return nil, fmt.Errorf("--oci-runtime lists %s twice: give each runtime a name of its own", name)
+		}
+		program, err := exec.LookPath(path)
+		if err == nil {
+			programs[name], err = filepath.Abs(program)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--oci-runtime %s cannot be run (%w): install it, or correct its path", name, err)
+		}
+	}
+	return programs, nil
 }
 
 func (f upFlags) acme() (*certs.ACME, error) {

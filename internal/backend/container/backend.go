@@ -31,6 +31,10 @@ type Options struct {
 	DataDir string
 	Network network.Options
 	Images  *image.Store
+	// Runtimes are the absolute paths of the OCI runtimes beside runc, by runtimeClassName.
+	Runtimes map[string]string
+	// Memory is the most that all containers use together, in bytes. Zero is no limit.
+	Memory int64
 	// Internal, if not nil, lets instances call services.
 	Internal Internal
 }
@@ -41,12 +45,12 @@ type Internal = network.Internal
 // A Backend is the containers of one server.
 type Backend struct {
 	*supervise.Fleet
-	options Options
-	runtime *runc.Runtime
-	network *network.Host
-	roots   *hostroot.Store
-	creates chan struct{}
-	tidying sync.WaitGroup // what workshops leave, so that no build waits for its removal
+	options  Options
+	runtimes *runc.Host
+	network  *network.Host
+	roots    *hostroot.Store
+	creates  chan struct{}
+	tidying  sync.WaitGroup // what workshops leave, so that no build waits for its removal
 
 	mu        sync.Mutex
 	workshops map[*workshop]struct{} // those that are open
@@ -55,7 +59,7 @@ type Backend struct {
 // Open removes what an earlier run has left, and adopts nothing.
 func Open(options Options) (_ *Backend, err error) {
 	b := &Backend{options: options, creates: make(chan struct{}, maxCreates), workshops: map[*workshop]struct{}{}}
-	if b.runtime, err = runc.Open(filepath.Join(options.RunDir, "runc"), options.Network.ID); err != nil {
+	if b.runtimes, err = runc.Open(runc.Options{Dir: options.RunDir, ID: options.Network.ID, Runtimes: options.Runtimes, Memory: options.Memory}); err != nil {
 		return nil, err
 	}
 	if err := b.sweepSandboxes(); err != nil {
@@ -78,7 +82,7 @@ func Open(options Options) (_ *Backend, err error) {
 func (b *Backend) Close() error {
 	b.Fleet.Close()
 	b.tidying.Wait()
-	return errors.Join(b.runtime.Sweep(), b.sweepSandboxes(), b.roots.Close(), b.network.Close())
+	return errors.Join(b.runtimes.Sweep(), b.sweepSandboxes(), b.roots.Close(), b.network.Close())
 }
 
 func (b *Backend) sandboxesDir() string { return filepath.Join(b.options.RunDir, "instances") }

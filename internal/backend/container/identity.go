@@ -19,10 +19,9 @@ import (
 	"rouse.dev/rouse/internal/backend/container/runc"
 )
 
-// defaultCapabilities are those that images expect from Docker, without NET_RAW and MKNOD.
+// defaultCapabilities let a program that starts as root arrange its files and become another user.
 var defaultCapabilities = []string{
-	"CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL",
-	"CAP_NET_BIND_SERVICE", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT",
+	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID",
 }
 
 // userOf takes each of the user and the group from the container, else the pod, else the image.

@@ -76,6 +76,8 @@ func (p *program) Usage() (backend.Usage, error) {
 	return backend.Usage{CPU: cpu, Memory: memory}, errors.Join(cpuErr, err)
 }
 
+func (p *program) RefusedTasks() int64 { return p.Cgroup().RefusedTasks() }
+
 func (p *program) Throttled() (time.Duration, error) {
 	periods, err := p.Cgroup().ThrottledPeriods()
 	return time.Duration(periods) * cpuPeriod * time.Microsecond, err

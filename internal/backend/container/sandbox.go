@@ -11,10 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/backend/container/network"
@@ -29,17 +32,20 @@ type sandbox struct {
 	backend *Backend
 	pod     workload.Pod
 	dir     string
+	made    time.Time
+	runtime *runc.Runtime
 	network *network.Namespace
 	volumes *volume.Set
 	slots   []*slot // the init containers first
 }
 
-// A slot is one container of the spec. One goroutine at a time uses it.
+// A slot is one container of the spec. One goroutine at a time runs it.
 type slot struct {
 	spec   *corev1.Container
 	root   root
 	bundle string // removed with each run
 	parked *program
+	cgroup atomic.Pointer[runc.Cgroup] // of the latest run
 
 	// A workshop's step has more mounts, and the last word on its process.
 	binds  []specs.Mount
@@ -68,7 +74,11 @@ func (s *sandbox) park(ctx context.Context) (err error) {
 }
 
 func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod, say func(string), parked bool) (_ *sandbox, err error) {
-	s := &sandbox{backend: b, pod: pod, dir: filepath.Join(b.sandboxesDir(), pod.UID)}
+	s := &sandbox{backend: b, pod: pod, dir: filepath.Join(b.sandboxesDir(), pod.UID), made: time.Now()}
+	class := ptr.Deref(pod.Revision.Spec.RuntimeClassName, "")
+	if s.runtime = b.runtimes.Runtime(class); s.runtime == nil {
+		return nil, backend.ConfigError(fmt.Errorf("this server has no runtime %q: remove runtimeClassName, or list it with `rouse up --oci-runtime %[1]s=PATH`", class))
+	}
 	pins := slices.Concat(pod.Revision.Status.InitContainerStatuses, pod.Revision.Status.ContainerStatuses)
 	for i, spec := range workload.Containers(&pod.Revision.Spec) {
 		root, err := s.rootOf(ctx, &spec, pins[i].ImageDigest, say)
@@ -113,11 +123,7 @@ func (s *sandbox) makeVolumes() (err error) {
 }
 
 func mountMemory(dir string, size int64) error {
-	options := ""
-	if size > 0 {
-		options = fmt.Sprintf("size=%d", size)
-	}
-	return unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
+	return unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, fmt.Sprintf("size=%d", cmp.Or(size, supervise.DefaultScratch)))
 }
 
 func (s *sandbox) Pod() *workload.Pod    { return &s.pod }
@@ -161,7 +167,7 @@ func (s *sandbox) create(ctx context.Context, slot *slot) (*program, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	c, err := s.backend.runtime.Create(slot.bundle, slot.root.Layers, func(rootfs *runc.Rootfs) (*specs.Spec, error) {
+	c, err := s.runtime.Create(slot.bundle, slot.root.Layers, func(rootfs *runc.Rootfs) (*specs.Spec, error) {
 		spec, err := s.spec(slot, rootfs)
 		if err != nil {
 			return nil, backend.ConfigError(err)
@@ -173,6 +179,7 @@ func (s *sandbox) create(ctx context.Context, slot *slot) (*program, error) {
 	})
 	switch {
 	case err == nil:
+		slot.cgroup.Store(new(c.Cgroup()))
 		return &program{c, slot, &s.pod.Revision.Spec}, nil
 	case errors.As(err, new(backend.StartError)):
 		return nil, err

@@ -4,7 +4,9 @@ package container
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rouse.dev/rouse/internal/backend/container/runc"
+	"rouse.dev/rouse/internal/backend/supervise"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -23,15 +26,15 @@ const (
 	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// maxOpenFiles is low enough for programs that loop over every possible descriptor.
 	maxOpenFiles = 1 << 20
-	// maxTasks keeps a program that leaks threads or processes from using up those of the server and of other services.
-	maxTasks = 4096
+	// firstToGo has a kernel that lacks memory kill every container before the server.
+	firstToGo = 1000
 
 	cpuPeriod           = 100_000 // microseconds
 	minQuota            = 1000
 	minShares, maxShare = 2, 262_144
 )
 
-// spec describes a container to runc.
+// spec describes a container to its runtime.
 func (s *sandbox) spec(slot *slot, rootfs *runc.Rootfs) (*specs.Spec, error) {
 	security := cmp.Or(slot.spec.SecurityContext, &corev1.SecurityContext{})
 	readOnly := ptr.Deref(security.ReadOnlyRootFilesystem, false)
@@ -40,6 +43,10 @@ func (s *sandbox) spec(slot *slot, rootfs *runc.Rootfs) (*specs.Spec, error) {
 		return nil, err
 	}
 	mounts, err := s.mounts(slot, rootfs, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := filterOf(process, s.pod.Revision.Spec.SecurityContext, security)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +65,7 @@ func (s *sandbox) spec(slot *slot, rootfs *runc.Rootfs) (*specs.Spec, error) {
 		Mounts:   mounts,
 		Linux: &specs.Linux{
 			Namespaces: namespaces,
+			Seccomp:    filter,
 			Resources:  limits(slot.spec.Resources),
 			MaskedPaths: []string{
 				"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug",
@@ -94,6 +102,7 @@ func (s *sandbox) process(slot *slot, security *corev1.SecurityContext, rootfs *
 		User:            user,
 		Capabilities:    &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
 		NoNewPrivileges: !ptr.Deref(security.AllowPrivilegeEscalation, false),
+		OOMScoreAdj:     new(firstToGo),
 		Rlimits:         []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: openFiles, Hard: openFiles}},
 	}, nil
 }
@@ -115,7 +124,10 @@ func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]
 		return nil, err
 	}
 	if readOnlyRoot {
-		mounts = append(mounts, system("tmpfs", "/tmp", "nosuid nodev mode=1777"))
+		if err := errors.Join(os.Mkdir(slot.tmp(), 0o700), os.Chmod(slot.tmp(), 0o777|os.ModeSticky)); err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, bind(slot.tmp(), "/tmp", false))
 	}
 	for _, path := range slot.root.fromHost {
 		mounts = append(mounts, bind(path, path, true))
@@ -148,6 +160,9 @@ func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]
 	return append(mounts, own...), nil
 }
 
+// tmp is /tmp where the root is read-only.
+func (s *slot) tmp() string { return filepath.Join(s.bundle, "tmp") }
+
 func (s *slot) terminationLog() string { return filepath.Join(s.bundle, "termination-log") }
 
 func bind(source, destination string, readOnly bool) specs.Mount {
@@ -162,12 +177,10 @@ func bind(source, destination string, readOnly bool) specs.Mount {
 // least share, which Kubernetes gives it, would let any busy process on the machine starve it.
 func limits(resources corev1.ResourceRequirements) *specs.LinuxResources {
 	result := &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}, CPU: &specs.LinuxCPU{}}
+	result.Pids, result.Memory = &specs.LinuxPids{Limit: new(int64(supervise.MaxTasks))}, &specs.LinuxMemory{}
 	if memory := resources.Limits.Memory().Value(); memory > 0 {
-		result.Memory = &specs.LinuxMemory{Limit: &memory}
-		if runc.Unified() {
+		if result.Memory.Limit = &memory; runc.Unified() {
 			result.Memory.Swap = &memory // counts memory too, so this leaves no swap
-		} else {
-			result.Memory.Swappiness = new(uint64(0)) // v1 has a swap limit only where the kernel was booted for it
 		}
 	}
 	limit := resources.Limits.Cpu().MilliValue()
@@ -179,7 +192,8 @@ func limits(resources corev1.ResourceRequirements) *specs.LinuxResources {
 	result.CPU.Shares = new(uint64(min(max(request*1024/1000, minShares), maxShare)))
 	if runc.Unified() {
 		result.Unified = map[string]string{"memory.oom.group": "1"} // or one worker is killed, and the program limps on
-		result.Pids = &specs.LinuxPids{Limit: new(int64(maxTasks))}
+	} else {
+		result.Memory.Swappiness = new(uint64(0)) // v1 has a swap limit only where the kernel was booted for it
 	}
 	return result
 }

@@ -46,7 +46,8 @@ func (b *Backend) Workshop(ctx context.Context, revision *servingv1.Revision, so
 	user := new(int64(hostroot.User))
 	revision.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: user, RunAsGroup: user, FSGroup: user}
 	spec := &revision.Spec.Containers[0]
-	spec.SecurityContext, spec.WorkingDir, spec.Command = nil, supervise.CodeDir, []string{"sh"} // until a step gives its own
+	spec.SecurityContext = &corev1.SecurityContext{Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}}
+	spec.WorkingDir, spec.Command = supervise.CodeDir, []string{"sh"} // until a step gives its own
 	pod := b.NewPod(revision, sources)
 	pod.Building = true
 	s, err := b.newSandbox(ctx, pod, func(string) {}, false)
@@ -76,17 +77,31 @@ func (w *workshop) Run(ctx context.Context, args, env []string, output io.Writer
 	if err := errors.Join(os.Lchown(w.cache, hostroot.User, hostroot.User), os.Lchown(w.dir, hostroot.User, hostroot.User), handOver(os.OpenRoot(w.dir))); err != nil {
 		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
-	step := *w.sandbox.slots[0]
-	step.bundle += "-" + strconv.Itoa(int(w.steps.Add(1)))
+	first := w.sandbox.slots[0]
+	step := &slot{spec: first.spec, root: first.root, bundle: first.bundle + "-" + strconv.Itoa(int(w.steps.Add(1)))}
 	step.binds = []specs.Mount{bind(w.dir, supervise.CodeDir, false), bind(w.cache, cacheDir, false)}
 	step.adjust = func(p *specs.Process) { p.Args, p.Env = args, workload.ParseEnv(env, workshopEnv).Over(p.Env) }
-	p, err := w.sandbox.create(ctx, &step)
+	p, err := w.sandbox.create(ctx, step)
 	if err != nil {
 		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
 	// Its processes have all ended with the first, so the next step need not wait for this.
 	defer w.removals.Go(func() { supervise.Untidy(&w.sandbox.pod, p.Remove()) })
-	return supervise.RunStep(w.ctx, ctx, p, output)
+	ctx, stop := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		if err := supervise.KeepLooking(ctx, func() error { return w.sandbox.overrunOf(step, w.dir, w.cache) }, func() {}); err != nil {
+			stop(fmt.Errorf("it %w", err))
+		}
+	})
+	err = supervise.RunStep(w.ctx, ctx, p, output)
+	stop(nil)
+	watcher.Wait()
+	if err != nil {
+		return err
+	}
+	// However brief the step, its code is kept. The cache has a bound of its own, and would be slow to count.
+	return w.sandbox.overrunOf(step, w.dir)
 }
 
 // handOver gives what a folder holds to the user, and closes it. It follows no link.

@@ -66,13 +66,17 @@ func (s *sandbox) Begin() string {
 	pod := cmp.Or(s.pod.Revision.Spec.SecurityContext, &corev1.PodSecurityContext{})
 	for _, slot := range s.slots {
 		own, limits := cmp.Or(slot.spec.SecurityContext, &corev1.SecurityContext{}), slot.spec.Resources.Limits
-		miss(!limits.Cpu().IsZero() || !limits.Memory().IsZero(), "limits are not enforced")
+		miss(!limits.Cpu().IsZero() || !limits.Memory().IsZero() || !limits.StorageEphemeral().IsZero(), "limits are not enforced")
+		miss(cmp.Or(own.SeccompProfile, pod.SeccompProfile) != nil, "no seccomp profile is applied")
 		user := cmp.Or(own.RunAsUser, pod.RunAsUser)
 		miss(user != nil && *user != int64(os.Getuid()), fmt.Sprintf("the program runs as the server's user (%d)", os.Getuid()))
 		miss(own.ReadOnlyRootFilesystem != nil && *own.ReadOnlyRootFilesystem, "no file system is read-only")
 		for _, mount := range slot.spec.VolumeMounts {
 			miss(true, fmt.Sprintf("%s is at $ROUSE_ROOT%[1]s", path.Join("/", mount.MountPath)))
 		}
+	}
+	for _, volume := range s.pod.Revision.Spec.Volumes {
+		miss(volume.EmptyDir != nil && volume.EmptyDir.SizeLimit != nil, "limits are not enforced")
 	}
 	if len(misses) == 0 {
 		return ""

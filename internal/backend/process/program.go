@@ -54,6 +54,7 @@ func (p *program) Kill()                              { p.group.kill() }
 func (p *program) TerminationMessage() []byte         { return nil }
 func (p *program) Usage() (backend.Usage, error)      { return p.backend.meter.Group(p.group.id()) }
 func (p *program) Throttled() (time.Duration, error)  { return 0, errors.ErrUnsupported }
+func (p *program) RefusedTasks() int64                { return 0 }
 
 func (p *program) NotListening() string {
 	return fmt.Sprintf("does not listen on port %d: make it listen on $PORT, which under process isolation differs at each start", p.port.number)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/backend/supervise"
@@ -52,6 +54,9 @@ func (b *Backend) NewSandbox(ctx context.Context, pod workload.Pod, _ func(strin
 }
 
 func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod) (_ *sandbox, err error) {
+	if class := ptr.Deref(pod.Revision.Spec.RuntimeClassName, ""); class != "" {
+		return nil, backend.ConfigError(fmt.Errorf("the runtime %q needs containers: remove runtimeClassName, or run `sudo rouse up --oci-runtime %[1]s=PATH`", class))
+	}
 	pod.IP = loopback
 	s := &sandbox{backend: b, pod: pod}
 	if s.dir, err = os.MkdirTemp(b.dir(), ""); err != nil { // a short name, as TMPDIR may have to hold sockets

@@ -42,6 +42,13 @@ type PortWatcher interface {
 	AwaitPort(ctx context.Context, port uint16) bool
 }
 
+// A Bounded is a Sandbox that limits the disk of its containers.
+type Bounded interface {
+	// Overrun returns nil or a ContainerError, which continues a sentence about a container that has passed
+	// a limit. It may be called while another method runs.
+	Overrun() error
+}
+
 // A Freezable is a Program that can be kept from running, with its children.
 type Freezable interface {
 	Program
@@ -69,6 +76,8 @@ type Program interface {
 	Usage() (backend.Usage, error)
 	// Throttled returns the length of all periods in which the program has reached its CPU limit.
 	Throttled() (time.Duration, error)
+	// RefusedTasks returns how often it could not have another process or thread.
+	RefusedTasks() int64
 	Remove() error
 }
 
@@ -78,6 +87,10 @@ type Exit struct {
 	Code int
 	// OutOfMemory says that the kernel killed a process for its memory.
 	OutOfMemory bool
+	// AtMemoryLimit says that the limit was the container's own, and not that of all together.
+	AtMemoryLimit bool
+	// OutOfTasks says that the program has failed, and had been refused a process or a thread.
+	OutOfTasks bool
 }
 
 // A ContainerError is the failure of one container, where a sandbox is made for all.

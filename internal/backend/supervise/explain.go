@@ -40,10 +40,12 @@ func (v *supervisor) failure(o outcome) backend.State {
 	switch limit := v.slot.spec.Resources.Limits.Memory(); {
 	case o.unhealthy != nil:
 		cause = fmt.Sprintf("was stopped because %v: check the probe and the logs", o.unhealthy)
-	case o.OutOfMemory && !limit.IsZero():
+	case o.AtMemoryLimit:
 		cause = fmt.Sprintf("was killed at its memory limit of %s: raise the limit", limit)
 	case o.OutOfMemory:
-		cause = "was killed because the machine ran out of memory: free some"
+		cause = "was killed because " + noMemoryLeft
+	case o.OutOfTasks:
+		cause = fmt.Sprintf("exited with code %d after it %s: start fewer", o.Code, atTaskLimit)
 	case o.Code == 255 && strings.HasPrefix(o.output, "exec ") && strings.HasSuffix(o.output, "no such file or directory"):
 		cause = "is in the image, but its interpreter or C library is not: check its #! line, CRLF line ends, and the base image"
 	case o.wasReady:

@@ -50,8 +50,8 @@ type Options struct {
 	API *workload.API
 	// Artifact returns a folder that holds built code at CodeDir, and nothing else.
 	Artifact func(namespace, name string) (root string, err error)
-	// Warn, if not nil, is told of a container that ran out of memory, failed its liveness or startup
-	// probe, or is heavily throttled. It must not block, or change the revision.
+	// Warn, if not nil, is told of a container that has met a limit, or failed its liveness or startup
+	// probe. It must not block, or change the revision.
 	Warn func(revision *servingv1.Revision, reason, message string)
 }
 
@@ -96,8 +96,9 @@ func NewFleet(driver Driver, options Options, hostIP string) (*Fleet, error) {
 	}
 	f := &Fleet{driver: driver, options: options, pods: pods.NewView(options.Logs), nodeName: nodeName, hostIP: hostIP}
 	f.capacity = corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(memory, resource.BinarySI),
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(memory, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(DefaultScratch, resource.BinarySI),
 	}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.killing, f.kill = context.WithCancel(context.Background())

@@ -16,7 +16,7 @@ import (
 	"rouse.dev/rouse/internal/workload"
 )
 
-// An instance is one sandbox and the supervisors of its containers.
+// An instance is one sandbox at a time, and the supervisors of its containers.
 type instance struct {
 	launcher *Launcher
 	port     uint16
@@ -93,6 +93,30 @@ func (i *instance) run(prepared *preparation) {
 	turn := make(chan struct{})
 	watchers.Go(func() { i.watchStart(prepared == nil, turn) })
 	s, pod := i.adopt(prepared)
+	for evictions := 1; ; evictions++ {
+		began := time.Now()
+		why := i.runPod(s, pod, turn)
+		if why == "" {
+			return
+		}
+		if time.Since(began) >= steadyRun {
+			evictions = 0
+		}
+		if evictions > maxCrashes || !i.health.hasBeenReady() {
+			i.health.set(0, backend.State{Phase: backend.Failed, Reason: reasonEvicted, Message: why})
+		}
+		select {
+		case <-time.After(backoff(evictions)):
+		case <-i.stopping.Done():
+			return
+		}
+		s, pod = nil, i.launcher.newPod()
+	}
+}
+
+// runPod builds a sandbox if it is given none. It returns why the sandbox was evicted, or else nothing
+// once the instance has stopped.
+func (i *instance) runPod(s Sandbox, pod workload.Pod, turn <-chan struct{}) (evicted string) {
 	record := i.launcher.fleet.pods.Add(pod)
 	defer record.Remove()
 	i.record.Store(record)
@@ -101,7 +125,7 @@ func (i *instance) run(prepared *preparation) {
 	} else {
 		<-turn
 		if s = i.build(pod, record); s == nil {
-			return
+			return ""
 		}
 		record.Placed(s.Pod().IP)
 	}
@@ -112,15 +136,36 @@ func (i *instance) run(prepared *preparation) {
 		i.launcher.fleet.options.Logs.Copy(record.LogSource(inits), "rouse", strings.NewReader("rouse: "+notice))
 	}
 
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	tasks.Go(func() { i.keepVolumes(s) })
-	for _, slot := range i.slots[:inits] {
-		(&supervisor{instance: i, sandbox: s, record: record, slot: slot}).run()
+	stopping, stop := context.WithCancel(i.stopping)
+	defer stop()
+	killing, kill := context.WithCancel(i.killing)
+	var all []*supervisor
+	for _, slot := range i.slots {
+		all = append(all, &supervisor{instance: i, sandbox: s, record: record, slot: slot, index: max(slot.index-inits, 0), stopping: stopping, killing: killing})
 	}
-	for index, slot := range i.slots[inits:] {
-		tasks.Go((&supervisor{instance: i, sandbox: s, record: record, slot: slot, index: index}).run)
+	var tasks, watcher sync.WaitGroup
+	if bounded, ok := s.(Bounded); ok {
+		watcher.Go(func() {
+			// A restart in place would leave the volumes full, and emptying them would lose what init containers wrote.
+			if v, cause := i.watchLimits(killing, bounded, all); v != nil {
+				evicted = v.subject() + " " + cause + "."
+				v.warn(reasonEvicted, "is killed, and its instance replaced, because it "+cause)
+				stop()
+				kill()
+			}
+		})
 	}
+	tasks.Go(func() { i.keepVolumes(stopping, s) })
+	for _, v := range all[:inits] {
+		v.run()
+	}
+	for _, v := range all[inits:] {
+		tasks.Go(v.run)
+	}
+	tasks.Wait()
+	kill()
+	watcher.Wait()
+	return evicted
 }
 
 // adopt returns the prepared sandbox and its pod, or else no sandbox and a new pod.
@@ -161,7 +206,7 @@ func (i *instance) build(pod workload.Pod, record *pods.Record) Sandbox {
 	return nil
 }
 
-func (i *instance) keepVolumes(s Sandbox) {
+func (i *instance) keepVolumes(ctx context.Context, s Sandbox) {
 	for {
 		select {
 		case <-i.refresh:
@@ -172,7 +217,7 @@ func (i *instance) keepVolumes(s Sandbox) {
 			for _, slot := range i.slots {
 				signal(slot.mended)
 			}
-		case <-i.stopping.Done():
+		case <-ctx.Done():
 			return
 		}
 	}

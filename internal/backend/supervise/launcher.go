@@ -35,6 +35,7 @@ type Launcher struct {
 	mu             sync.Mutex
 	instances      map[*instance]struct{}
 	throttleWarned time.Time
+	tasksWarned    time.Time
 }
 
 // Launcher returns a launcher for a revision whose status pins its images, and which must not be

@@ -42,8 +42,12 @@ func RunStep(workshop, step context.Context, p Program, output io.Writer) error 
 		return nil
 	case err != nil:
 		return err
+	case exit.AtMemoryLimit:
+		return errors.New("ran out of memory: raise resources.limits.memory of the function's first init container")
 	case exit.OutOfMemory:
-		return errors.New("ran out of memory")
+		return errors.New("was killed because " + noMemoryLeft)
+	case exit.OutOfTasks:
+		return fmt.Errorf("exited with code %d after it %s", exit.Code, atTaskLimit)
 	}
 	return fmt.Errorf("exited with code %d", exit.Code)
 }

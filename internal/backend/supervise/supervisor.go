@@ -36,6 +36,9 @@ type supervisor struct {
 	record   *pods.Record
 	slot     *slot
 	index    int // in the instance's health
+
+	// These end with the instance's, or when its sandbox is evicted.
+	stopping, killing context.Context
 }
 
 // An outcome is how one run of a container went.
@@ -59,7 +62,7 @@ func backoff(failures int) time.Duration {
 func (v *supervisor) set(state backend.State) { v.instance.health.set(v.index, state) }
 
 func (v *supervisor) run() {
-	stopping := v.instance.stopping
+	stopping := v.stopping
 	for failures := 0; stopping.Err() == nil; {
 		c, err := v.sandbox.Program(stopping, v.slot.index)
 		var o outcome
@@ -104,7 +107,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 	if err := c.Release(); err != nil {
 		return o, err
 	}
-	defer context.AfterFunc(v.instance.killing, c.Kill)() // whatever a probe is doing by then
+	defer context.AfterFunc(v.killing, c.Kill)() // whatever a probe is doing by then
 	began := time.Now()
 	v.record.Running(v.slot.index)
 	v.set(backend.State{Phase: backend.Waiting})
@@ -117,7 +120,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 			v.instance.launcher.fleet.options.Logs.Copy(v.logSource(), stream, io.TeeReader(pipe, &output))
 		})
 	}
-	probing, stopProbing := context.WithCancel(v.instance.stopping)
+	probing, stopProbing := context.WithCancel(v.stopping)
 	exited := make(chan struct{})
 	tasks.Go(func() {
 		o.Exit = c.Wait()
@@ -141,7 +144,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 	v.end(c, exited, o.wasReady && o.unhealthy == nil)
 	tasks.Wait()
 	o.lasted, o.message, o.output = time.Since(began), readable(c.TerminationMessage()), readable(output.text)
-	if v.instance.stopping.Err() == nil {
+	if v.stopping.Err() == nil {
 		v.warnOfEnd(o)
 	}
 	v.record.Ended(v.slot.index, o.Code, o.OutOfMemory, v.endMessage(o))
@@ -193,7 +196,7 @@ func (v *supervisor) end(c Program, exited <-chan struct{}, fullGrace bool) {
 	case <-exited:
 		return
 	case <-timeUp:
-	case <-v.instance.killing.Done():
+	case <-v.killing.Done():
 	}
 	c.Kill()
 }

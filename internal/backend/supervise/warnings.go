@@ -13,6 +13,8 @@ const (
 	reasonUnhealthy   = "Unhealthy"
 	reasonExited      = "Exited"
 	reasonThrottled   = "CPUThrottled"
+	reasonTasks       = "TooManyProcesses"
+	reasonEvicted     = "Evicted"
 )
 
 const (
@@ -20,8 +22,8 @@ const (
 	// periods count too, so that a short burst is not heavy.
 	throttleWindow = 5 * time.Second
 	heavyPercent   = 50
-	// throttleQuiet is the least time between two warnings of it, for all instances of a revision.
-	throttleQuiet = 10 * time.Minute
+	// warningQuiet is the least time between two warnings of a lasting state, for all instances of a revision.
+	warningQuiet = 10 * time.Minute
 )
 
 // warn tells the user, in the container's log and through the platform. The text continues a
@@ -37,15 +39,24 @@ func (v *supervisor) warn(reason, text string) {
 
 // warnOfEnd names the ends that a program cannot log for itself.
 func (v *supervisor) warnOfEnd(o outcome) {
+	if o.OutOfTasks {
+		v.warnOfTasks()
+	}
 	switch limit := v.slot.spec.Resources.Limits.Memory(); {
 	case o.unhealthy != nil:
 		v.warn(reasonUnhealthy, fmt.Sprintf("is restarted because %v: check its logs, or give the probe a larger timeoutSeconds or failureThreshold", o.unhealthy))
-	case o.OutOfMemory && !limit.IsZero():
+	case o.AtMemoryLimit:
 		v.warn(reasonOutOfMemory, fmt.Sprintf("ran out of memory at its limit of %s and is restarted: raise resources.limits.memory, or lower containerConcurrency", limit))
 	case o.OutOfMemory:
-		v.warn(reasonOutOfMemory, "was killed because the machine ran out of memory, and is restarted: free some, or give services a resources.limits.memory")
+		v.warn(reasonOutOfMemory, "is restarted because "+noMemoryLeft)
 	case o.wasReady:
 		v.warn(reasonExited, fmt.Sprintf("exited with code %d and is restarted: its log may say why", o.Code))
+	}
+}
+
+func (v *supervisor) warnOfTasks() {
+	if l := v.instance.launcher; l.mayWarn(&l.tasksWarned) {
+		v.warn(reasonTasks, atTaskLimit+": start fewer, wait for those that have ended, or lower containerConcurrency")
 	}
 }
 
@@ -64,19 +75,19 @@ func (v *supervisor) watchThrottling(ctx context.Context, c Program) {
 		}
 		percent := min(100, int64(100*(total-before)/max(time.Since(since), time.Millisecond)))
 		before = total
-		if percent >= heavyPercent && v.instance.launcher.mayWarnOfThrottling() {
+		if l := v.instance.launcher; percent >= heavyPercent && l.mayWarn(&l.throttleWarned) {
 			v.warn(reasonThrottled, fmt.Sprintf("was throttled at its CPU limit of %s during %d%% of the last %v, which slows its answers: raise or remove resources.limits.cpu",
 				v.slot.spec.Resources.Limits.Cpu(), percent, throttleWindow))
 		}
 	}
 }
 
-func (l *Launcher) mayWarnOfThrottling() bool {
+func (l *Launcher) mayWarn(last *time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Since(l.throttleWarned) < throttleQuiet {
+	if time.Since(*last) < warningQuiet {
 		return false
 	}
-	l.throttleWarned = time.Now()
+	*last = time.Now()
 	return true
 }

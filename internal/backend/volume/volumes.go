@@ -35,7 +35,7 @@ type Options struct {
 	Renewer        *Renewer
 	// Group, if not nil, owns the files.
 	Group *int64
-	// InMemory, if not nil, mounts memory on a folder. A size of 0 is no limit.
+	// InMemory, if not nil, mounts memory on a folder. The size is 0 if the volume names none.
 	InMemory func(dir string, size int64) error
 	// Warn is given the outcome of each renewal of tokens.
 	Warn func(error)
@@ -123,6 +123,9 @@ func (s *Set) makeVolume(v *volume) error {
 func (s *Set) Refresh() (first error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.options.Pod.CheckFilesSize(); err != nil {
+		return backend.ConfigError(err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.volumes)) {
 		v := s.volumes[name]
 		files, err := s.options.Pod.Files(v.spec)

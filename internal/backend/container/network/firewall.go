@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"slices"
@@ -22,7 +23,7 @@ const forwardingSwitch = "/proc/sys/net/ipv4/ip_forward"
 type firewall struct {
 	table  string
 	links  string // the prefix of their names
-	public []uint16
+	public []netip.AddrPort
 }
 
 // ensure adds whatever is missing. Docker may start later than Rouse, and a reload of nftables
@@ -77,7 +78,13 @@ func (f firewall) ensureTable() error {
 
 	input := addChain(conn, table, "input", nftables.ChainHookInput)
 	for _, public := range f.public {
-		input(from, port(unix.IPPROTO_TCP, destinationPort, public), accept)
+		// At another address, its port may be another program's.
+		switch at, calling := public.Addr(), port(unix.IPPROTO_TCP, destinationPort, public.Port()); {
+		case at.IsUnspecified():
+			input(from, calling, accept)
+		case at.Is4() && !at.IsLoopback():
+			input(from, address(destinationAddress, at.AsSlice()...), calling, accept)
+		}
 	}
 	input(from, reject)
 

@@ -36,8 +36,8 @@ type Options struct {
 	Subnet netip.Prefix
 	// HostPorts are the TCP ports on the host's loopback that instances reach at HostName.
 	HostPorts []uint16
-	// PublicPorts are the gateway's, which an instance may call at the host's addresses as anyone may.
-	PublicPorts []uint16
+	// Gateway is where the gateway listens, which an instance may call as anyone may.
+	Gateway []netip.AddrPort
 	// API, if not empty, is the host's address of what instances reach at APIAddress.
 	API string
 }
@@ -76,7 +76,7 @@ func Open(options Options) (*Host, error) {
 	h.machine = h.reserved.Next()
 	h.api = APIAddress(options.Subnet).Addr()
 	h.last = h.api
-	h.firewall = firewall{table: "rouse-" + options.ID, links: h.prefix, public: options.PublicPorts}
+	h.firewall = firewall{table: "rouse-" + options.ID, links: h.prefix, public: options.Gateway}
 	if err := h.sweepLinks(); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ package runc
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -25,19 +24,8 @@ func Unified() bool {
 // A Cgroup is a container's folders, by controller. On v2 there is one, under the empty name.
 type Cgroup map[string]string
 
-// Cgroup is empty if runc's record cannot be read, and each of its methods then fails.
-func (c *Container) Cgroup() Cgroup {
-	c.findCgroup.Do(func() {
-		var state struct {
-			Paths Cgroup `json:"cgroup_paths"`
-		}
-		text, _ := os.ReadFile(filepath.Join(c.runtime.root, c.id, "state.json"))
-		if json.Unmarshal(text, &state) == nil {
-			c.cgroup = state.Paths
-		}
-	})
-	return c.cgroup
-}
+// Cgroup is empty if the runtime has not made the one that it was asked for. Each of its methods then fails.
+func (c *Container) Cgroup() Cgroup { return c.cgroup }
 
 // CPU returns the time spent so far.
 func (g Cgroup) CPU() (time.Duration, error) {
@@ -64,6 +52,32 @@ func (g Cgroup) WorkingSet() (int64, error) {
 // ThrottledPeriods returns the number of periods in which the container has used up its quota.
 func (g Cgroup) ThrottledPeriods() (int64, error) { return g.read("cpu.stat", "nr_throttled") }
 
+// RefusedTasks returns how often the container could not have another process or thread.
+func (g Cgroup) RefusedTasks() int64 {
+	refused, _ := g.read("pids.events", "max")
+	return refused
+}
+
+// Processes returns the numbers that the container's processes have on the host.
+func (g Cgroup) Processes() []int {
+	dir, err := g.folderOf("pids")
+	if err != nil {
+		return nil
+	}
+	pids, _ := members(dir)
+	return pids
+}
+
+func members(dir string) (pids []int, err error) {
+	text, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+	for field := range strings.FieldsSeq(string(text)) {
+		if pid, _ := strconv.Atoi(field); pid > 0 { // one of another namespace is listed as 0
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
 func (g Cgroup) ranOutOfMemory() bool {
 	file := "memory.events"
 	if g["memory"] != "" {
@@ -73,12 +87,29 @@ func (g Cgroup) ranOutOfMemory() bool {
 	return kills > 0
 }
 
+func (g Cgroup) reachedMemoryLimit() bool {
+	file, key := "memory.events", "max"
+	if g["memory"] != "" {
+		file, key = "memory.failcnt", ""
+	}
+	times, _ := g.read(file, key)
+	return times > 0
+}
+
+// folderOf returns the folder that has one of a controller's files.
+func (g Cgroup) folderOf(file string) (string, error) {
+	controller, _, _ := strings.Cut(file, ".")
+	if dir := cmp.Or(g[controller], g[""]); dir != "" {
+		return dir, nil
+	}
+	return "", fmt.Errorf("the container has no %s cgroup", controller)
+}
+
 // read returns the number after a key, or with no key the file's only number.
 func (g Cgroup) read(file, key string) (int64, error) {
-	controller, _, _ := strings.Cut(file, ".")
-	dir := cmp.Or(g[controller], g[""])
-	if dir == "" {
-		return 0, fmt.Errorf("the container has no %s cgroup", controller)
+	dir, err := g.folderOf(file)
+	if err != nil {
+		return 0, err
 	}
 	text, err := os.ReadFile(filepath.Join(dir, file))
 	if err != nil {

@@ -3,12 +3,13 @@
 package runc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,8 +29,6 @@ type Container struct {
 	id, bundle string
 	process    *process
 	fifo       *os.File
-
-	findCgroup sync.Once
 	cgroup     Cgroup
 	freezer    freezer
 }
@@ -38,13 +37,25 @@ type Container struct {
 type Exit struct {
 	// Code is 128 plus the signal's number for a program that a signal ended.
 	Code int
-	// OutOfMemory says that the kernel killed a process at the container's memory limit.
+	// OutOfMemory says that the kernel killed a process for want of memory.
 	OutOfMemory bool
+	// AtMemoryLimit says that the limit was the container's own.
+	AtMemoryLimit bool
+	// OutOfTasks says that the program has failed, and had been refused a process or a thread.
+	OutOfTasks bool
 }
 
-// Release lets the parked process become the program. That process waits to open a pipe for
+// record is a file that exists for as long as the runtime may know the container.
+func (c *Container) record() string {
+	return filepath.Join(cmp.Or(c.runtime.records, c.runtime.root), c.id)
+}
+
+// Release lets the parked process become the program. That of runc waits to open a pipe for
 // writing, so opening the other end is all that `runc start` would do, 11 ms later.
 func (c *Container) Release() (err error) {
+	if c.runtime.foreign() {
+		return c.runtime.do("start", c.id)
+	}
 	path := filepath.Join(c.runtime.root, c.id, "exec.fifo")
 	if c.fifo, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
 		return fmt.Errorf("starting the program: %w", err)
@@ -60,18 +71,26 @@ func (c *Container) Ending() bool { return c.process.killed() || !c.Alive() }
 
 // Wait returns when the program has ended. It may be called once.
 func (c *Container) Wait() Exit {
-	code := c.process.wait()
-	return Exit{Code: code, OutOfMemory: code != 0 && c.Cgroup().ranOutOfMemory()}
+	exit := Exit{Code: c.process.wait()}
+	if exit.Code != 0 {
+		exit.OutOfMemory, exit.OutOfTasks = c.cgroup.ranOutOfMemory(), c.cgroup.RefusedTasks() > 0
+		exit.AtMemoryLimit = exit.OutOfMemory && c.cgroup.reachedMemoryLimit()
+	}
+	return exit
 }
 
 // Terminate asks the program to end.
 func (c *Container) Terminate(signal unix.Signal) {
 	// The kernel drops a signal to a container's first process if it has no handler. Such a program
 	// means to die of it, and would otherwise stay for the whole grace period.
-	if !c.process.handles(signal) {
-		signal = unix.SIGKILL
+	switch {
+	case !c.process.handles(signal):
+		c.process.signal(unix.SIGKILL)
+	case c.runtime.foreign(): // the process may be a sandbox around the program
+		_ = c.runtime.do("kill", c.id, strconv.Itoa(int(signal)))
+	default:
+		c.process.signal(signal)
 	}
-	c.process.signal(signal)
 }
 
 // Kill ends the program and all of its children.
@@ -116,10 +135,13 @@ func (c *Container) Remove() error {
 		c.process.close()
 	}
 	var err error
-	if _, statErr := os.Stat(filepath.Join(c.runtime.root, c.id)); statErr == nil {
+	if _, statErr := os.Lstat(c.record()); statErr == nil {
 		// With --force runc first sleeps for 100 ms, which a restart's requests would wait out.
-		if c.process == nil || c.runtime.delete(c.id) != nil {
-			err = c.runtime.delete("--force", c.id)
+		if c.process == nil || c.runtime.do("delete", c.id) != nil {
+			err = c.runtime.do("delete", "--force", c.id)
+		}
+		if c.runtime.foreign() && (err == nil || c.process == nil) { // it may not know one that it has failed to make
+			err = os.Remove(c.record())
 		}
 	}
 	for _, file := range []*os.File{c.Stdout, c.Stderr, c.fifo, c.freezer.file} {

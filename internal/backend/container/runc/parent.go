@@ -3,13 +3,13 @@
 package runc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -18,30 +18,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const cgroupRoot = "/sys/fs/cgroup"
+// A parent is the cgroup that the containers share, so that together they cannot crowd out the gateway
+// that feeds them, or leave the server without memory or threads.
+type parent struct {
+	path   string // as a runtime takes it
+	memory int64
+	server membership
+}
 
-// parentCgroup returns the path, as runc takes it, under which the containers' cgroups go.
-//
-// They share one, so that together they cannot crowd out the gateway that feeds them. On v1 it is in
-// the server's own cgroup. On v2 a cgroup with processes can have no limited children,
-// and systemd takes controllers away from those that it has not delegated. So the server steps aside
-// within a cgroup that is its own to divide, and otherwise makes one at the top.
-func parentCgroup(name string) (string, error) {
-	if !Unified() {
-		return name, nil
-	}
-	listed, err := os.ReadFile("/proc/self/cgroup")
+// openParent puts it in the server's own cgroup on v1. On v2 a cgroup with processes can have no limited
+// children, and systemd takes controllers away from those that it has not delegated. So the server steps
+// aside within a cgroup that is its own to divide, and otherwise makes one at the top.
+func openParent(name string, memory int64) (*parent, error) {
+	server, err := membershipOf("self")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	_, own, _ := strings.Cut(strings.TrimSpace(string(listed)), "0::")
-	if !divisible(own) {
-		return "/" + name, nil
+	p := &parent{path: name, memory: memory, server: server}
+	switch own := server[""]; {
+	case !Unified():
+	case !divisible(own):
+		p.path = "/" + name
+	default:
+		p.path, server[""] = path.Join(own, name), path.Join(own, "server")
+		if err := stepAside(cgroupRoot+own, cgroupRoot+server[""]); err != nil {
+			return nil, fmt.Errorf("dividing the cgroup %s: %w", own, err)
+		}
 	}
-	if err := stepAside(cgroupRoot + own); err != nil {
-		return "", fmt.Errorf("dividing the cgroup %s: %w", own, err)
-	}
-	return path.Join(own, name), nil
+	return p, nil
 }
 
 // divisible reports whether a cgroup is a container's whole view, or one that systemd has delegated.
@@ -55,72 +59,126 @@ func divisible(own string) bool {
 	return err == nil && string(mark[:n]) == "1"
 }
 
-func stepAside(dir string) error {
-	if err := os.MkdirAll(dir+"/server", 0o755); err != nil {
+func stepAside(from, to string) error {
+	if err := os.MkdirAll(to, 0o755); err != nil {
 		return err
 	}
-	pids, err := os.ReadFile(dir + "/cgroup.procs")
-	for pid := range strings.FieldsSeq(string(pids)) {
-		if moved := os.WriteFile(dir+"/server/cgroup.procs", []byte(pid), 0); !errors.Is(moved, unix.ESRCH) {
+	pids, err := members(from)
+	for _, pid := range pids {
+		if moved := os.WriteFile(to+"/cgroup.procs", []byte(strconv.Itoa(pid)), 0); !errors.Is(moved, unix.ESRCH) {
 			err = errors.Join(err, moved)
 		}
 	}
 	return err
 }
 
-// weighParent is for v1, where the parent may compete with each of the machine's threads and not with
-// their groups. It gets half a thread's weight for each core.
-func weighParent(child Cgroup) {
-	const threadShares = 1024
-	if dir := child["cpu"]; dir != "" {
-		shares := strconv.Itoa(threadShares * max(2, runtime.NumCPU()) / 2)
-		if err := os.WriteFile(path.Join(path.Dir(dir), "cpu.shares"), []byte(shares), 0); err != nil {
-			slog.Warn("cannot set the instances' share of the processor", "error", err)
+// cgroupOf finds the cgroups that a runtime has made for a container, wherever it has put them. It leaves
+// out those that do not bear the container's name, which may be the server's own.
+func (p *parent) cgroupOf(pid int, id string) Cgroup {
+	found := Cgroup{}
+	listed, _ := membershipOf(strconv.Itoa(pid))
+	for controller, cgroup := range listed {
+		if above, _, ok := strings.Cut(cgroup, id); ok && strings.HasSuffix(above, "/"+path.Base(p.path)+"/") {
+			if dir := p.server.folder(controller, above+id); dir != "" {
+				found[controller] = dir
+			}
 		}
 	}
+	return found
+}
+
+// bound sets the limits of a container's parent. Its files exist only once a runtime has made a child.
+func (p *parent) bound(child Cgroup) {
+	set := func(file string, value int64) error {
+		dir, err := child.folderOf(file)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(path.Join(path.Dir(dir), file), []byte(strconv.FormatInt(value, 10)), 0)
+	}
+	err := set("pids.max", machineTasks()/2)
+	if Unified() {
+		err = errors.Join(err, set("memory.max", cmp.Or(p.memory, 1<<62)))
+		_ = set("memory.swap.max", 0) // a kernel without swap has no such file
+	} else {
+		// Here the parent may compete with each of the machine's threads and not with their groups. It
+		// gets half a thread's weight for each core.
+		const threadShares = 1024
+		err = errors.Join(err, set("memory.limit_in_bytes", cmp.Or(p.memory, -1)), set("cpu.shares", int64(threadShares*max(2, runtime.NumCPU())/2)))
+	}
+	if err != nil {
+		slog.Warn("cannot limit the containers, which may so take all of the machine: check that it has the cpu, memory and pids cgroups, and that the runtime uses them", "error", err)
+	}
+}
+
+// machineTasks returns how many processes and threads the machine can have.
+func machineTasks() int64 {
+	most := int64(1 << 22) // on any Linux
+	for _, name := range []string{"pid_max", "threads-max"} {
+		text, _ := os.ReadFile("/proc/sys/kernel/" + name)
+		if n, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+			most = min(most, n)
+		}
+	}
+	return most
 }
 
 // anticipateMove moves the server to the cgroup that it is in. After a quiet spell the kernel makes the first
 // move wait for a grace period of some 10 ms, and this one lets that pass while runc is still starting.
 func anticipateMove() {
-	listed, _ := os.ReadFile("/proc/self/cgroup")
-	mark, mount := ":freezer:", cgroupRoot+"/freezer"
+	controller := "freezer"
 	if Unified() {
-		mark, mount = "0::", cgroupRoot
+		controller = ""
 	}
-	_, own, _ := strings.Cut(string(listed), mark)
-	own, _, _ = strings.Cut(own, "\n")
-	file, pid := path.Join(mount, own, "cgroup.procs"), strconv.Itoa(os.Getpid())
-	if members, _ := os.ReadFile(file); slices.Contains(strings.Fields(string(members)), pid) {
-		_ = os.WriteFile(file, []byte(pid), 0)
+	server, _ := membershipOf("self")
+	dir := path.Join(mountOf(controller), server[controller])
+	if pids, _ := members(dir); slices.Contains(pids, os.Getpid()) {
+		_ = os.WriteFile(dir+"/cgroup.procs", []byte(strconv.Itoa(os.Getpid())), 0)
 	}
 }
 
-// removeParent needs the containers to be gone.
-func (r *Runtime) removeParent() error {
-	if path.IsAbs(r.parent) {
-		return removeCgroup(cgroupRoot + r.parent)
+// folders returns those of the parent and of all within it, the outer ones first.
+func (p *parent) folders() (all []string) {
+	var tops []string
+	for controller, own := range p.server {
+		// Runtimes differ in where a relative path begins.
+		if tops = append(tops, path.Join(mountOf(controller), p.path)); !path.IsAbs(p.path) {
+			tops = append(tops, path.Join(mountOf(controller), own, p.path))
+		}
 	}
-	listed, err := os.ReadFile("/proc/self/cgroup")
-	mounts, _ := filepath.Glob(cgroupRoot + "/*")
-	for line := range strings.Lines(string(listed)) {
-		own := strings.SplitN(strings.TrimSpace(line), ":", 3)[2]
-		for _, mount := range mounts { // in a container, the mount itself may be the server's cgroup
-			err = errors.Join(err, removeCgroup(path.Join(mount, own, r.parent)), removeCgroup(path.Join(mount, r.parent)))
+	slices.Sort(tops)
+	for _, top := range slices.Compact(tops) {
+		_ = fs.WalkDir(os.DirFS(top), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				all = append(all, path.Join(top, name))
+			}
+			return nil
+		})
+	}
+	return all
+}
+
+// kill needs no help from a runtime, which may be gone, have lost its record, or not expect a frozen container.
+func (p *parent) kill() {
+	for _, dir := range p.folders() {
+		pids, _ := members(dir)
+		for _, pid := range pids {
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+	}
+	for _, dir := range p.folders() {
+		if state, _ := os.ReadFile(dir + "/freezer.state"); len(state) > 0 { // on v1 no signal reaches a frozen process
+			_ = os.WriteFile(dir+"/freezer.state", []byte("THAWED"), 0)
+		}
+	}
+}
+
+// remove needs the containers to be gone.
+func (p *parent) remove() (err error) {
+	for _, dir := range slices.Backward(p.folders()) {
+		if failure := unix.Rmdir(dir); failure != nil && !errors.Is(failure, unix.ENOENT) {
+			err = errors.Join(err, fmt.Errorf("%s: %w", dir, failure))
 		}
 	}
 	return err
-}
-
-func removeCgroup(dir string) error {
-	children, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, child := range children {
-		if child.IsDir() { // of a container whose record was lost
-			err = errors.Join(err, os.Remove(path.Join(dir, child.Name())))
-		}
-	}
-	return errors.Join(err, os.Remove(dir))
 }

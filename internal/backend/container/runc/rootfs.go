@@ -68,8 +68,11 @@ func onSpareThread(do func() error) error {
 	return <-result
 }
 
+// WritableLayer returns the folder that gets what the container of a bundle changes in its image.
+func WritableLayer(bundle string) string { return filepath.Join(bundle, "upper") }
+
 func (r *Rootfs) mount(layers Root) error {
-	upper, work := filepath.Join(r.bundle, "upper"), filepath.Join(r.bundle, "work")
+	upper, work := WritableLayer(r.bundle), filepath.Join(r.bundle, "work")
 	for _, dir := range []string{upper, work, r.path} {
 		if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 			return err

@@ -1,20 +1,17 @@
 //go:build linux
 
-// Package runc runs containers with the runc program.
+// Package runc runs containers with runc, or with another OCI runtime that has its command line.
 //
 // A container is made in two steps. Create does everything slow and leaves a small process parked
-// before the program's exec. Release lets it go on, and starts no other process to do so.
+// before the program's exec. Release lets it go on, and with runc starts no other process to do so.
 package runc
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,27 +19,43 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// commandTimeout bounds a runc command, which takes some 50 ms.
-	commandTimeout = time.Minute
-	// maxOutput bounds what is kept of a command's output.
-	maxOutput = 4 << 10
-	sweepers  = 4
-)
-
-// A Runtime is the runc program and the folder of its state.
-type Runtime struct {
-	program, root, id string
-	parent            string // of the containers' cgroups
-	weigh             sync.Once
+// Options describe the containers of one server.
+type Options struct {
+	// Dir gets the runtimes' state.
+	Dir string
+	// ID goes into the names of cgroups.
+	ID string
+	// Runtimes are the absolute paths of those beside runc, by name.
+	Runtimes map[string]string
+	// Memory is the most that all containers use together, in bytes. Zero is no limit.
+	Memory int64
 }
+
+// A Host is the runtimes of one server.
+type Host struct {
+	id       string
+	others   string // has a folder for each runtime but runc
+	parent   *parent
+	runtimes map[string]*Runtime
+}
+
+// A Runtime is a program and the folder of its state.
+type Runtime struct {
+	host          *Host
+	program, root string
+	// records has a link to the program for each container, as a runtime's own state may have any
+	// form. It is empty for runc.
+	records string
+	bound   sync.Once
+}
+
+// foreign reports whether nothing may be assumed of the runtime but its command line.
+func (r *Runtime) foreign() bool { return r.records != "" }
 
 // Find checks that this process can run containers, and returns the path of runc.
 func Find() (string, error) {
@@ -74,8 +87,8 @@ func Try() error {
 	return nil
 }
 
-// Open ends the containers that an earlier run left in root. The id goes into the names of cgroups.
-func Open(root, id string) (*Runtime, error) {
+// Open ends the containers that an earlier run has left.
+func Open(options Options) (*Host, error) {
 	program, err := Find()
 	if err != nil {
 		return nil, err
@@ -84,46 +97,30 @@ func Open(root, id string) (*Runtime, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("becoming the containers' parent: %w", err)
 	}
-	if err := os.MkdirAll(root, 0o700); err != nil {
+	h := &Host{id: options.ID, others: filepath.Join(options.Dir, "runtimes")}
+	h.runtimes = map[string]*Runtime{"": {host: h, program: program, root: filepath.Join(options.Dir, "runc")}}
+	for name, program := range options.Runtimes {
+		h.runtimes[name] = h.other(name, program)
+	}
+	if err := os.MkdirAll(h.runtimes[""].root, 0o700); err != nil {
 		return nil, err
 	}
-	r := &Runtime{program: program, root: root, id: id}
-	if r.parent, err = parentCgroup("rouse-" + id); err != nil {
+	if h.parent, err = openParent("rouse-"+options.ID, options.Memory); err != nil {
 		return nil, err
 	}
-	return r, r.Sweep()
+	return h, h.Sweep()
 }
 
-// Sweep kills and removes every container.
-func (r *Runtime) Sweep() error {
-	left, err := os.ReadDir(r.root)
-	if err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(sweepers)
-	for _, entry := range left {
-		group.Go(func() error {
-			err := r.delete("--force", entry.Name())
-			// runc does not sync its record, so a power cut can leave one that it cannot read.
-			if state, _ := os.ReadFile(filepath.Join(r.root, entry.Name(), "state.json")); err != nil && !json.Valid(state) {
-				return os.RemoveAll(filepath.Join(r.root, entry.Name()))
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if err := r.removeParent(); err != nil {
-		slog.Warn("cannot remove the instances' cgroup", "error", err)
-	}
-	return nil
+func (h *Host) other(name, program string) *Runtime {
+	return &Runtime{host: h, program: program, root: filepath.Join(h.others, name, "state"), records: filepath.Join(h.others, name, "containers")}
 }
+
+// Runtime returns runc for the empty name, and nil for one that is not listed.
+func (h *Host) Runtime(name string) *Runtime { return h.runtimes[name] }
 
 // Create makes a container in the folder bundle, and parks it. It sets the spec's root and cgroup.
 func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*specs.Spec, error)) (*Container, error) {
-	c := &Container{runtime: r, id: "rouse-" + r.id + "-" + strings.ToLower(rand.Text()[:10]), bundle: bundle}
+	c := &Container{runtime: r, id: "rouse-" + r.host.id + "-" + strings.ToLower(rand.Text()[:10]), bundle: bundle}
 	var moving sync.WaitGroup
 	defer moving.Wait()
 	moving.Go(anticipateMove)
@@ -133,7 +130,7 @@ func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*spec
 			return err
 		}
 		spec.Root.Path = rootfs.path
-		spec.Linux.CgroupsPath = filepath.Join(r.parent, c.id)
+		spec.Linux.CgroupsPath = filepath.Join(r.host.parent.path, c.id)
 		config, err := json.Marshal(spec)
 		if err != nil {
 			return err
@@ -146,7 +143,7 @@ func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*spec
 	if err != nil {
 		return nil, errors.Join(err, c.Remove())
 	}
-	r.weigh.Do(func() { weighParent(c.Cgroup()) })
+	r.bound.Do(func() { r.host.parent.bound(c.cgroup) })
 	return c, nil
 }
 
@@ -158,6 +155,11 @@ func (c *Container) create() error {
 			return err
 		}
 		defer func() { _ = ends[i].Close() }()
+	}
+	if c.runtime.foreign() {
+		if err := errors.Join(os.MkdirAll(c.runtime.root, 0o700), os.MkdirAll(c.runtime.records, 0o700), os.Symlink(c.runtime.program, c.record())); err != nil {
+			return err
+		}
 	}
 	// No caller can cancel this: a runc that is killed half-way leaves cgroups that nothing records.
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
@@ -174,60 +176,9 @@ func (c *Container) create() error {
 	}
 	pid, err := strconv.Atoi(string(text))
 	if err != nil {
-		return fmt.Errorf("reading runc's pid file: %w", err)
+		return fmt.Errorf("reading the runtime's pid file: %w", err)
 	}
+	c.cgroup = c.runtime.host.parent.cgroupOf(pid, c.id)
 	c.process, err = adopt(pid)
 	return err
-}
-
-// lastLogged returns runc's own words for a failure, if it left any.
-func lastLogged(logFile string, failure error) error {
-	log, _ := os.ReadFile(logFile)
-	for line := range bytes.Lines(log) {
-		var entry struct{ Level, Msg string }
-		if json.Unmarshal(line, &entry) == nil && entry.Level == "error" {
-			failure = errors.New(strings.NewReplacer(
-				"runc create failed: ", "", "unable to start container process: ", "", "error during container init: ", "",
-			).Replace(entry.Msg))
-		}
-	}
-	return failure
-}
-
-// delete takes runc's flags and then the container's ID.
-func (r *Runtime) delete(args ...string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
-	defer cancel()
-	if err := run(r.command(ctx, append([]string{"delete"}, args...)...)); err != nil {
-		return fmt.Errorf("removing the container %s: %w", args[len(args)-1], err)
-	}
-	return nil
-}
-
-func (r *Runtime) command(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, r.program, append([]string{"--root", r.root}, args...)...)
-	command.Env = []string{}                                  // runc acts on systemd's variables
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the server alone
-	command.WaitDelay = time.Second
-	return command
-}
-
-// run puts the start of a failed command's output in its error.
-func run(command *exec.Cmd) error {
-	var output head
-	command.Stdout, command.Stderr = &output, &output
-	if err := command.Run(); err != nil {
-		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
-	}
-	return nil
-}
-
-// head keeps the first bytes written to it.
-type head []byte
-
-var _ io.Writer = (*head)(nil)
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), maxOutput-len(*h))]...)
-	return len(p), nil
 }
