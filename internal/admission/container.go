@@ -3,6 +3,7 @@ package admission
 import (
 	"fmt"
 	"math"
+	pathpkg "path"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,6 +82,9 @@ func (c *checker) container(path *field.Path, ctr *corev1.Container, serving boo
 	}
 	among(c, path.Child("imagePullPolicy"), ctr.ImagePullPolicy, "Always", "IfNotPresent", "Never")
 	among(c, path.Child("terminationMessagePolicy"), ctr.TerminationMessagePolicy, "File", "FallbackToLogsOnError")
+	if c.settings.Cluster == nil && ctr.TerminationMessagePath != "" {
+		c.syntax(path.Child("terminationMessagePath"), pathpkg.Join("/", ctr.TerminationMessagePath), c.isMountPath)
+	}
 	for i, env := range ctr.Env {
 		c.env(path.Child("env").Index(i), env, serving)
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/settings"
@@ -51,6 +52,7 @@ func (c *checker) revisionSpec(path *field.Path, spec *servingv1.RevisionSpec) {
 	}
 	c.only(path, &pod, podFields, podGates)
 	c.optional(path.Child("serviceAccountName"), pod.ServiceAccountName, validation.IsDNS1123Subdomain)
+	c.optional(path.Child("runtimeClassName"), ptr.Deref(pod.RuntimeClassName, ""), validation.IsDNS1123Subdomain)
 	if mount := pod.AutomountServiceAccountToken; mount != nil && *mount {
 		c.invalid(path.Child("automountServiceAccountToken"), true, "may only be false")
 	}
@@ -89,6 +91,9 @@ func (c *checker) containerSecurity(path *field.Path, sc *corev1.SecurityContext
 	if sc.Privileged != nil && *sc.Privileged {
 		c.invalid(path.Child("privileged"), true, "may only be false")
 	}
+	if c.settings.Cluster == nil && ptr.Deref(sc.AllowPrivilegeEscalation, false) {
+		c.gate(path.Child("allowPrivilegeEscalation"), settings.Unconfined)
+	}
 	if caps := sc.Capabilities; caps != nil && len(caps.Add) > 0 {
 		hardened := c.settings.Features.SecurePodDefaults != settings.HardeningOff
 		if !hardened || !slices.Equal(caps.Add, []corev1.Capability{workload.BindLowPorts}) {
@@ -108,6 +113,15 @@ func (c *checker) seccomp(path *field.Path, profile *corev1.SeccompProfile) {
 		c.missing(path.Child("type"), "")
 	}
 	among(c, path.Child("type"), profile.Type, "RuntimeDefault", "Localhost", "Unconfined")
+	switch {
+	case c.settings.Cluster != nil:
+	case profile.Type == corev1.SeccompProfileTypeUnconfined:
+		c.gate(path, settings.Unconfined)
+	case profile.Type == corev1.SeccompProfileTypeLocalhost:
+		c.invalid(path.Child("type"), profile.Type, "one machine has no profiles but the default; use RuntimeDefault")
+	case profile.LocalhostProfile != nil:
+		c.forbidden(path.Child("localhostProfile"), "it is for the type Localhost")
+	}
 }
 
 func (c *checker) nameResolution(path *field.Path, pod *corev1.PodSpec) {

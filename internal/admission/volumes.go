@@ -3,6 +3,7 @@ package admission
 import (
 	"math"
 	pathpkg "path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +18,9 @@ import (
 
 var (
 	reservedMounts = []string{"/", "/dev", "/dev/log"}
-	volumeGates    = gates{
+	// runtimesOwn are the paths that a runtime relies on while it confines a container.
+	runtimesOwn = regexp.MustCompile(`^/(proc|sys|dev/(null|zero|full|u?random|tty|console|ptmx|pts|fd))(/|$)`)
+	volumeGates = gates{
 		"emptyDir":              settings.EmptyDirVolumes,
 		"persistentVolumeClaim": settings.PersistentVolumeClaim,
 		"hostPath":              settings.HostPathVolumes,
@@ -69,7 +72,7 @@ func (c *checker) mounts(path *field.Path, mounts []corev1.VolumeMount, declared
 			}
 			return nil
 		})
-		c.required(path.Child("mountPath"), mount.MountPath, isMountPath)
+		c.required(path.Child("mountPath"), mount.MountPath, c.isMountPath)
 		if mount.MountPath != "" {
 			c.unique(path.Child("mountPath"), pathpkg.Clean(mount.MountPath), targets)
 		}
@@ -189,12 +192,14 @@ func (c *checker) mode(path *field.Path, mode *int32) {
 	}
 }
 
-func isMountPath(value string) []string {
+func (c *checker) isMountPath(value string) []string {
 	switch {
 	case !pathpkg.IsAbs(value) || climbs(value):
 		return []string{"must be an absolute path without '..'"}
 	case slices.Contains(reservedMounts, pathpkg.Clean(value)):
 		return []string{"the paths " + strings.Join(reservedMounts, ", ") + " are reserved"}
+	case c.settings.Cluster == nil && runtimesOwn.MatchString(pathpkg.Clean(value)):
+		return []string{"/proc, /sys and the standard devices in /dev are reserved"}
 	}
 	return nil
 }

@@ -17,7 +17,6 @@ import (
 const (
 	noScheduler  = "there are no nodes to choose between"
 	ownNamespace = "every instance has namespaces of its own"
-	noSeccomp    = "the profile cannot be chosen"
 	noVolume     = "only secret, configMap, emptyDir, projected, downwardAPI and persistentVolumeClaim volumes are provided"
 )
 
@@ -30,18 +29,14 @@ var unhonoured = map[string]string{
 	"pod.topologySpreadConstraints": noScheduler,
 	"pod.priorityClassName":         noScheduler,
 	"pod.schedulerName":             noScheduler,
-	"pod.runtimeClassName":          "every instance uses the same container runtime",
 	"pod.shareProcessNamespace":     "every container has its own process namespace",
 	"pod.hostIPC":                   ownNamespace,
 	"pod.hostPID":                   ownNamespace,
 	"pod.hostNetwork":               ownNamespace,
 
-	"securityContext.seccompProfile": noSeccomp,
+	"requests.ephemeral-storage": "no disk is set aside; only the limit holds",
+	"resource.extended":          "only cpu, memory and ephemeral-storage are managed",
 
-	"resource.ephemeral-storage": "disk use is not limited",
-	"resource.extended":          "only cpu and memory are managed",
-
-	"diskEmptyDir.sizeLimit": "disk use is not limited; set medium to Memory for a limit that holds",
 	"mount.mountPropagation": "a container does not see what is mounted after its start",
 
 	"volume.hostPath":  noVolume,
@@ -94,19 +89,14 @@ func (w *warnings) fields(part string, path *field.Path, v any) {
 
 func (w *warnings) resources(path *field.Path, list corev1.ResourceList) {
 	for _, name := range sortedKeys(list) {
-		key := string(name)
-		if strings.Contains(key, "/") || strings.HasPrefix(key, corev1.ResourceHugePagesPrefix) {
-			key = "extended"
+		if key := string(name); strings.Contains(key, "/") || strings.HasPrefix(key, corev1.ResourceHugePagesPrefix) {
+			w.note("resource.extended", path.Child(key))
 		}
-		w.note("resource."+key, path.Child(string(name)))
 	}
 }
 
 func (w *warnings) volume(path *field.Path, v corev1.VolumeSource) {
 	w.fields("volume", path, v)
-	if dir := v.EmptyDir; dir != nil && dir.Medium != corev1.StorageMediumMemory && dir.SizeLimit != nil && dir.SizeLimit.Sign() > 0 {
-		w.note("diskEmptyDir.sizeLimit", path.Child("emptyDir", "sizeLimit"))
-	}
 	if v.Projected != nil {
 		for i, source := range v.Projected.Sources {
 			w.fields("projection", path.Child("projected", "sources").Index(i), source)
@@ -169,12 +159,13 @@ func noFreezing(where string) string {
 
 func (w *warnings) oneMachine(path *field.Path, spec *servingv1.RevisionSpec) {
 	w.fields("pod", path, spec)
-	w.fields("securityContext", path.Child("securityContext"), spec.SecurityContext)
 	eachContainer(path, spec, func(path *field.Path, ctr *corev1.Container) {
 		w.fields("container", path, ctr)
-		w.fields("securityContext", path.Child("securityContext"), ctr.SecurityContext)
 		w.resources(path.Child("resources", "limits"), ctr.Resources.Limits)
 		w.resources(path.Child("resources", "requests"), ctr.Resources.Requests)
+		if !ctr.Resources.Requests.StorageEphemeral().IsZero() && ctr.Resources.Limits.StorageEphemeral().IsZero() {
+			w.note("requests.ephemeral-storage", path.Child("resources", "requests", "ephemeral-storage"))
+		}
 		for i, mount := range ctr.VolumeMounts {
 			if mode := mount.MountPropagation; mode != nil && *mode != corev1.MountPropagationNone {
 				w.note("mount.mountPropagation", path.Child("volumeMounts").Index(i).Child("mountPropagation"))

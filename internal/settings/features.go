@@ -11,6 +11,8 @@ const (
 	FieldRef              Feature = "kubernetes.podspec-fieldref"
 	PodSecurityContext    Feature = "kubernetes.podspec-securitycontext"
 	AddCapabilities       Feature = "kubernetes.containerspec-addcapabilities"
+	// Unconfined is Rouse's own, and for one machine. A cluster has its Pod Security admission.
+	Unconfined Feature = "unconfined-containers"
 
 	Affinity                  Feature = "kubernetes.podspec-affinity"
 	TopologySpreadConstraints Feature = "kubernetes.podspec-topologyspreadconstraints"
@@ -74,7 +76,7 @@ func defaultFeatures() Features {
 		on[f] = true
 	}
 	for _, f := range []Feature{
-		AddCapabilities, HostIPC, HostPID, HostNetwork, HostPathVolumes, CSIVolumes, MountPropagation, TagHeaderRouting,
+		AddCapabilities, Unconfined, HostIPC, HostPID, HostNetwork, HostPathVolumes, CSIVolumes, MountPropagation, TagHeaderRouting,
 	} {
 		on[f] = false
 	}

@@ -1,8 +1,8 @@
 // App is the program that the end-to-end tests deploy. It has no handler for SIGTERM, so it dies
 // of one at once.
 //
-// Its first argument, if any, is "exit", "deaf", "spawn", "write PATH TEXT" or "exists PATH". LISTEN
-// replaces the address from PORT, and DELAY is a wait before it listens. With HEALTH_FILE it is
+// Its first argument, if any, is "exit", "deaf", "spawn", "write PATH TEXT", "exists PATH" or "try TARGET...".
+// LISTEN replaces the address from PORT, and DELAY is a wait before it listens. With HEALTH_FILE it is
 // healthy only while that file exists, and has port 9000 open for as long.
 package main
 
@@ -30,6 +30,9 @@ func main() {
 		must(child.Run())
 	case "write":
 		must(os.WriteFile(args[1], []byte(args[2]), 0o644))
+		return
+	case "try":
+		fmt.Print(try(os.Args[2:]))
 		return
 	case "exists":
 		_, err := os.Stat(args[1])

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,9 @@ func routes() http.Handler {
 	answer("/write", func(r *http.Request) (any, error) {
 		return "", os.WriteFile(r.FormValue("path"), []byte(r.FormValue("text")), 0o644)
 	})
+	answer("/fill", func(r *http.Request) (any, error) {
+		return "", os.WriteFile(r.FormValue("path"), make([]byte, number(r, "mb")<<20), 0o644)
+	})
 	answer("/remove", func(r *http.Request) (any, error) { return "", os.Remove(r.FormValue("path")) })
 	answer("/link", func(r *http.Request) (any, error) { return os.Readlink(r.FormValue("path")) })
 	answer("/mode", mode)
@@ -61,6 +65,7 @@ func routes() http.Handler {
 		}
 		return "ok", nil
 	})
+	answer("/try", func(r *http.Request) (any, error) { return try(strings.Split(r.FormValue("targets"), ",")), nil })
 	answer("/work", work)
 	answer("/burn", burn)
 	answer("/hold", hold)

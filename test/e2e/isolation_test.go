@@ -76,6 +76,11 @@ func TestUpRefusesAnIsolationThatItCannotGive(t *testing.T) {
 		{withoutRunc, "--isolation container", "apt install runc"},
 		{asNobody, "--runtime-images", "again with sudo"},
 		{unchanged, "--isolation process --runtime-images", "--runtime-images needs containers"},
+		{asNobody, "--oci-runtime other=/bin/sh", "again with sudo"},
+		{unchanged, "--isolation process --oci-runtime other=/bin/sh", "--oci-runtime needs containers"},
+		{unchanged, "--oci-runtime ../other=/bin/sh", "must be a name in lower case and a program"},
+		{unchanged, "--oci-runtime other=/absent", "--oci-runtime other cannot be run"},
+		{unchanged, "--oci-runtime other=/bin/sh --oci-runtime other=/bin/sh", "lists other twice"},
 		{unchanged, "--isolation vm", "must be auto, container or process"},
 	} {
 		_, said, err := upAs(t, c.change, strings.Fields(c.args)...)

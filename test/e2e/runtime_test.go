@@ -172,12 +172,12 @@ func TestSecurityContexts(t *testing.T) {
 		volumes: [{name: config, configMap: {name: app, defaultMode: 256}}],
 		containers: [{image: APP, volumeMounts: [{name: config, mountPath: /config}],
 			securityContext: {runAsUser: 2020, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}`+either("", ", allowPrivilegeEscalation: false")+`}}]}}`) + "---\n" +
-		ksvc("root", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0, allowPrivilegeEscalation: true}}]}}"))
+		ksvc("root", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0}}]}}"))
 	u.answers("strict", map[string]string{
 		"/user": "2020:3000", "/read?path=/config/key": "value", "/write?path=/note": readOnlyError, "/write?path=/tmp/note": "",
 		"/read?path=/proc/self/status": `.*Groups:\t3000 4000 5000.*CapBnd:\t0{16}\n.*NoNewPrivs:\t1.*`,
 	})
-	u.answers("root", map[string]string{"/user": "0:0", "/write?path=/note": "", "/read?path=/proc/self/status": `.*NoNewPrivs:\t0.*`})
+	u.answers("root", map[string]string{"/user": "0:0", "/write?path=/note": "", "/read?path=/proc/self/status": `.*NoNewPrivs:\t` + either("1.*Seccomp:\t2", "0") + `.*`})
 	refused := ksvc("refused", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0, runAsNonRoot: true}}]}}")
 	contains(t, u.fails(refused, "rouse", "apply", "--timeout", "90s", "-f", "-"), either("runAsNonRoot", "non-root policy"))
 }
