@@ -9,7 +9,7 @@ IN_CLUSTER = $(AS_ROOT) $(foreach name,$(filter CI ROUSE_%,$(.VARIABLES)),$(if $
 IMAGE ?= dev.local/rouse:latest
 IMAGE_PROGRAMS := $(wildcard ./cmd/rouse-*)
 
-.PHONY: build image example run toolchains test bench cluster-inputs test-cluster bench-cluster lint generate
+.PHONY: build image example run toolchains test test-cgroup2 bench cluster-inputs test-cluster bench-cluster lint generate
 
 build:
 	go build -o bin/rouse ./cmd/rouse
@@ -38,8 +38,13 @@ toolchains:
 	@for language in tools/languages/*.sh; do $$language install || exit; done
 
 test:
-	@tools/fetch.sh kubectl runc docker-registry pebble iptables weed kinesalite
+	@tools/fetch.sh kubectl runc crun docker-registry pebble iptables weed kinesalite
 	@tools/test.sh
+
+# Debian's kernel under QEMU, with an emulated processor, so that it runs anywhere and takes its time.
+test-cgroup2:
+	@tools/fetch.sh kubectl runc crun iptables
+	@tools/vm/test.sh $(FLAGS)
 
 bench: build example
 	@tools/fetch.sh runc wrk traefik nginx
@@ -70,7 +75,7 @@ lint:
 	go vet -tags cluster ./test/e2e
 	golangci-lint run ./...
 	golangci-lint run --build-tags cluster ./test/e2e
-	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh .ci/run
+	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh tools/vm/*.sh .ci/run
 	shellcheck --shell=sh --exclude=SC1091 internal/build/language/*/*.sh
 	for language in tools/languages/*.sh; do $$language lint || exit; done
 
