@@ -21,14 +21,15 @@ func inClass(name string, revision *servingv1.Revision) *servingv1.Revision {
 }
 
 func TestAnotherRuntimeDoesAllThatRuncDoes(t *testing.T) {
-	// crun refuses a machine with both versions of cgroups. The script leaves evidence of each call.
+	// crun refuses a machine with both versions of cgroups. The script leaves evidence of each call,
+	// and an orphan, as a runtime with helpers does.
 	program := "runc"
 	if runc.Unified() {
 		program = "crun"
 	}
 	t.Log("the other runtime is", program)
 	dir := t.TempDir()
-	script := fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%s/calls\nexec %s \"$@\"\n", dir, testenv.Tool(t, program))
+	script := fmt.Sprintf("#!/bin/sh\necho \"$*\" >>%s/calls\n(sleep 0.1 >&- 2>&- & echo $! >>%[1]s/orphans)\nexec %s \"$@\"\n", dir, testenv.Tool(t, program))
 	r := newWatchedRig(t, container.Options{Runtimes: map[string]string{"other": dir + "/runtime"}, Memory: 300 << 20})
 	r.must(os.WriteFile(dir+"/runtime", []byte(script), 0o700))
 	calls := func(verb string) int {
@@ -63,6 +64,11 @@ func TestAnotherRuntimeDoesAllThatRuncDoes(t *testing.T) {
 	r.contains(r.start(absent).until(backend.Failed).Message, "absent")
 	if calls("start") != 3 || calls("exec") < 2 || calls("kill") != 1 {
 		t.Errorf("the runtime had %d starts, %d execs and %d kills", calls("start"), calls("exec"), calls("kill"))
+	}
+	orphans, err := os.ReadFile(dir + "/orphans")
+	r.must(err)
+	if _, err := os.Stat("/proc/" + strings.Fields(string(orphans))[0]); err == nil {
+		t.Error("the runtime's first orphan is still a process")
 	}
 	testenv.Eventually(r, func() error {
 		if left, _ := filepath.Glob(r.options.RunDir + "/runtimes/other/*/rouse-*"); len(left) > 0 {

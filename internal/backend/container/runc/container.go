@@ -107,6 +107,9 @@ func (c *Container) Exec(ctx context.Context, args []string) error {
 	}
 	_ = pidFile.Close()
 	defer func() { _ = os.Remove(pidFile.Name()) }()
+	if c.runtime.foreign() {
+		defer reapOrphans()
+	}
 	// runc is left to reap the command: an orphan would keep the container from ever ending.
 	lasting, killRunc := context.WithCancel(context.WithoutCancel(ctx))
 	defer killRunc()
@@ -133,6 +136,10 @@ func (c *Container) Remove() error {
 		c.Kill()
 		c.process.wait()
 		c.process.close()
+	}
+	if c.runtime.foreign() {
+		reapOrphans() // or the runtime may wait for them to go
+		defer reapOrphans()
 	}
 	var err error
 	if _, statErr := os.Lstat(c.record()); statErr == nil {

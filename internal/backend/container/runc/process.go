@@ -27,7 +27,9 @@ func adopt(pid int) (*process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watching the container, which needs Linux 5.10 or later: %w", err)
 	}
-	return &process{pid: pid, pidfd: os.NewFile(uintptr(fd), "pidfd")}, nil
+	p := &process{pid: pid, pidfd: os.NewFile(uintptr(fd), "pidfd")}
+	adopted.Store(pid, p)
+	return p, nil
 }
 
 func (p *process) wait() int {
@@ -65,7 +67,10 @@ func (p *process) control(do func(fd int)) {
 	}
 }
 
-func (p *process) close() { _ = p.pidfd.Close() }
+func (p *process) close() {
+	adopted.CompareAndDelete(p.pid, p) // its number may be another's by now
+	_ = p.pidfd.Close()
+}
 
 func (p *process) path(file string) string { return "/proc/" + strconv.Itoa(p.pid) + "/" + file }
 
