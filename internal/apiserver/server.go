@@ -24,6 +24,7 @@ import (
 
 	"rouse.dev/rouse/internal/apiserver/etcd"
 	"rouse.dev/rouse/internal/apiserver/rbac"
+	"rouse.dev/rouse/internal/disk"
 	"rouse.dev/rouse/internal/pods"
 	"rouse.dev/rouse/internal/token"
 )
@@ -38,6 +39,8 @@ const stopGrace = 200 * time.Millisecond
 type Options struct {
 	// Dir is the data folder, which the caller has locked. The server uses etcd, pki, audit and kubeconfig in it.
 	Dir string
+	// Disk, if not nil, says when the folder's disk is full.
+	Disk *disk.Guard
 	// Listener is a TCP listener. The server closes it, also when Start fails.
 	Listener net.Listener
 	// Names are what the server is called beside its own addresses. Clients are told the first.
@@ -100,9 +103,10 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	s.config = creds.controllerConfig()
-	if s.etcd, err = etcd.Start(ctx, filepath.Join(opts.Dir, "etcd")); err != nil {
+	if s.etcd, err = etcd.Start(ctx, filepath.Join(opts.Dir, "etcd"), opts.Disk); err != nil {
 		return err
 	}
+	opts.Admission = withRoom(opts.Admission, s.etcd)
 	opts.Listener = cuttingListener{opts.Listener, connected}
 	door := &door{handlers: opts.Handlers, running: running, open: make(chan struct{})}
 	servers, err := newChain(opts, creds, door, s.etcd)
@@ -150,8 +154,8 @@ func (s *Server) Account(namespace, name string) *corev1.ServiceAccount {
 	return account
 }
 
-// Database returns the file that is mapped into memory until Stop.
-func (s *Server) Database() string { return s.etcd.File() }
+// Database returns what holds the objects until Stop.
+func (s *Server) Database() *etcd.Member { return s.etcd }
 
 // Err delivers the first failure that the server cannot recover from. The caller should then Stop it.
 func (s *Server) Err() <-chan error { return s.errs }

@@ -71,6 +71,9 @@ func brokerReader(name string, atOnce int) jetstream.ConsumerConfig {
 
 // Put returns when an event is on disk.
 func (b Broker) Put(ctx context.Context, e *event.Event) error {
+	if err := b.store.Disk.Room(); err != nil {
+		return err
+	}
 	js, err := b.store.session()
 	if err != nil {
 		return err
@@ -99,7 +102,7 @@ func (b Broker) Read(ctx context.Context, reader string, progress Progress, atOn
 	if err != nil {
 		return err
 	}
-	return consumeEvents(ctx, consumer, progress, handle)
+	return b.store.consumeEvents(ctx, consumer, progress, handle)
 }
 
 // A reading is believed for gaugeLife, and maxGauges of them are kept.

@@ -35,8 +35,12 @@ func ConsumerConfig(name string, atOnce int) jetstream.ConsumerConfig {
 // acknowledges the message if that returns nil. It returns when ctx ends or the consumer fails, and then
 // only after every handle has: their context ends first.
 func Consume(ctx context.Context, consumer jetstream.Consumer, progress Progress, handle func(context.Context, jetstream.Msg) error) error {
+	return consume(ctx, consumer, progress, new(hold), handle)
+}
+
+func consume(ctx context.Context, consumer jetstream.Consumer, progress Progress, hold *hold, handle func(context.Context, jetstream.Msg) error) error {
 	first := consumer.CachedInfo() // which keepAlive replaces
-	r := &reader{consumer: consumer, progress: progress, handle: handle, held: map[uint64]jetstream.Msg{}, busy: make(chan struct{}, 1)}
+	r := &reader{consumer: consumer, progress: progress, handle: handle, hold: hold, held: map[uint64]jetstream.Msg{}, busy: make(chan struct{}, 1)}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	pulling, err := consumer.Consume(func(message jetstream.Msg) { r.take(ctx, message) },
@@ -76,6 +80,7 @@ type reader struct {
 	consumer jetstream.Consumer
 	progress Progress
 	handle   func(context.Context, jetstream.Msg) error
+	hold     *hold
 	handlers sync.WaitGroup
 	busy     chan struct{}
 
@@ -106,9 +111,11 @@ func (r *reader) take(ctx context.Context, message jetstream.Msg) {
 	r.wake()
 	r.handlers.Go(func() {
 		if ctx.Err() == nil && r.handle(ctx, message) == nil {
-			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackWait/2)
-			defer cancel()
-			_ = message.DoubleAck(last) // or else it comes again
+			_ = r.hold.remove(ctx, func() error { // or else it comes again
+				last, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackWait/2)
+				defer cancel()
+				return message.DoubleAck(last)
+			})
 		} else {
 			_ = message.NakWithDelay(beat / 4) // by when this reader has stopped pulling
 		}

@@ -110,7 +110,7 @@ func (d DeadLetters) List(ctx context.Context, trigger string, after uint64, mos
 
 // Delete removes a letter, or returns ErrNotFound.
 func (d DeadLetters) Delete(ctx context.Context, id uint64) error {
-	return d.store.in(ctx, d.stream.name(), func(ctx context.Context, from jetstream.Stream) error {
+	return d.store.removeIn(ctx, d.stream.name(), func(ctx context.Context, from jetstream.Stream) error {
 		if _, err := from.GetMsg(ctx, id); err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (d DeadLetters) Delete(ctx context.Context, id uint64) error {
 
 // Purge removes the letters of one trigger, or all for "".
 func (d DeadLetters) Purge(ctx context.Context, trigger string) error {
-	return unlessMissing(d.store.in(ctx, d.stream.name(), func(ctx context.Context, from jetstream.Stream) error {
+	return unlessMissing(d.store.removeIn(ctx, d.stream.name(), func(ctx context.Context, from jetstream.Stream) error {
 		return from.Purge(ctx, jetstream.WithPurgeSubject(d.subject(trigger)))
 	}))
 }

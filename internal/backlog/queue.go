@@ -91,12 +91,12 @@ func (q Queue) Read(ctx context.Context, progress Progress, atOnce int, handle f
 	if err != nil {
 		return err
 	}
-	return consumeEvents(ctx, consumer, progress, handle)
+	return q.store.consumeEvents(ctx, consumer, progress, handle)
 }
 
-func consumeEvents(ctx context.Context, consumer jetstream.Consumer, progress Progress, handle func(context.Context, *event.Event) error) error {
+func (s *Store) consumeEvents(ctx context.Context, consumer jetstream.Consumer, progress Progress, handle func(context.Context, *event.Event) error) error {
 	name := consumer.CachedInfo().Stream
-	return Consume(ctx, consumer, progress, func(ctx context.Context, message jetstream.Msg) error {
+	return consume(ctx, consumer, progress, &s.hold, func(ctx context.Context, message jetstream.Msg) error {
 		e, err := event.Decode(message.Data())
 		if err != nil {
 			slog.Warn("dropping a message that Rouse has not written", "stream", name, "error", err)

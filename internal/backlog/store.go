@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // patience bounds one request to the server.
@@ -31,7 +33,11 @@ type Dialer func() (*nats.Conn, error)
 
 // A Store connects at its first use, and again when the connection has closed for good.
 type Store struct {
+	// Disk, if not nil, is that of a server in this process. It is set before any use.
+	Disk *disk.Guard
+
 	dial Dialer
+	hold hold
 
 	mu      sync.Mutex
 	current *session
@@ -41,6 +47,7 @@ type Store struct {
 type session struct {
 	jetstream.JetStream
 	gauges gauges
+	disk   *disk.Guard
 }
 
 // New does not dial yet.
@@ -53,6 +60,7 @@ func (s *Store) session() (*session, error) {
 		return nil, errClosed
 	}
 	if s.current == nil || s.current.Conn().IsClosed() {
+		_ = s.Disk.Spare(disk.Chore) // for the server's start
 		conn, err := s.dial()
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach the event storage: %w", err)
@@ -62,7 +70,7 @@ func (s *Store) session() (*session, error) {
 			conn.Close()
 			return nil, err
 		}
-		s.current = &session{JetStream: js}
+		s.current = &session{JetStream: js, disk: s.Disk}
 	}
 	return s.current, nil
 }
@@ -95,7 +103,7 @@ func with[T any](ctx context.Context, s *Store, do func(context.Context, *sessio
 	result, err = do(ctx, js)
 	refusal, _ := errors.AsType[*jetstream.APIError](err)
 	switch {
-	case err == nil:
+	case err == nil, errors.As(err, new(disk.FullError)):
 	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrConsumerNotFound), errors.Is(err, jetstream.ErrMsgNotFound):
 		err = ErrNotFound
 	case errors.Is(err, nats.ErrMaxPayload):
@@ -189,6 +197,9 @@ func (js *session) open(ctx context.Context, s stream) (jetstream.Stream, error)
 
 // publish returns when a message is on disk. It makes the stream if there is none.
 func (js *session) publish(ctx context.Context, s stream, message *nats.Msg) error {
+	if err := js.disk.Room(); err != nil {
+		return err
+	}
 	_, err := js.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		if _, err = js.open(ctx, s); err == nil {

@@ -73,6 +73,10 @@ func (s *Store) Holdings(ctx context.Context) (all []Holding, err error) {
 
 // Drop removes a holding for good.
 func (s *Store) Drop(ctx context.Context, h Holding) error {
+	return s.remove(ctx, func() error { return s.drop(ctx, h) })
+}
+
+func (s *Store) drop(ctx context.Context, h Holding) error {
 	if h.subject != "" {
 		return unlessMissing(s.in(ctx, h.stream, func(ctx context.Context, from jetstream.Stream) error {
 			return from.Purge(ctx, jetstream.WithPurgeSubject(h.subject))

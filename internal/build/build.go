@@ -103,9 +103,11 @@ func (s *Store) BuildAt(ctx context.Context, code string, r *Request, open Opene
 	ctx, cancel := context.WithTimeoutCause(ctx, MaxTime, fmt.Errorf("the build was stopped after %v: check its output, or deploy an image", MaxTime))
 	defer cancel()
 	defer s.hold(r.Namespace)()
+	ctx, unwatch := s.whileRoom(ctx)
+	defer unwatch()
 	work, err := s.tempDir()
 	if err != nil {
-		return nil, err
+		return nil, s.blameDisk(err)
 	}
 	j := &job{Request: r, store: s, output: output, open: open, code: cmp.Or(code, filepath.Join(work, "root", codeDir)), inPlace: code != ""}
 	defer func() {
@@ -118,7 +120,10 @@ func (s *Store) BuildAt(ctx context.Context, code string, r *Request, open Opene
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return artifact, err
+	if err != nil { // a tool has its own words for a full disk, if any
+		return nil, s.blameDisk(cmp.Or(s.Disk.Room(), err))
+	}
+	return artifact, nil
 }
 
 // hold keeps collections out of a namespace until the result is called.

@@ -5,13 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 const (
 	// Grace is how long an entry that nothing names is kept after its last use. An upload and an
 	// artifact each exist for a moment before anything names them.
 	Grace = 10 * time.Minute
-	// A cache of the tools goes when it has been idle for so long, or has grown so large.
+	// A cache of the tools goes when it has been idle for so long, has grown so large, or the disk is full.
 	cacheIdle = 30 * 24 * time.Hour
 	maxCache  = 8 << 30
 )
@@ -47,7 +49,7 @@ func (s *Store) collect(namespace string, inUse *InUse, now time.Time) (err erro
 		entries, _ := os.ReadDir(s.path(namespace, kind, ""))
 		for _, entry := range entries {
 			path, idle := s.path(namespace, kind, entry.Name()), Grace
-			if kind == caches && len(inUse.Functions) > 0 && !overgrown(path, now) {
+			if kind == caches && len(inUse.Functions) > 0 && !overgrown(path, now) && s.Disk.Room() == nil {
 				idle = cacheIdle
 			}
 			if !keep[path] {
@@ -74,11 +76,12 @@ func overgrown(cache string, now time.Time) bool {
 	return err == nil && now.Sub(info.ModTime()) < time.Hour && treeSize(cache) > maxCache
 }
 
-// discard removes an entry unless it has been used since a time, or a build may be using it.
+// discard removes an entry unless it has been used since a time, or a build or a backup may be using it.
 func (s *Store) discard(namespace, path string, since time.Time) (err error) {
 	var bin string
 	s.mu.Lock()
-	if info, statErr := os.Stat(path); statErr == nil && info.ModTime().Before(since) && s.building[namespace] == 0 {
+	if info, statErr := os.Stat(path); statErr == nil && info.ModTime().Before(since) && s.building[namespace] == 0 && s.backups == 0 {
+		_ = s.Disk.Spare(disk.Chore) // less may do
 		if bin, err = s.tempDir(); err == nil {
 			err = os.Rename(path, filepath.Join(bin, "entry"))
 		}

@@ -27,15 +27,18 @@ type Output struct {
 
 // NewOutput replaces a function's output. Those who follow the earlier one keep to it. It must be closed.
 func (s *Store) NewOutput(namespace, function string) (*Output, error) {
+	if err := s.Disk.Room(); err != nil {
+		return nil, PlaceError{err}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	path := s.path(namespace, outputs, function)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.RemoveAll(path)); err != nil {
-		return nil, err
+		return nil, s.blameDisk(err)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return nil, err
+		return nil, s.blameDisk(err)
 	}
 	s.writing[path] = &Output{store: s, file: file, grown: make(chan struct{})}
 	return s.writing[path], nil

@@ -77,13 +77,17 @@ func (s *Store) PutSource(namespace, want string, content io.Reader) (checksum s
 	if !validLabel.MatchString(namespace) {
 		return "", fmt.Errorf("%q cannot be a namespace", namespace)
 	}
+	if err := s.Disk.Room(); err != nil {
+		return "", PlaceError{err}
+	}
+	defer func() { err = s.blameDisk(err) }()
 	file, err := os.CreateTemp(filepath.Join(s.dir, scratch), "")
 	if err != nil {
 		return "", err
 	}
 	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, functions.MaxSource+1))
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(s.Disk.Meter(content), functions.MaxSource+1))
 	switch checksum = fmt.Sprintf("sha256:%x", hash.Sum(nil)); {
 	case err != nil:
 		return "", err
@@ -150,7 +154,7 @@ func (j *job) download(ctx context.Context, workshop backend.Workshop) (string, 
 	}
 	checksum, err := j.store.PutSource(j.Namespace, j.Source.Checksum, response.Body)
 	if err != nil && !errors.Is(err, ErrTooLarge) && !errors.As(err, new(ChecksumError)) {
-		err = PlaceError{err} // the connection broke, or the disk is full
+		err = PlaceError{err} // the connection broke, or the disk has failed
 	}
 	return checksum, err
 }

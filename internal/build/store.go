@@ -22,6 +22,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // The folders of a namespace.
@@ -58,12 +60,16 @@ type Artifact struct {
 
 // A Store is the sources and built code of one server.
 type Store struct {
+	// Disk, if not nil, says when the disk is full. It is set before any use.
+	Disk *disk.Guard
+
 	dir string
 	// imported are the installs that ImportInstalls has brought.
 	imported map[string]bool
 
 	// mu keeps a collection from taking what has just been found or is being built.
 	mu       sync.Mutex
+	backups  int                // under way
 	building map[string]int     // by namespace
 	writing  map[string]*Output // by path
 }
@@ -100,7 +106,10 @@ func (s *Store) publish(made, path string) error {
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
-	return errors.Join(err, syncPath(filepath.Dir(path)))
+	for dir := filepath.Dir(path); err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) { // any may be new
+		err = syncPath(dir)
+	}
+	return err
 }
 
 // Find returns the artifact that Build would, if it needs no work, and otherwise nil.

@@ -45,6 +45,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newApply(),
 		newAutoscale(),
+		newBackup(),
 		newDeadLetters(),
 		newDelete(),
 		newDeploy(),
@@ -57,6 +58,7 @@ func newRoot() *cobra.Command {
 		newList(),
 		newLogs(),
 		newRestart(),
+		newRestore(),
 		newRollback(),
 		newSecret(),
 		newServerConfig(),

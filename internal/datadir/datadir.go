@@ -10,15 +10,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 const (
-	// format is the version of the folder's layout that this program reads and writes.
-	format = 1
+	// Format is the version of the folder's layout that this program reads and writes.
+	Format = 1
 
 	formatFile = "rouse-format"
 	lockFile   = "rouse.lock"
@@ -26,7 +27,7 @@ const (
 
 // leftovers may be in a folder that counts as empty: what a file system or a file manager puts
 // there, and what a first start writes before the format file is in place.
-var leftovers = []string{"lost+found", ".DS_Store", lockFile, formatFile + ".new"}
+var leftovers = []string{"lost+found", ".DS_Store", lockFile, formatFile + ".new", unfinishedFile + ".new"}
 
 // Dir is a data folder that this process has locked.
 type Dir struct {
@@ -52,6 +53,31 @@ func Kubeconfig(dir string) string { return filepath.Join(dir, "kubeconfig") }
 // Open creates the folder if need be, makes it private and locks it until Close or the end of the
 // process. A folder that holds someone else's files or a newer format is refused and left untouched.
 func Open(path string) (*Dir, error) {
+	d, err := find(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.inspect(); err != nil {
+		return nil, err
+	}
+	if err := d.acquire(); err != nil {
+		return nil, err
+	}
+	fresh, err := d.inspect() // another may have had the lock first
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	err = os.Chmod(path, 0o700)
+	if err == nil && fresh {
+		err = WriteFile(d.Path(formatFile), fmt.Appendln(nil, Format))
+	}
+	if err != nil {
+		return nil, errors.Join(unusable(err), d.Close())
+	}
+	return d, nil
+}
+
+func find(path string) (*Dir, error) {
 	if path == "" {
 		return nil, errors.New("the data folder's path is empty; name a folder with --data")
 	}
@@ -59,22 +85,7 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot create the data folder (%w); name another with --data", err)
 	}
-	d := &Dir{path: path}
-	fresh, err := d.inspect()
-	if err != nil {
-		return nil, err
-	}
-	if err := d.acquire(); err != nil {
-		return nil, err
-	}
-	err = os.Chmod(path, 0o700)
-	if err == nil && fresh {
-		err = WriteFile(d.Path(formatFile), fmt.Appendln(nil, format))
-	}
-	if err != nil {
-		return nil, errors.Join(unusable(err), d.Close())
-	}
-	return d, nil
+	return &Dir{path: path}, nil
 }
 
 // create makes the folder and returns its one true name, so that every way to spell it has the same ID.
@@ -90,6 +101,9 @@ func create(path string) (string, error) {
 }
 
 func unusable(err error) error {
+	if disk.Exhausted(err) {
+		return fmt.Errorf("cannot use the data folder (%w); free some space on its disk, or name another with --data", err)
+	}
 	return fmt.Errorf("cannot use the data folder (%w); run as its owner, or name another with --data", err)
 }
 
@@ -97,16 +111,11 @@ func unusable(err error) error {
 func (d *Dir) inspect() (fresh bool, err error) {
 	text, err := os.ReadFile(d.Path(formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		entries, err := os.ReadDir(d.path)
-		if err != nil {
-			return false, unusable(err)
+		other, err := d.firstOther()
+		if other != "" {
+			return false, fmt.Errorf("%s is not a Rouse data folder and is not empty (it holds %q); name an empty or new folder with --data", d.path, other)
 		}
-		for _, e := range entries {
-			if !slices.Contains(leftovers, e.Name()) {
-				return false, fmt.Errorf("%s is not a Rouse data folder and is not empty (it holds %q); name an empty or new folder with --data", d.path, e.Name())
-			}
-		}
-		return true, nil
+		return true, err
 	}
 	if err != nil {
 		return false, unusable(err)
@@ -115,8 +124,8 @@ func (d *Dir) inspect() (fresh bool, err error) {
 	switch {
 	case err != nil || found < 1:
 		return false, fmt.Errorf("%s does not hold a format version; restore the folder from a backup, or name another with --data", d.Path(formatFile))
-	case found > format:
-		return false, fmt.Errorf("the data folder %s has format %d and this Rouse reads format %d; upgrade Rouse, or name another folder with --data", d.path, found, format)
+	case found > Format:
+		return false, fmt.Errorf("the data folder %s has format %d and this Rouse reads format %d; upgrade Rouse, or name another folder with --data", d.path, found, Format)
 	}
 	return false, nil
 }
@@ -136,15 +145,10 @@ func (d *Dir) acquire() error {
 		}
 		return errors.Join(fmt.Errorf("the data folder %s is in use by %s; stop it, or name another folder with --data", d.path, holder), f.Close())
 	}
-	if err == nil {
-		err = f.Truncate(0)
-	}
-	if err == nil {
-		_, err = fmt.Fprintln(f, os.Getpid())
-	}
 	if err != nil {
 		return errors.Join(unusable(err), f.Close())
 	}
+	_, _ = fmt.Fprintf(f, "%-10d\n", os.Getpid()) // in place, and not for sure: the disk may be full
 	d.lock = f
 	return nil
 }
@@ -176,12 +180,17 @@ func WriteFile(path string, data []byte) error {
 	}
 	_, err = f.Write(data)
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	return rename(f.Name(), path)
+}
+
+// rename is durable.
+func rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	parent, err := os.Open(filepath.Dir(path))
+	parent, err := os.Open(filepath.Dir(to))
 	if err != nil {
 		return err
 	}

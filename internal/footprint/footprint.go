@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"time"
 )
 
@@ -37,11 +38,11 @@ const (
 
 // Trim gives memory back after each spell of work, until ctx ends. Go would keep it for the next.
 //
-// It also lets go of the pages of the given files, which must stay mapped as they are until it returns, and
-// the first time of the program's own, most of which only a start needs. They stay in the kernel's cache.
-func Trim(ctx context.Context, files ...string) {
+// It also lets go of the pages of a file, which must stay mapped as it is while steady is held, and the first
+// time of the program's own, most of which only a start needs. They stay in the kernel's cache.
+func Trim(ctx context.Context, file string, steady sync.Locker) {
 	executable, _ := os.Executable()
-	unmapped := append([]string{executable}, files...)
+	unmapped := []string{file, executable}
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
 	heap := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
@@ -51,8 +52,10 @@ func Trim(ctx context.Context, files ...string) {
 		if allocated-looked < quiet && allocated-trimmed > heap[1].Value.Uint64() {
 			runtime.GC() // pools keep their objects through one collection
 			debug.FreeOSMemory()
+			steady.Lock()
 			dropPages(unmapped)
-			trimmed, unmapped = allocated, files
+			steady.Unlock()
+			trimmed, unmapped = allocated, unmapped[:1]
 		}
 		looked = allocated
 		select {

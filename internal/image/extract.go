@@ -62,10 +62,8 @@ func extract(blob io.Reader, dir string) (string, error) {
 func explainLayer(err error) error {
 	_, network := errors.AsType[*net.OpError](err)
 	switch {
-	case errors.Is(err, errTooLarge), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, errTooLarge), errors.Is(err, syscall.ENOSPC), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err
-	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("%w; free some, as with `rouse image prune`", syscall.ENOSPC)
 	case errors.Is(err, os.ErrPermission) && os.Geteuid() != 0:
 		return fmt.Errorf("only root can unpack it (%w); run the server as root", err)
 	case network:

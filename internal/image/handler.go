@@ -59,7 +59,10 @@ func Handler(s *Store, inUse func(context.Context) ([]string, error), loaded fun
 			answer = Listing{Items: infos}
 		case http.MethodDelete:
 			pruned, err := s.Prune(r.Context(), inUse)
-			if err != nil {
+			if errors.Is(err, ErrHeld) {
+				apistatus.Write(w, http.StatusConflict, err.Error())
+				return
+			} else if err != nil {
 				apistatus.Write(w, http.StatusInternalServerError, err.Error())
 				return
 			}
@@ -79,7 +82,7 @@ func writeLoadError(w http.ResponseWriter, err error) {
 	case errors.Is(err, errTooLarge):
 		apistatus.Write(w, http.StatusRequestEntityTooLarge, err.Error())
 	case errors.Is(err, syscall.ENOSPC):
-		apistatus.Write(w, http.StatusInternalServerError, "cannot load the archive: the server's disk is full; free some space, as with `rouse image prune`")
+		apistatus.Write(w, http.StatusInsufficientStorage, err.Error())
 	default:
 		apistatus.Write(w, http.StatusBadRequest, err.Error())
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 )
 
+const indexFile, layersDir = "index.json", "layers"
+
 // index is the stored list of images.
 type index struct {
 	// Images is keyed by repository and digest.
@@ -88,9 +90,23 @@ func (s *Store) snapshot() index {
 	return s.index
 }
 
+// Contents returns the text of the index, its name, and the layers' folders that go with it. All lie below the
+// store's folder, and the layers stay as they are during a Hold.
+func (s *Store) Contents() (name string, text []byte, layers []string, err error) {
+	x := s.snapshot()
+	for _, rec := range x.Images {
+		for _, id := range rec.Layers {
+			layers = append(layers, layersDir+"/"+id)
+		}
+	}
+	slices.Sort(layers)
+	text, err = json.Marshal(x)
+	return indexFile, text, slices.Compact(layers), err
+}
+
 // save replaces the index on disk, durably. The caller holds writeMu.
 func (s *Store) save(x index) error {
-	tmp := filepath.Join(s.tmpDir(), "index.json")
+	tmp := filepath.Join(s.tmpDir(), indexFile)
 	data, err := json.Marshal(x)
 	if err == nil {
 		err = os.WriteFile(tmp, data, 0o600)

@@ -14,6 +14,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 const (
@@ -174,6 +176,9 @@ func (s *Store) ensureLayer(ctx context.Context, id string, open func() (io.Read
 		return nil
 	}
 
+	if err := s.Disk.Room(); err != nil {
+		return err
+	}
 	tmp, err := os.MkdirTemp(s.tmpDir(), "layer-")
 	if err != nil {
 		return err
@@ -184,9 +189,9 @@ func (s *Store) ensureLayer(ctx context.Context, id string, open func() (io.Read
 		return err
 	}
 	defer func() { _ = blob.Close() }()
-	sum, err := extract(contextReader{ctx, blob}, tmp)
+	sum, err := extract(contextReader{ctx, s.Disk.Meter(blob)}, tmp)
 	if err != nil {
-		return explainLayer(err)
+		return explainLayer(s.Disk.Explain(err))
 	}
 	if sum != id {
 		return errors.New("its content does not match its digest; build the image again")
@@ -194,7 +199,7 @@ func (s *Store) ensureLayer(ctx context.Context, id string, open func() (io.Read
 	if err := os.Chmod(tmp, 0o755); err != nil {
 		return err
 	}
-	if err := syncTree(tmp); err != nil {
+	if err := disk.SyncTree(tmp); err != nil {
 		return err
 	}
 	return os.Rename(tmp, s.layerDir(id))

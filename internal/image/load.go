@@ -20,7 +20,7 @@ import (
 func (s *Store) Load(ctx context.Context, r io.Reader, as string) ([]Info, error) {
 	loaded, err := s.load(ctx, r, as)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the archive: %w", cmp.Or(ctx.Err(), err))
+		return nil, fmt.Errorf("cannot load the archive: %w", cmp.Or(ctx.Err(), s.Disk.Explain(err)))
 	}
 	return loaded.list(), nil
 }
@@ -32,12 +32,15 @@ func (s *Store) load(ctx context.Context, r io.Reader, as string) (index, error)
 			return more, err
 		}
 	}
+	if err := s.Disk.Room(); err != nil {
+		return more, err
+	}
 	dir, err := os.MkdirTemp(s.tmpDir(), "load-")
 	if err != nil {
 		return more, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	files, err := spoolArchive(contextReader{ctx, r}, dir)
+	files, err := spoolArchive(contextReader{ctx, s.Disk.Meter(r)}, dir)
 	if err != nil {
 		return more, err
 	}

@@ -2,6 +2,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -10,11 +11,27 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // PruneGrace is how long an image is safe from Prune after Resolve, Get or Load has handed it out.
 // It covers the time that the caller needs to record its use.
 const PruneGrace = 30 * time.Second
+
+// ErrHeld is Prune's error during a Hold.
+var ErrHeld = errors.New("a backup is copying the images; prune again when it has ended")
+
+// Hold keeps every image until release is called.
+func (s *Store) Hold() (release func()) {
+	count := func(n int) {
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		s.backups += n
+	}
+	count(1)
+	return func() { count(-1) }
+}
 
 // Info describes a stored image.
 type Info struct {
@@ -85,28 +102,36 @@ func (s *Store) Prune(ctx context.Context, inUse func(context.Context) ([]string
 	if err != nil {
 		return Pruned{}, fmt.Errorf("find the images in use: %w", err)
 	}
-	trash, err := os.MkdirTemp(s.tmpDir(), "prune-")
-	if err != nil {
-		return Pruned{}, err
-	}
-	defer func() { _ = os.RemoveAll(trash) }()
-
+	_ = s.Disk.Spare(disk.Chore) // less may do
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
+	if s.backups > 0 {
+		return Pruned{}, ErrHeld
+	}
 	before := s.snapshot()
 	result := s.dropUnused(refs, cutoff)
 	if err := s.save(s.snapshot()); err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.index = before
-		return Pruned{}, err
+		return Pruned{}, s.Disk.Explain(err)
 	}
+	result.Freed, err = s.removeUnusedLayers()
+	return result, s.Disk.Explain(err)
+}
+
+// removeUnusedLayers needs the index to stay as it is on disk.
+func (s *Store) removeUnusedLayers() (freed int64, err error) {
+	trash, err := os.MkdirTemp(s.tmpDir(), "prune-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(trash) }()
 	if err := s.moveUnusedLayers(trash); err != nil {
-		return result, err
+		return 0, err
 	}
-	result.Freed = treeSize(trash)
 	// The new names must be durable before any file goes, or a crash could bring back half a layer.
-	return result, syncPath(s.layerDir(""))
+	return treeSize(trash), syncPath(s.layerDir(""))
 }
 
 // dropUnused changes the index in memory, in one step with the check that lookup has not just

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // Image is what a container needs of its image. Callers must not change its slices.
@@ -43,11 +45,15 @@ type Access struct {
 
 // Store is a folder of images. It is safe for concurrent use within one process.
 type Store struct {
+	// Disk, if not nil, says when the disk is full. It is set before any use.
+	Disk *disk.Guard
+
 	dir string
 	now func() time.Time
 
 	// writeMu orders changes to the index. It is taken before mu, and spares readers the disk's wait.
 	writeMu sync.Mutex
+	backups int // under way; writeMu guards it
 
 	mu        sync.Mutex
 	index     index                    // replaced whole, never changed in place
@@ -86,12 +92,16 @@ func Open(dir string) (*Store, error) {
 	if s.index, err = readIndex(s.indexPath()); err != nil {
 		return nil, err
 	}
+	// A load or a pull that was killed may have finished some layers, which no image then names.
+	if _, err := s.removeUnusedLayers(); err != nil && !disk.Exhausted(err) {
+		return nil, fmt.Errorf("clear unfinished images: %w", err)
+	}
 	return s, nil
 }
 
 func (s *Store) tmpDir() string            { return filepath.Join(s.dir, "tmp") }
-func (s *Store) indexPath() string         { return filepath.Join(s.dir, "index.json") }
-func (s *Store) layerDir(id string) string { return filepath.Join(s.dir, "layers", id) }
+func (s *Store) indexPath() string         { return filepath.Join(s.dir, indexFile) }
+func (s *Store) layerDir(id string) string { return filepath.Join(s.dir, layersDir, id) }
 
 // Resolve pins ref to a digest, as "repository@sha256:...". A loaded image wins and needs no
 // registry. For any other the registry is asked, even about a digest that is on disk, so that a

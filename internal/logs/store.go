@@ -21,6 +21,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // limits are in bytes.
@@ -38,6 +40,9 @@ var validName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
 
 // Store is a folder of logs. It is safe for concurrent use within one process.
 type Store struct {
+	// Disk, if not nil, says when the disk is full. It is set before any use.
+	Disk *disk.Guard
+
 	dir    string
 	limits limits
 	closed chan struct{}
@@ -131,6 +136,9 @@ func (s *Store) path(seg *segment) string {
 
 // append stores whole lines, or drops them if the disk will not take them.
 func (s *Store) append(k key, lines []byte) {
+	if s.Disk.Room() != nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.isClosed() {

@@ -60,7 +60,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		Pin:         p.pin,
 		PullSecrets: pullSecrets,
 		Launch: func(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) serving.Launcher {
-			return p.backend.Launcher(revision, sources, deadline)
+			return spacedLauncher{p.backend.Launcher(revision, sources, deadline), p.disk}
 		},
 		Pools:        p.pools,
 		Table:        &p.table,

@@ -12,7 +12,8 @@ import (
 func (p *Platform) openBacklog() {
 	p.storage = &embedded.Server{Dir: p.dir.Path("events")}
 	p.backlog = backlog.New(p.storage.Dial)
-	p.gateway.StoreIn(intake.New(p.backlog))
+	p.backlog.Disk = p.disk
+	p.gateway.StoreIn(spacedIntake{intake.New(p.backlog), p.disk})
 	p.onStop(func(context.Context) error {
 		p.backlog.Close()
 		p.storage.Close()

@@ -51,7 +51,7 @@ func (p *Platform) collectImages(ctx context.Context) error {
 		}) {
 			continue
 		}
-		if _, err := p.images.Prune(ctx, keep); err != nil && p.ready.Load() {
+		if _, err := p.images.Prune(ctx, keep); err != nil && !errors.Is(err, image.ErrHeld) && p.ready.Load() {
 			slog.Warn("cannot remove unused images", "error", err)
 		}
 	}

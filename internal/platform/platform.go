@@ -20,12 +20,14 @@ import (
 	"rouse.dev/rouse/internal/apiserver"
 	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/backlog/embedded"
+	"rouse.dev/rouse/internal/backup"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/serving"
 	"rouse.dev/rouse/internal/datadir"
+	"rouse.dev/rouse/internal/disk"
 	"rouse.dev/rouse/internal/footprint"
 	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/gateway"
@@ -79,6 +81,7 @@ type Platform struct {
 	options  Options
 	settings *config.Live
 	dir      *datadir.Dir
+	disk     *disk.Guard
 	images   *image.Store
 	logs     *logs.Store
 	backend  runner
@@ -113,7 +116,7 @@ func Start(ctx context.Context, options Options) (*Platform, error) {
 	defer footprint.Hurry()() // clients wait while every stored object is decoded
 	p := &Platform{options: options, containers: options.Isolation != Processes, settings: config.New(settings.Default(options.Domain)), failed: make(chan error, 1)}
 	if err := p.start(ctx); err != nil {
-		return nil, errors.Join(err, p.Stop(context.Background()))
+		return nil, errors.Join(p.disk.Explain(err), p.Stop(context.Background()))
 	}
 	return p, nil
 }
@@ -126,6 +129,11 @@ func (p *Platform) start(ctx context.Context) (err error) {
 		return err
 	}
 	p.onClose(p.dir.Close)
+	p.disk = disk.Open(p.dir.Path())
+	if err := p.dir.BeginRun(func() error { return build.DropCaches(p.dir.Path("functions")) }); err != nil {
+		return err
+	}
+	p.onClose(p.dir.EndRun)
 	p.Kubeconfig = datadir.Kubeconfig(p.dir.Path())
 
 	// The ports are bound first. Clients that come early then wait, and are not refused.
@@ -160,6 +168,7 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	if err := errors.Join(p.openCertificates(), p.openBackend()); err != nil {
 		return err
 	}
+	p.images.Disk, p.artifacts.Disk, p.logs.Disk = p.disk, p.disk, p.disk
 	if err := p.startAPI(ctx, api); err != nil {
 		return err
 	}
@@ -176,7 +185,8 @@ func (p *Platform) start(ctx context.Context) (err error) {
 func (p *Platform) trimMemory() {
 	ctx, stop := context.WithCancel(context.Background())
 	var trimming sync.WaitGroup
-	trimming.Go(func() { footprint.Trim(ctx, p.api.Database()) })
+	file, steady := p.api.Database().File()
+	trimming.Go(func() { footprint.Trim(ctx, file, steady) })
 	p.onStop(func(context.Context) error {
 		stop()
 		trimming.Wait()
@@ -197,6 +207,7 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 	}
 	p.api, err = apiserver.Start(ctx, apiserver.Options{
 		Dir:       p.dir.Path(),
+		Disk:      p.disk,
 		Listener:  listener,
 		Names:     p.options.APINames,
 		Inside:    p.insideAPI,
@@ -205,6 +216,7 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		CRDs:      crds,
 		Admission: newPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{
+			backup.Path:                      backup.Handler(p.backUp),
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
 			"/apis/rouse.dev/v1/namespaces/": p.routes,
 			kafka.TopicsPath:                 kafka.Handler(),

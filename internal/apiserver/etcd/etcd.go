@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -19,6 +20,8 @@ import (
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // Member is a running etcd.
@@ -27,26 +30,45 @@ type Member struct {
 	grpc   *grpc.Server
 	client *kubernetes.Client
 
+	dir    string
+	guard  *disk.Guard
+	limits limits
+
 	failed context.Context
 	fail   context.CancelCauseFunc
+
+	// mapping is shared by those who need the database to stay one file, mapped where it is.
+	mapping sync.RWMutex
+
+	mu     sync.Mutex
+	credit int64
+
+	compacting sync.Mutex
+	compacted  int64 // by dropHistory
 }
 
 // Start opens or creates the database in dir, and returns once it takes writes.
-func Start(ctx context.Context, dir string) (m *Member, err error) {
+func Start(ctx context.Context, dir string, guard *disk.Guard) (m *Member, err error) {
 	if err = prepare(ctx, dir); err == nil {
-		m, err = launch(ctx, dir)
+		m, err = launch(ctx, dir, guard, usualLimits)
 	}
-	if err != nil && !errors.Is(err, context.Cause(ctx)) {
-		err = fmt.Errorf("cannot open the database in %s (%w); check the disk's free space, or restore the data folder from a backup", dir, err)
+	switch {
+	case disk.Exhausted(err):
+		err = guard.Explain(err)
+	case err != nil && !errors.Is(err, context.Cause(ctx)):
+		err = fmt.Errorf("cannot open the database in %s (%w); use `rouse restore` to make a new data folder from a backup", dir, err)
 	}
 	return m, err
 }
 
-func launch(ctx context.Context, dir string) (*Member, error) {
-	m := &Member{}
+func launch(ctx context.Context, dir string, guard *disk.Guard, limits limits) (*Member, error) {
+	m := &Member{dir: dir, guard: guard, limits: limits}
+	if err := m.backFirstSegment(); err != nil {
+		return nil, err
+	}
 	m.failed, m.fail = context.WithCancelCause(context.Background())
 	opened := make(chan error, 1)
-	go func() { opened <- m.open(dir) }()
+	go func() { opened <- m.open() }()
 	var err error
 	select {
 	case err = <-opened:
@@ -58,7 +80,12 @@ func launch(ctx context.Context, dir string) (*Member, error) {
 	}
 	select {
 	case <-m.etcd.Server.ReadyNotify():
-		return m, nil
+		if m.renewLocked(startCredit) != nil {
+			m.credit = startCredit
+		}
+		if err = m.disarm(ctx); err == nil {
+			return m, nil
+		}
 	case <-m.failed.Done():
 		err = context.Cause(m.failed)
 	case <-ctx.Done():
@@ -79,15 +106,14 @@ func config(dir string) *embed.Config {
 	// the last snapshot, and panics if an election finds one dropped. etcd drops the very first after
 	// 100, so a snapshot must come sooner; and it must keep one snapshot's worth plus the writes in flight.
 	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = 50, 250
-	cfg.MaxWalFiles = 2
-	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
-	cfg.BootstrapDefragThresholdMegabytes = 64
+	cfg.MaxWalFiles, cfg.QuotaBackendBytes = 0, -1 // trimLog and Room take their places
 	cfg.WatchProgressNotifyInterval = time.Minute
 	return cfg
 }
 
-func (m *Member) open(dir string) (err error) {
-	cfg := config(dir)
+func (m *Member) open() (err error) {
+	cfg := config(m.dir)
+	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, m.limits.history.String()
 	// What matters in etcd's log reaches the caller as an error, from a request or from Wait.
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewNopCore(), zap.WithFatalHook(halt(m.fail)), zap.WithPanicHook(halt(m.fail))))
 	if m.etcd, err = embed.StartEtcd(cfg); err != nil {
@@ -104,7 +130,7 @@ func (m *Member) open(dir string) (err error) {
 	m.client, err = kubernetes.New(clientv3.Config{
 		Endpoints: []string{"etcd.invalid:2379"},
 		Logger:    zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(m.charge), grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return pipe.DialContext(ctx)
 		})},
 	})
@@ -115,13 +141,14 @@ func (m *Member) open(dir string) (err error) {
 	return err
 }
 
-// File returns the database, by the path that the kernel has for it. It is far below the size at which etcd would map it anew.
-func (m *Member) File() string {
-	path, _ := filepath.EvalSymlinks(datadir.ToBackendFileName(m.etcd.Config().Dir))
-	return path
+// File returns the database, by the path that the kernel has for it, and a lock that keeps it mapped where it
+// is. It is far below the size at which etcd would map it anew by itself.
+func (m *Member) File() (string, sync.Locker) {
+	path, _ := filepath.EvalSymlinks(datadir.ToBackendFileName(m.dir))
+	return path, m.mapping.RLocker()
 }
 
-// halt takes the place of the exit that etcd makes on a fault such as a full disk, so that the
+// halt takes the place of the exit that etcd makes on a fault such as a broken disk, so that the
 // program can stop its instances first. The goroutine at fault is parked: it must write no more.
 type halt context.CancelCauseFunc
 
@@ -132,18 +159,28 @@ func (h halt) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) {
 			err = fmt.Errorf("%w: %w", err, cause)
 		}
 	}
+	if missedSnapshot(err) {
+		return
+	}
 	h(err)
 	select {}
 }
 
-// Wait blocks until the member ends or ctx does. It returns the cause if it was the member.
+// Wait looks after the database until the member ends or ctx does. It returns the cause if it was the member.
 func (m *Member) Wait(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tended := make(chan struct{})
+	go func() { // one that has met a fault is parked, and cannot be waited for
+		defer close(tended)
+		m.tend(ctx)
+	}()
 	select {
 	case <-m.failed.Done():
 		return fmt.Errorf("the database failed: %w", context.Cause(m.failed))
 	case <-m.etcd.Server.StopNotify():
 		return errors.New("the database stopped")
-	case <-ctx.Done():
+	case <-tended:
 		return nil
 	}
 }
@@ -156,6 +193,7 @@ func (m *Member) Stop() {
 		defer close(closed)
 		m.grpc.Stop()
 		m.etcd.Close()
+		m.keepSpareSegments()
 	}()
 	select {
 	case <-closed:

@@ -43,7 +43,7 @@ func create(ctx context.Context, dir string) error {
 	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
-	m, err := launch(ctx, draft)
+	m, err := launch(ctx, draft, nil, usualLimits)
 	if err != nil {
 		return err
 	}

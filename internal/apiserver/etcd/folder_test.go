@@ -22,7 +22,7 @@ func startAndCount(t *testing.T, dir, key string) int64 {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
-	member, err := Start(ctx, dir)
+	member, err := Start(ctx, dir, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func TestACancelledFirstStartPutsNoDatabaseInPlace(t *testing.T) {
 	dir := t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Start(ctx, dir); !errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "backup") {
+	if _, err := Start(ctx, dir, nil); !errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "backup") {
 		t.Fatalf("a cancelled start: %v", err)
 	}
 	if _, err := os.Stat(filepath.Join(dir, memberFolder)); !errors.Is(err, fs.ErrNotExist) {

@@ -2,16 +2,15 @@ package embedded
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // A logger is where a server tells of its faults. It has no other way.
@@ -68,8 +67,7 @@ func AwaitRestart(ctx context.Context, s *server.Server) {
 			return
 		}
 		const room = 16 << 20 // two blocks of a stream
-		probe := filepath.Join(log.dir, "room")
-		if errors.Join(os.WriteFile(probe, make([]byte, room), 0o600), os.Remove(probe)) == nil {
+		if disk.Measure(log.dir).Usable >= room {
 			slog.Info("the event storage can write again, and restarts")
 			return
 		}

@@ -1,0 +1,98 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rouse.dev/rouse/internal/disk"
+)
+
+// unfinishedFile stands where the format file will, until Fill has ended.
+const unfinishedFile = "rouse-restoring"
+
+// Fill has write put data of a format into a folder that is empty or absent. If that fails the folder is
+// emptied again, and if the process ends meanwhile Open refuses it.
+func Fill(path string, format int, write func(dir string) error) error {
+	d, err := find(path)
+	if err != nil {
+		return err
+	}
+	if err := d.mustBeEmpty(); err != nil {
+		return err
+	}
+	if err := d.acquire(); err != nil {
+		return err
+	}
+	if err := d.mustBeEmpty(); err != nil { // another may have had the lock first
+		return errors.Join(err, d.Close())
+	}
+	if err = d.fill(format, write); err != nil {
+		err = errors.Join(err, d.empty())
+	}
+	return errors.Join(err, d.Close())
+}
+
+func (d *Dir) fill(format int, write func(dir string) error) error {
+	if err := errors.Join(os.Chmod(d.path, 0o700), WriteFile(d.Path(unfinishedFile), fmt.Appendln(nil, format))); err != nil {
+		return unusable(err)
+	}
+	if err := write(d.path); err != nil {
+		return err
+	}
+	if err := disk.SyncTree(d.path); err != nil {
+		return err
+	}
+	return rename(d.Path(unfinishedFile), d.Path(formatFile))
+}
+
+func (d *Dir) mustBeEmpty() error {
+	other, err := d.firstOther()
+	if other != "" {
+		return fmt.Errorf("%s is not empty (it holds %q); name an empty or new folder with --data", d.path, other)
+	}
+	return err
+}
+
+// firstOther returns a name that keeps the folder from counting as empty, if it has one.
+func (d *Dir) firstOther() (string, error) {
+	entries, err := os.ReadDir(d.path)
+	if err != nil {
+		return "", unusable(err)
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(leftovers, e.Name()) })
+	switch {
+	case len(entries) == 0:
+		return "", nil
+	case slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == unfinishedFile }):
+		return "", fmt.Errorf("%s holds a restore that has not finished; if that has ended, empty the folder and run `rouse restore` again", d.path)
+	}
+	return entries[0].Name(), nil
+}
+
+func (d *Dir) empty() error {
+	entries, err := os.ReadDir(d.path)
+	for _, e := range entries {
+		if name := e.Name(); name != unfinishedFile && !slices.Contains(leftovers, name) {
+			err = errors.Join(err, removeTree(d.Path(name)))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(d.Path(unfinishedFile))
+}
+
+// removeTree also removes folders that are read-only.
+func removeTree(dir string) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
