@@ -140,8 +140,9 @@ func (ch *churn) acknowledged() ledger {
 	return maps.Clone(ch.ledger)
 }
 
-func (ch *churn) storeSecret(ctx context.Context, n int) error {
-	return ch.u.client.Create(ctx, &corev1.Secret{
+// storeSecret is not cut short, since the API logs that as an error.
+func (ch *churn) storeSecret(_ context.Context, n int) error {
+	return ch.u.client.Create(ch.u.t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: ch.u.namespace, Name: fmt.Sprint("secret-", n)},
 		Data:       map[string][]byte{"n": fmt.Append(nil, n)},
 	})

@@ -68,9 +68,10 @@ func TestKillsAtRandomMomentsLoseNothingAndLeaveNothing(t *testing.T) {
 
 		began := time.Now()
 		u.must(u.start())
+		ready := time.Since(began).Round(time.Millisecond)
 		ch.askEveryService()
 		times = append(times, time.Since(began).Round(time.Millisecond))
-		t.Logf("round %d: killed after %v, leaving %d things; all services answer %v after the start", round+1, after.Round(time.Millisecond), len(left), times[round])
+		t.Logf("round %d: killed after %v, leaving %d things; ready after %v, and all services answer after %v", round+1, after.Round(time.Millisecond), len(left), ready, times[round])
 		if asked != "" && times[round] > backWithin {
 			t.Errorf("that is more than %v", backWithin)
 		}
