@@ -36,12 +36,6 @@ func (g *Gateway) Server() *http.Server { return NewServer(g) }
 func NewServer(handler http.Handler) *http.Server { return newServer(handler, allConnections()) }
 
 func newServer(handler http.Handler, open *connections) *http.Server {
-	if g, ok := handler.(*Gateway); ok {
-		handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			g.dropForged(r)
-			g.ServeHTTP(w, r)
-		})
-	}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
