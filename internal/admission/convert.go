@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
+	"rouse.dev/rouse/internal/quantity"
 )
 
 // newObject returns an empty object of a kind, or nil for a kind that this package does not know.
@@ -121,9 +121,6 @@ func (c *checker) shape(path *field.Path, value any, t reflect.Type) {
 	}
 }
 
-// extremeQuantity matches the quantities whose arithmetic would take very long.
-var extremeQuantity = regexp.MustCompile(`[eE][+-]?\d{3}|\d{40}`)
-
 // misfit returns what value should be to fit t, or "" if it does fit, its contents aside.
 func misfit(value any, t reflect.Type) (want string) {
 	unless := func(fits bool, want string) string {
@@ -159,10 +156,7 @@ func misfit(value any, t reflect.Type) (want string) {
 }
 
 func isQuantity(text string) bool {
-	if extremeQuantity.MatchString(text) {
-		return false
-	}
-	_, err := resource.ParseQuantity(text)
+	_, err := quantity.Parse(text)
 	return err == nil
 }
 

@@ -19,6 +19,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -238,8 +239,8 @@ func TestALabelledRoleJoinsViewEditAndAdmin(t *testing.T) {
 
 func TestAWatchEndsWithItsAccountOrItsRole(t *testing.T) {
 	ns := namespace(t)
-	watch := func(account string) <-chan struct{} {
-		w := check(kubernetes.NewForConfigOrDie(member(t, ns, account, "view")).CoreV1().ConfigMaps(ns).Watch(t.Context(), metav1.ListOptions{}))
+	watchAs := func(config *rest.Config) <-chan struct{} {
+		w := check(kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps(ns).Watch(t.Context(), metav1.ListOptions{}))
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
@@ -248,16 +249,67 @@ func TestAWatchEndsWithItsAccountOrItsRole(t *testing.T) {
 		}()
 		return ended
 	}
+	watch := func(account string) <-chan struct{} { return watchAs(member(t, ns, account, "view")) }
 	demoted := watch("demoted")
+	pretender := member(t, ns, "pretender", "edit")
+	pretender.Impersonate.UserName = "system:serviceaccount:" + ns + ":target"
+	member(t, ns, "target", "")
+	check(core.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: named(ns), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"}, Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: ns, Name: "target"}},
+	}, metav1.CreateOptions{}))
+	awaitStatus(t, pretender, "GET /api/v1/namespaces/"+ns+"/configmaps", http.StatusOK)
+	pretended := watchAs(pretender)
 	must(t, core.RbacV1().RoleBindings(ns).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	kept, deleted := watch("kept"), watch("deleted")
 	must(t, core.CoreV1().ServiceAccounts(ns).Delete(t.Context(), "deleted", metav1.DeleteOptions{}))
 	<-demoted
+	<-pretended
 	<-deleted
 	select {
 	case <-kept:
 		t.Error("a watch was ended though its user keeps the right")
 	default:
+	}
+}
+
+func TestOneUserLeavesRoomForTheOthers(t *testing.T) {
+	ns := namespace(t)
+	for _, c := range []struct {
+		name, request string
+		share         int
+	}{
+		{"short", "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", 50},
+		{"long", "GET /apis/rouse.dev/v1/namespaces/" + ns + "/services/x/log", 1000},
+	} {
+		greedy, other := member(t, ns, c.name, "view"), member(t, ns, c.name+"-other", "view")
+		client, statuses := check(rest.HTTPClientFor(greedy)), make(chan int, c.share+1)
+		var ends []io.Closer
+		method, path, _ := strings.Cut(c.request, " ")
+		for range c.share + 1 {
+			stalled, end := io.Pipe()
+			ends = append(ends, end)
+			go func() {
+				r := check(http.NewRequest(method, admin.Host+path, stalled))
+				r.ContentLength = 2
+				r.Header.Set("Content-Type", "application/json")
+				status := 0 // for one that is cut short
+				if response, err := client.Do(r); err == nil {
+					status, _ = response.StatusCode, response.Body.Close()
+				}
+				statuses <- status
+			}()
+		}
+		if got := <-statuses; got != http.StatusTooManyRequests || statusOf(other, c.request) == http.StatusTooManyRequests {
+			t.Errorf("%s: the one too many got %d, or another user was refused", c.name, got)
+		}
+		for _, end := range ends {
+			must(t, end.Close())
+		}
+		for range c.share {
+			if got := <-statuses; got == http.StatusTooManyRequests {
+				t.Errorf("%s: a request within the share was refused", c.name)
+			}
+		}
 	}
 }
 
@@ -314,6 +366,7 @@ func TestTheAuditLogSaysWhoAndWhatButNoValue(t *testing.T) {
 	secrets := kubernetes.NewForConfigOrDie(config).CoreV1().Secrets(ns)
 	check(secrets.Create(t.Context(), &corev1.Secret{ObjectMeta: named("db"), StringData: map[string]string{"password": "hunter2"}}, metav1.CreateOptions{}))
 	check(secrets.Get(t.Context(), "db", metav1.GetOptions{}))
+	_, _ = secrets.Update(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db", UID: types.UID(strings.Repeat("<", 100_000))}}, metav1.UpdateOptions{})
 	statusOf(config, "GET /api/v1/namespaces/"+ns+"/pods")
 	statusOf(config, "GET /apis/rouse.dev/v1/namespaces/"+ns+"/functions/f/proxy/?key=hunter2")
 	statusOf(config, "DELETE /api/v1/namespaces/"+ns)
@@ -333,7 +386,7 @@ func TestTheAuditLogSaysWhoAndWhatButNoValue(t *testing.T) {
 			}
 		}
 		slices.Sort(got)
-		if want := []string{" list events 401", "editor create secrets 201", "editor delete namespaces 403", "editor get functions 200", "editor get secrets 200"}; !slices.Equal(got, want) {
+		if want := []string{" list events 401", "editor create secrets 201", "editor delete namespaces 403", "editor get functions 200", "editor get secrets 200", "editor update secrets 409"}; !slices.Equal(got, want) {
 			return fmt.Errorf("got %q, want %q", got, want)
 		}
 		return nil

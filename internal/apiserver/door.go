@@ -16,7 +16,8 @@ import (
 	"rouse.dev/rouse/internal/apistatus"
 )
 
-// door stands between authorisation and the API. It holds early clients, hands out the raw
+// door stands between authorisation and the API. It holds early clients, keeps users to their share,
+// hands out the raw
 // handlers' paths, explains why Pods take no writes, is lenient with Kubeless's kinds, and ends
 // long-running requests when the server stops or their user loses the right.
 type door struct {
@@ -24,7 +25,8 @@ type door struct {
 	running  context.Context
 	// open is closed when the start is complete. A client let in sooner could be told that a
 	// kind, and so its object, does not exist.
-	open chan struct{}
+	open   chan struct{}
+	shares shares
 }
 
 func (d *door) install(cfg *genericapiserver.Config) {
@@ -37,7 +39,8 @@ func (d *door) install(cfg *genericapiserver.Config) {
 }
 
 func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler, cfg *genericapiserver.Config) {
-	if caller, _ := request.UserFrom(r.Context()); caller.GetName() != ControllerUser {
+	caller, _ := request.UserFrom(r.Context())
+	if caller.GetName() != ControllerUser {
 		select {
 		case <-d.open:
 		case <-r.Context().Done():
@@ -45,6 +48,13 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler, c
 		}
 	}
 	info, _ := request.RequestInfoFrom(r.Context())
+	release := d.shares.take(caller, d.longRunning(r, info))
+	if release == nil {
+		w.Header().Set("Retry-After", "1")
+		apistatus.Write(w, http.StatusTooManyRequests, "this user has too many requests under way; try again when some have ended")
+		return
+	}
+	defer release()
 	if refusal := podRefusal(info); refusal != "" {
 		apistatus.Write(w, http.StatusMethodNotAllowed, refusal)
 		return

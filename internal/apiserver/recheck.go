@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/filters"
@@ -35,9 +36,12 @@ func whileEntitled(r *http.Request, cfg *genericapiserver.Config) (_ context.Con
 	entitled := func() bool {
 		again := r.WithContext(ctx)
 		again.Header = http.Header{"Authorization": ctx.Value(shownKey{}).([]string)}
-		_, known, _ := cfg.Authentication.Authenticator.AuthenticateRequest(again)
-		decision, _, _ := cfg.Authorization.Authorizer.Authorize(ctx, act)
-		return known && decision == authorizer.DecisionAllow
+		shown, known, _ := cfg.Authentication.Authenticator.AuthenticateRequest(again)
+		may := func(act authorizer.Attributes) bool {
+			decision, _, _ := cfg.Authorization.Authorizer.Authorize(ctx, act)
+			return decision == authorizer.DecisionAllow
+		}
+		return known && may(act) && (shown.User.GetName() == act.GetUser().GetName() || may(impersonation(shown.User, act.GetUser().GetName())))
 	}
 	ended := make(chan struct{})
 	go func() {
@@ -58,4 +62,12 @@ func whileEntitled(r *http.Request, cfg *genericapiserver.Config) (_ context.Con
 		cancel()
 		<-ended
 	}
+}
+
+func impersonation(by user.Info, of string) authorizer.Attributes {
+	act := authorizer.AttributesRecord{User: by, Verb: "impersonate", ResourceRequest: true, Resource: "users", Name: of}
+	if namespace, name, err := serviceaccount.SplitUsername(of); err == nil {
+		act.Resource, act.Namespace, act.Name = "serviceaccounts", namespace, name
+	}
+	return act
 }

@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -99,6 +102,7 @@ func newKubeconfigRevoke() *cobra.Command {
 		if err := c.revoke(ctx, api, args[0]); err != nil {
 			return err
 		}
+		c.warnOfBindings(ctx, api, args[0])
 		_, err := fmt.Fprintln(c.stdout, "kubeconfig/"+args[0], "revoked")
 		return err
 	})
@@ -117,6 +121,25 @@ func (c *client) revoke(ctx context.Context, api kubernetes.Interface, name stri
 		return fmt.Errorf("namespace %s has no kubeconfig %q; see %s", c.namespace, name, c.suggest(c.namespace, "kubeconfig", "list"))
 	}
 	return nil
+}
+
+// warnOfBindings names what the operator has added for an account. A binding knows it by name alone.
+func (c *client) warnOfBindings(ctx context.Context, api kubernetes.Interface, name string) {
+	check := func(kind string, binding metav1.ObjectMeta, subjects []rbacv1.Subject) {
+		if slices.Contains(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: usersNamespace, Name: c.grantAccount(name)}) {
+			c.warn(fmt.Sprintf("the %s %s would also serve a new kubeconfig named %s; remove the account from it", kind, path.Join(binding.Namespace, binding.Name), name))
+		}
+	}
+	if bindings, err := api.RbacV1().RoleBindings("").List(ctx, metav1.ListOptions{}); err == nil {
+		for _, b := range bindings.Items {
+			check("RoleBinding", b.ObjectMeta, b.Subjects)
+		}
+	}
+	if bindings, err := api.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{}); err == nil {
+		for _, b := range bindings.Items {
+			check("ClusterRoleBinding", b.ObjectMeta, b.Subjects)
+		}
+	}
 }
 
 // withKubernetes is withClient for a command that works on Kubernetes's own kinds.

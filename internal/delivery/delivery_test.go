@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -160,17 +159,6 @@ func TestAFailingSourceIsShownAndRunAgain(t *testing.T) {
 	r.Until(func(s delivery.Status) bool {
 		return s.Reading && s.Failure == nil && s.LastError == "no broker answers"
 	})
-}
-
-func TestTheDialerRefusesLinkLocalAddresses(t *testing.T) {
-	for address, allowed := range map[string]bool{"169.254.1.1:80": false, "[::ffff:169.254.1.1]:80": false, "[fe80::1%lo]:80": false, "[fd00:ec2::254%lo]:80": false, "127.0.0.1:80": true} {
-		if err := delivery.Dialer.Control("tcp", address, nil); (err == nil) != allowed { // which sends nothing
-			t.Errorf("%s: %v", address, err)
-		}
-		if _, err := delivery.Proxy(&http.Request{URL: &url.URL{Scheme: "http", Host: address}}); (err == nil) != allowed {
-			t.Errorf("%s through a proxy: %v", address, err)
-		}
-	}
 }
 
 func TestADirectCallEndsWithItsContextWhileTheGatewayHoldsOn(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net"
 	"net/http"
 	"reflect"
 	"slices"
@@ -22,7 +23,9 @@ type Options struct {
 	Gateway http.RoundTripper
 	// Serves reports whether a URL's host is for the gateway.
 	Serves func(host string) bool
-	Store  *backlog.Store
+	// Outside dials all other hosts. It is egress.Dialer if nil.
+	Outside *net.Dialer
+	Store   *backlog.Store
 	// Changed says that an owner's Status may differ. Unless it is urgent, it comes once until Status is called.
 	Changed func(owner Owner, urgent bool)
 }
@@ -49,7 +52,7 @@ type feedKey struct {
 
 // New returns an engine with no feeds.
 func New(options Options) *Engine {
-	e := &Engine{options: options, outside: newOutside(), feeds: map[Owner]map[string]*Sink{}, ending: map[feedKey]*Sink{}}
+	e := &Engine{options: options, outside: newOutside(options.Outside), feeds: map[Owner]map[string]*Sink{}, ending: map[feedKey]*Sink{}}
 	e.calls, e.endCalls = context.WithCancel(context.Background())
 	return e
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
+	"rouse.dev/rouse/internal/quantity"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -55,10 +55,10 @@ type metricSource struct {
 	Name, MetricName                              string
 	Metric                                        struct{ Name string }
 	TargetAverageUtilization                      *int
-	TargetValue, TargetAverageValue, AverageValue *resource.Quantity
+	TargetValue, TargetAverageValue, AverageValue *quantity.Guarded
 	Target                                        struct {
 		AverageUtilization  *int
-		Value, AverageValue *resource.Quantity
+		Value, AverageValue *quantity.Guarded
 	}
 }
 
@@ -140,7 +140,7 @@ func (s *Scaling) annotate(annotations map[string]string, requests map[string]fl
 // target is in the annotations' units: percent of the CPU request or else of one core, MiB, and
 // requests a second.
 func (m Metric) target(request float64) (metric string, target float64, err error) {
-	amount, err := resource.ParseQuantity(m.Value)
+	amount, err := quantity.Parse(m.Value)
 	switch target = amount.AsApproximateFloat64(); {
 	case m.Name == MetricQPS:
 		return "rps", target, err

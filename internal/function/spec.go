@@ -19,6 +19,7 @@ import (
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/build"
+	"rouse.dev/rouse/internal/quantity"
 )
 
 const (
@@ -107,6 +108,11 @@ func Image(spec *functions.FunctionSpec) string {
 func decode[T any](path string, raw *runtime.RawExtension) (value *T, warnings []string, err error) {
 	if value = new(T); raw == nil || len(raw.Raw) == 0 {
 		return value, nil, nil
+	}
+	var plain any
+	_ = json.UnmarshalCaseSensitivePreserveInts(raw.Raw, &plain) // the next step says what is wrong
+	if err := quantity.CheckPod(plain); err != nil {
+		return value, nil, fmt.Errorf("%s cannot be read: %w", path, err)
 	}
 	unknown, err := json.UnmarshalStrict(raw.Raw, value, json.DisallowUnknownFields)
 	if err != nil {

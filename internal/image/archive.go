@@ -23,6 +23,9 @@ import (
 // maxEntries bounds the files in an archive; an image takes a few for each layer.
 const maxEntries = 20_000
 
+// maxDescriptions bounds the JSON that is read of one archive. Its images may all name the same large file.
+const maxDescriptions = 4 * maxMetadata
+
 var errNotArchive = errors.New("it is not an image archive; make one with `docker save -o FILE IMAGE`")
 
 // spool is an archive's files by name. They lie on disk under numbers, so that nothing in the
@@ -34,6 +37,8 @@ type spooled struct {
 	size   int64
 	digest v1.Hash
 	link   string // the entry that this one stands for; docker save writes a repeated layer so
+	// unread is what is left of maxDescriptions, and is shared by the archive's files.
+	unread *int64
 }
 
 // archived is one image of an archive.
@@ -51,7 +56,7 @@ func spoolArchive(r io.Reader, dir string) (spool, error) {
 	defer func() { _ = plain.Close() }()
 	files := spool{}
 	in := tar.NewReader(&boundedReader{r: plain, left: MaxSize})
-	left := int64(MaxSize)
+	left, unread := int64(MaxSize), new(int64(maxDescriptions))
 	for n := range maxEntries + 1 {
 		h, err := in.Next()
 		switch {
@@ -72,7 +77,7 @@ func spoolArchive(r io.Reader, dir string) (spool, error) {
 			files[entry] = spooled{link: path.Clean(h.Linkname)}
 		case tar.TypeReg:
 			left -= h.Size
-			if files[entry], err = spoolFile(in, filepath.Join(dir, strconv.Itoa(n))); err != nil {
+			if files[entry], err = spoolFile(in, filepath.Join(dir, strconv.Itoa(n)), unread); err != nil {
 				return nil, cutShort(err)
 			}
 		}
@@ -87,7 +92,7 @@ func cutShort(err error) error {
 	return err
 }
 
-func spoolFile(r io.Reader, path string) (spooled, error) {
+func spoolFile(r io.Reader, path string, unread *int64) (spooled, error) {
 	f, err := os.Create(path)
 	if err != nil {
 		return spooled{}, err
@@ -95,7 +100,7 @@ func spoolFile(r io.Reader, path string) (spooled, error) {
 	sum := sha256.New()
 	size, err := io.Copy(io.MultiWriter(f, sum), r)
 	digest := v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum.Sum(nil))}
-	return spooled{path: path, size: size, digest: digest}, errors.Join(err, f.Close())
+	return spooled{path: path, size: size, digest: digest, unread: unread}, errors.Join(err, f.Close())
 }
 
 func (files spool) file(name string) (spooled, error) {
@@ -127,6 +132,9 @@ func decode[K any](find func(K) (spooled, error), key K, into any) (spooled, err
 	}
 	if f.size > maxMetadata {
 		return f, fmt.Errorf("%v is larger than the limit of %d MiB", key, maxMetadata>>20)
+	}
+	if *f.unread -= max(f.size, 4<<10); *f.unread < 0 { // even a tiny one costs memory once it is decoded
+		return f, fmt.Errorf("the descriptions of its images pass the limit of %d MiB together; save fewer images at a time", maxDescriptions>>20)
 	}
 	data, err := os.ReadFile(f.path)
 	if err != nil {

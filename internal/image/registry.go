@@ -18,6 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"rouse.dev/rouse/internal/egress"
 )
 
 // stallTimeout is how long a registry may send nothing.
@@ -153,10 +155,9 @@ func explain(err error, ref name.Reference) error {
 // every image that shares the layer on it.
 var registryTransport = func() *http.Transport {
 	t := remote.DefaultTransport.(*http.Transport).Clone()
-	dial := t.DialContext
-	t.IdleConnTimeout = stallTimeout / 2
+	t.Proxy, t.IdleConnTimeout = egress.Proxy, stallTimeout/2
 	t.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dial(ctx, network, addr)
+		conn, err := egress.Dialer.DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
 		}

@@ -2,12 +2,15 @@ package platform
 
 import (
 	"context"
+	"net"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/apiserver/pki"
+	"rouse.dev/rouse/internal/egress"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -20,6 +23,14 @@ func (p *Platform) pullSecrets(sources workload.Sources) func(context.Context, *
 	return func(_ context.Context, revision *servingv1.Revision) [][]byte {
 		return workload.PullSecrets(workload.WithPullSecrets(revision, p.account(revision.Namespace, workload.AccountOf(revision))), sources)
 	}
+}
+
+// sinkDialer lets a trigger call those ports of the machine that an instance could. A plain process can call all.
+func (p *Platform) sinkDialer() *net.Dialer {
+	if !p.containers {
+		return egress.Dialer
+	}
+	return egress.Confined(slices.Concat(p.options.HostPorts, p.ports))
 }
 
 // apiFromInside describes the API to instances that reach it at an address.

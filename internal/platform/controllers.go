@@ -78,6 +78,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	}
 	feeder, err := triggers.Setup(mgr, triggers.Options{
 		Settings: p.settings.Current, Serving: controllers, Gateway: delivery.Direct{Handler: p.gateway.Deliveries()}, Store: p.backlog, Used: p.storage.Used,
+		Outside: p.sinkDialer(),
 	})
 	if err != nil {
 		return err

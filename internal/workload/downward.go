@@ -73,7 +73,7 @@ func (p *Pod) resource(own string, selector *corev1.ResourceFieldSelector) (stri
 	}
 	value, divisor := amount.Value(), max(selector.Divisor.Value(), 1)
 	if resource == corev1.ResourceCPU && selector.Divisor.Sign() > 0 {
-		value, divisor = amount.MilliValue(), selector.Divisor.MilliValue()
+		value, divisor = amount.MilliValue(), max(selector.Divisor.MilliValue(), 1) // a vast one overflows
 	}
 	return strconv.FormatInt((value+divisor-1)/divisor, 10), nil
 }

@@ -187,3 +187,10 @@ func TestReferencesAndPullSecrets(t *testing.T) {
 		t.Errorf("pull secrets: %s", got)
 	}
 }
+
+func TestAVastDivisorDividesByNoZero(t *testing.T) {
+	env, err := envOf(t, `env: [{name: CORES, valueFrom: {resourceFieldRef: {resource: limits.cpu, divisor: "1e30"}}}]`)
+	if _, set := env["CORES"]; err != nil || !set {
+		t.Errorf("got %v, %v", env, err)
+	}
+}

@@ -103,3 +103,12 @@ func TestAPipelineDeploysFromAnotherMachine(t *testing.T) {
 	equal(t, "the function", u.get("greet", "/"), "Hello")
 	equal(t, "the service", u.get("shop", "/"), "Hello World!\n")
 }
+
+func TestATriggerReachesNoPortOfTheMachineThatAnInstanceCouldNot(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(`{apiVersion: sources.knative.dev/v1, kind: PingSource, metadata: {name: nosy}, spec: {schedule: "* * * * * *", sink: {uri: "http://`+u.address+`:8081/healthz"}}}`, "--wait=false")
+	u.until("the status says why", func() bool {
+		return strings.Contains(u.run("kubectl", "get", "pingsource", "nosy", "-o", "jsonpath={.status}"), "--host-port 8081")
+	})
+}

@@ -60,7 +60,10 @@ func TestATeammateWorksInOneNamespaceUntilRevoked(t *testing.T) {
 	u.must(u.read("default", &corev1.ServiceAccount{}))
 	contains(t, u.fails("", "kubectl", "auth", "can-i", "list", "pods", "--as", "system:serviceaccount:"+u.namespace+":default"), "no")
 
-	u.run("rouse", "kubeconfig", "revoke", "pipeline")
+	u.run("kubectl", "create", "rolebinding", "extra", "--clusterrole", "view", "--serviceaccount", "rouse-users:"+u.namespace+".pipeline")
+	revoked, err := u.try("", "rouse", "kubeconfig", "revoke", "pipeline")
+	u.must(err)
+	contains(t, revoked, "Warning: the RoleBinding "+u.namespace+"/extra")
 	u.until("the kubeconfig is refused", func() bool { // a cluster remembers a token for some seconds
 		output, _ := editor.try("", "rouse", "list")
 		return strings.Contains(output, "has been revoked")

@@ -73,6 +73,7 @@ func TestDomainTargets(t *testing.T) {
 	u.expectAnswer("http://next.example.org:8080", 200, "Hello New!\n")
 
 	contains(t, u.fails(mapping(u.host("site"), toService("site")), "rouse", "apply", "-f", "-"), "belongs to another Route")
+	contains(t, u.fails(mapping("later.neighbour.localhost", toService("site")), "rouse", "apply", "-f", "-"), "another namespace's services")
 	for manifest, says := range map[string]string{
 		mapping("single", toService("site")):                                                             "full domain name",
 		mapping("a.b.svc.cluster.local", toService("site")):                                              "cluster.local",

@@ -5,7 +5,6 @@ package audit
 import (
 	"fmt"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -23,7 +22,7 @@ import (
 const (
 	fileMiB, olderFiles = 20, 9
 	// longestText and mostAddresses bound what a client can put into a record.
-	longestText, mostAddresses = 1024, 4
+	longestText, mostAddresses = 512, 4
 )
 
 // A Log is both the policy and the backend of auditing.
@@ -31,9 +30,9 @@ type Log struct {
 	own     string
 	file    *lumberjack.Logger
 	encoder runtime.Encoder
-	// strangers keeps those who have no credentials from pushing the record of others out of the files.
-	strangers *rate.Limiter
-	complain  rate.Sometimes
+	// These keep those who have no credentials, or no rights, from pushing the record of others out of the files.
+	strangers, refusals *rate.Limiter
+	complain            rate.Sometimes
 
 	mu     sync.Mutex
 	closed bool
@@ -46,6 +45,7 @@ func New(dir, own string) *Log {
 		file:      &lumberjack.Logger{Filename: filepath.Join(dir, "audit.log"), MaxSize: fileMiB, MaxBackups: olderFiles},
 		encoder:   audit.Codecs.LegacyCodec(auditv1.SchemeGroupVersion),
 		strangers: rate.NewLimiter(rate.Every(10*time.Second), 100),
+		refusals:  rate.NewLimiter(rate.Every(time.Second), 1000),
 		complain:  rate.Sometimes{Interval: time.Hour},
 	}
 }
@@ -72,11 +72,11 @@ func (l *Log) ProcessEvents(all ...*events.Event) bool {
 }
 
 func (l *Log) matters(e *events.Event) bool {
-	switch status := e.ResponseStatus; {
-	case status != nil && status.Code == http.StatusUnauthorized:
+	switch allowed := e.Annotations["authorization.k8s.io/decision"] == "allow"; {
+	case e.User.Username == "":
 		return l.strangers.Allow()
-	case status != nil && status.Code == http.StatusForbidden:
-		return true
+	case !allowed:
+		return l.refusals.Allow()
 	case e.ObjectRef == nil || strings.HasPrefix(e.ObjectRef.Resource, "selfsubject"):
 		return false
 	case e.Verb != "get" && e.Verb != "list" && e.Verb != "watch":
@@ -93,7 +93,11 @@ func trimmed(e *events.Event) *events.Event {
 	}
 	texts := []*string{&e.RequestURI, &e.UserAgent, &e.Verb, (*string)(&e.AuditID)}
 	if about := e.ObjectRef; about != nil {
-		texts = append(texts, &about.Resource, &about.Namespace, &about.Name, &about.APIGroup, &about.APIVersion, &about.Subresource)
+		texts = append(texts, &about.Resource, &about.Namespace, &about.Name, &about.APIGroup, &about.APIVersion, &about.Subresource,
+			&about.ResourceVersion, (*string)(&about.UID))
+	}
+	if e.ImpersonatedUser != nil {
+		texts = append(texts, &e.ImpersonatedUser.Username)
 	}
 	for _, text := range texts {
 		*text = fmt.Sprintf("%.*s", longestText, *text)

@@ -101,8 +101,9 @@ func (a Access) accessReviews() map[string]rest.Storage {
 			return err
 		}),
 		"selfsubjectrulesreviews": review[*authorizationv1.SelfSubjectRulesReview](func(_ context.Context, asker user.Info, q *authorizationv1.SelfSubjectRulesReview) error {
-			q.Status = authorizationv1.SubjectRulesReviewStatus{ResourceRules: []authorizationv1.ResourceRule{}, NonResourceRules: []authorizationv1.NonResourceRule{}}
-			for _, rule := range a.Roles.Rules(asker, q.Spec.Namespace) {
+			rules, complete := a.Roles.Rules(asker, q.Spec.Namespace)
+			q.Status = authorizationv1.SubjectRulesReviewStatus{Incomplete: !complete, ResourceRules: []authorizationv1.ResourceRule{}, NonResourceRules: []authorizationv1.NonResourceRule{}}
+			for _, rule := range rules {
 				if len(rule.NonResourceURLs) > 0 {
 					q.Status.NonResourceRules = append(q.Status.NonResourceRules, authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
 				} else {

@@ -94,7 +94,8 @@ func (e escalation) covered(write admission.Attributes, rules []rbacv1.PolicyRul
 	if permissions > maxPermissions {
 		return errors.New("the role stands for more than 10,000 combinations of verb, group, resource and name; split it")
 	}
-	covered, lacking := validation.Covers(e.Rules(write.GetUserInfo(), write.GetNamespace()), rules)
+	held, _ := e.Rules(write.GetUserInfo(), write.GetNamespace())
+	covered, lacking := validation.Covers(held, rules)
 	if covered {
 		return nil
 	}

@@ -60,21 +60,36 @@ func isMaster(who user.Info) bool {
 	return slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup)
 }
 
-func (a *Authorizer) holds(who user.Info, namespace string, wanted ...rbacv1.PolicyRule) bool {
-	covered, _ := validation.Covers(a.Rules(who, namespace), wanted)
-	return covered
+// holds takes a rule for one verb on one thing.
+func (a *Authorizer) holds(who user.Info, namespace string, wanted rbacv1.PolicyRule) bool {
+	return slices.ContainsFunc(a.granted(who, namespace), func(rules []rbacv1.PolicyRule) bool {
+		covered, _ := validation.Covers(rules, []rbacv1.PolicyRule{wanted})
+		return covered
+	})
 }
 
-// Rules returns what a user may do in a namespace, or with none, everywhere. They must not be changed.
-func (a *Authorizer) Rules(who user.Info, namespace string) []rbacv1.PolicyRule {
-	if isMaster(who) {
-		return everything
+// Rules returns what a user may do in a namespace, or with none, everywhere. Past maxPermissions rules
+// it is not complete.
+func (a *Authorizer) Rules(who user.Info, namespace string) (all []rbacv1.PolicyRule, complete bool) {
+	for _, rules := range a.granted(who, namespace) {
+		if len(all)+len(rules) > maxPermissions {
+			return all, false
+		}
+		all = append(all, rules...)
 	}
-	var rules []rbacv1.PolicyRule
+	return all, true
+}
+
+// granted returns the rules of each role that a user has, once however often it is bound.
+func (a *Authorizer) granted(who user.Info, namespace string) (roles [][]rbacv1.PolicyRule) {
+	if isMaster(who) {
+		return [][]rbacv1.PolicyRule{everything}
+	}
+	seen := map[rbacv1.RoleRef]bool{}
 	grant := func(role rbacv1.RoleRef, subjects []rbacv1.Subject, in string) {
-		if slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool { return names(s, in, who) }) {
-			granted, _ := a.rulesOf(role, in) // a binding to a role that is absent grants nothing
-			rules = append(rules, granted...)
+		if !seen[role] && slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool { return names(s, in, who) }) {
+			rules, _ := a.rulesOf(role, in) // a binding to a role that is absent grants nothing
+			roles, seen[role] = append(roles, rules), true
 		}
 	}
 	everywhere, _ := a.clusterBindings.List(labels.Everything())
@@ -87,7 +102,7 @@ func (a *Authorizer) Rules(who user.Info, namespace string) []rbacv1.PolicyRule 
 			grant(b.RoleRef, b.Subjects, namespace)
 		}
 	}
-	return rules
+	return roles
 }
 
 func (a *Authorizer) rulesOf(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,6 +12,7 @@ import (
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/controller/loop"
+	"rouse.dev/rouse/internal/gateway"
 )
 
 // madeOnDemand marks a claim that goes with its DomainMapping or HTTPTriggers. The operator's own claims stay.
@@ -24,6 +26,8 @@ func (c *Controllers) claim(ctx context.Context, namespace, domain string) (verd
 		return fine, err
 	case claim != nil && claim.Spec.Namespace != namespace:
 		return failed("DomainAlreadyClaimed", "Another namespace holds the domain %s: delete its DomainMapping or HTTPTriggers, or the ClusterDomainClaim.", domain), nil
+	case (claim == nil || claim.Labels[madeOnDemand] == "true") && c.reserved(domain, namespace):
+		return hostReserved(domain), nil
 	case claim != nil:
 		return fine, nil
 	case !c.Settings().Network.AutocreateClusterDomainClaims:
@@ -33,6 +37,21 @@ func (c *Controllers) claim(ctx context.Context, namespace, domain string) (verd
 		ObjectMeta: metav1.ObjectMeta{Name: domain, Labels: map[string]string{madeOnDemand: "true"}},
 		Spec:       networking.ClusterDomainClaimSpec{Namespace: namespace},
 	})
+}
+
+// reserved reports whether a host is, or is under, one that a Route of another namespace may come to have.
+func (c *Controllers) reserved(host, namespace string) bool {
+	anyones, ours := c.Settings().HostPatterns("*"), c.Settings().HostPatterns(namespace)
+	for ; host != ""; _, host, _ = strings.Cut(host, ".") {
+		if gateway.MatchHost(anyones, host) {
+			return !gateway.MatchHost(ours, host)
+		}
+	}
+	return false
+}
+
+func hostReserved(host string) verdict {
+	return failed("HostReserved", "The host %s has the form of those of another namespace's services: choose another, or ask the operator for a ClusterDomainClaim.", host)
 }
 
 // releaseClaim is for a mapping that is gone. It needs no finalizer: every claim's event leads here

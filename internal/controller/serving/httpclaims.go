@@ -81,7 +81,7 @@ func (c *pathController) claimHost(ctx context.Context, key client.ObjectKey, me
 	case ours && !onDemand: // the operator's word
 		return fine, nil
 	case c.reserved(key.Name, key.Namespace):
-		return failed("HostReserved", "The host %s has the form of those of another namespace's services: choose another, or ask the operator for a ClusterDomainClaim.", key.Name), nil
+		return hostReserved(key.Name), nil
 	case (kind == routeKind || kind == brokerKind) && !strings.HasPrefix(holder, key.Namespace+"/"): // these make no claims
 		return taken, nil
 	case ours:
@@ -92,17 +92,6 @@ func (c *pathController) claimHost(ctx context.Context, key client.ObjectKey, me
 		return unknown("", "Waiting for the claim on %s.", host), nil
 	}
 	return c.claim(ctx, key.Namespace, key.Name)
-}
-
-// reserved reports whether a host is, or is under, one that a Route of another namespace may come to have.
-func (c *pathController) reserved(host, namespace string) bool {
-	anyones, ours := c.Settings().HostPatterns("*"), c.Settings().HostPatterns(namespace)
-	for ; host != ""; _, host, _ = strings.Cut(host, ".") {
-		if gateway.MatchHost(anyones, host) {
-			return !gateway.MatchHost(ours, host)
-		}
-	}
-	return false
 }
 
 // mayClaim is false for a trigger that has been turned away. It would otherwise get the host in the

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -34,6 +35,8 @@ type Options struct {
 	Serving  *serving.Controllers
 	// Gateway reaches a gateway's handler for deliveries.
 	Gateway http.RoundTripper
+	// Outside is as for delivery.Options.
+	Outside *net.Dialer
 	Store   *backlog.Store
 	// Used reports whether anything may have been stored. Until then the storage is not started for a sweep.
 	Used func() bool
@@ -66,7 +69,7 @@ func Kinds() []client.Object {
 // Setup adds the controllers to mgr. They do nothing until Open.
 func Setup(mgr manager.Manager, options Options) (*Controllers, error) {
 	c := &Controllers{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), open: make(chan struct{}), kinds: map[string]*kindController{}}
-	c.Engine = delivery.New(delivery.Options{Gateway: c.Gateway, Serves: c.serves, Store: c.Store, Changed: c.changed})
+	c.Engine = delivery.New(delivery.Options{Gateway: c.Gateway, Serves: c.serves, Outside: c.Outside, Store: c.Store, Changed: c.changed})
 	c.brokers, c.async, c.sweeper = &brokerController{Controllers: c}, newAsyncController(c), newSweeper(c)
 	err := errors.Join(c.brokers.setup(mgr), c.async.setup(mgr), c.sweeper.setup(mgr))
 	for _, kind := range kinds.All {

@@ -69,15 +69,15 @@ func setenv(t *testing.T, variables values) {
 
 func TestCheck(t *testing.T) {
 	for want, spec := range map[string]functions.KafkaTriggerSpec{
-		"":                      {Topic: "a.B_c-1", Brokers: []string{"kafka:9092", "[::1]:9092"}, Secret: "s"},
-		`spec.topic is ""`:      {},
-		`spec.topic is "a b"`:   {Topic: "a b"},
-		`"kafka", but each`:     {Topic: "a", Brokers: []string{"kafka"}},
-		"one HOST:PORT":         {Topic: "a", Brokers: []string{"a:1,b:2"}},
-		`"SSL://a:1"`:           {Topic: "a", Brokers: []string{"SSL://a:1"}},
-		"has a user name":       {Topic: "a", Brokers: []string{"me:hunter2@a:1"}},
-		"spec.secret":           {Topic: "a", Secret: "S"},
-		"spec.functionSelector": {Topic: "a", FunctionSelector: metav1.LabelSelector{MatchLabels: values{"a b": "c"}}},
+		"":                        {Topic: "a.B_c-1", Brokers: []string{"kafka:9092", "[::1]:9092"}, Secret: "s"},
+		`spec.topic is ""`:        {},
+		`spec.topic is "a b"`:     {Topic: "a b"},
+		"entry 1 of spec.brokers": {Topic: "a", Brokers: []string{"kafka"}},
+		"one HOST:PORT":           {Topic: "a", Brokers: []string{"a:1,b:2"}},
+		"must be one HOST:PORT":   {Topic: "a", Brokers: []string{"SSL://a:1"}},
+		"has a user name":         {Topic: "a", Brokers: []string{"me:hunter2@a:1"}},
+		"spec.secret":             {Topic: "a", Secret: "S"},
+		"spec.functionSelector":   {Topic: "a", FunctionSelector: metav1.LabelSelector{MatchLabels: values{"a b": "c"}}},
 	} {
 		_, err := kafka.Kind.Check(&functions.KafkaTrigger{Spec: spec})
 		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2")) {

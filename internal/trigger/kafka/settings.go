@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"rouse.dev/rouse/internal/delivery"
+	"rouse.dev/rouse/internal/egress"
 )
 
 // These name both variables and the keys of a Secret. All but the mechanism are Kubeless's.
@@ -143,7 +143,7 @@ func checkBrokers(field string, brokers []string) error {
 		case strings.Contains(broker, "@"):
 			return fmt.Errorf("entry %d of %s has a user name: write HOST:PORT, and set %s and %s", i+1, field, usernameKey, passwordKey)
 		case err != nil || n == 0 || !hostName.MatchString(host):
-			return fmt.Errorf("%s has %.80q, but each entry must be one HOST:PORT, such as %s", field, broker, defaultBrokers)
+			return fmt.Errorf("entry %d of %s must be one HOST:PORT, such as %s", i+1, field, defaultBrokers) // it may be a Secret's
 		}
 	}
 	return nil
@@ -182,13 +182,13 @@ func (s Settings) tlsConfig() (config *tls.Config, err error) {
 
 func (s Settings) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if !s.TLS {
-		return delivery.Dialer.DialContext(ctx, network, address)
+		return egress.Dialer.DialContext(ctx, network, address)
 	}
 	config, err := s.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
-	return (&tls.Dialer{NetDialer: delivery.Dialer, Config: config}).DialContext(ctx, network, address)
+	return (&tls.Dialer{NetDialer: egress.Dialer, Config: config}).DialContext(ctx, network, address)
 }
 
 // client connects only when it is first used.

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"rouse.dev/rouse/internal/delivery"
+	"rouse.dev/rouse/internal/egress"
 )
 
 const (
@@ -41,7 +42,7 @@ func Connect(stream Stream, keys Keys) *Client {
 		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy: delivery.Proxy, DialContext: delivery.Dialer.DialContext,
+			Proxy: egress.Proxy, DialContext: egress.Dialer.DialContext,
 			MaxIdleConnsPerHost: delivery.MaxConcurrency, IdleConnTimeout: 4 * time.Second,
 		},
 	}}

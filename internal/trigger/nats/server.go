@@ -16,7 +16,7 @@ import (
 
 	functionsv1 "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/certs"
-	"rouse.dev/rouse/internal/delivery"
+	"rouse.dev/rouse/internal/egress"
 )
 
 // defaultURL is Kubeless's.
@@ -104,7 +104,7 @@ func (s server) connect(ctx context.Context, more ...nats.Option) (*nats.Conn, e
 	}
 	return nats.Connect(s.urls, slices.Concat(options, more, []nats.Option{
 		nats.SetCustomDialer(dialer(func(network, address string) (net.Conn, error) {
-			return delivery.Dialer.DialContext(ctx, network, address)
+			return egress.Dialer.DialContext(ctx, network, address)
 		})),
 		nats.SkipHostLookup(), nats.Timeout(patience), nats.PingInterval(10 * time.Second), nats.NoCallbacksAfterClientClose(),
 		nats.MaxReconnects(-1), nats.CustomReconnectDelay(backoff), nats.IgnoreAuthErrorAbort(),
