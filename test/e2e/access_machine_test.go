@@ -3,7 +3,11 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,6 +16,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
 
 	"rouse.dev/rouse/internal/image/pack"
 )
@@ -111,4 +116,41 @@ func TestATriggerReachesNoPortOfTheMachineThatAnInstanceCouldNot(t *testing.T) {
 	u.until("the status says why", func() bool {
 		return strings.Contains(u.run("kubectl", "get", "pingsource", "nosy", "-o", "jsonpath={.status}"), "--host-port 8081")
 	})
+}
+
+func TestASecretIsInNoFileLogOrStatus(t *testing.T) {
+	u := soleUser(t)
+	const secret = "correct-horse-battery"
+	u.run("rouse", "secret", "set", "db", "PASSWORD="+secret)
+	holder := func(name, command string) string {
+		return ksvc(name, `{spec: {volumes: [{name: db, secret: {secretName: db}}], containers: [{image: APP, `+command+` envFrom: [{secretRef: {name: db}}],
+			volumeMounts: [{name: db, mountPath: /db}, {name: db, mountPath: /part, subPath: PASSWORD}]}]}}`)
+	}
+	said := u.apply(holder("shop", "")) + u.fails(holder("broken", "command: [/absent], args: ['$(PASSWORD)'],"), "rouse", "apply", "-f", "-")
+	equal(t, "the file", u.get("shop", "/read?path=/part"), secret)
+	said += u.run("kubectl", "get", "ksvc,revisions,pods,events", "-o", "yaml") + u.run("rouse", "describe", "broken") + u.run("rouse", "logs", "broken") + u.log()
+	if strings.Contains(said, secret) {
+		t.Errorf("the secret is in:\n%s", said)
+	}
+	// What a copy of the disk would hold if the power failed now.
+	u.must(filepath.WalkDir(u.data(), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil // an instance's folder may go meanwhile
+		}
+		if entry.IsDir() && path != u.data() && !sameDevice(path, u.data()) {
+			return fs.SkipDir
+		}
+		if entry.Type().IsRegular() && sameDevice(path, u.data()) {
+			content, _ := os.ReadFile(path)
+			if bytes.Contains(content, []byte(secret)) || bytes.Contains(content, base64.StdEncoding.AppendEncode(nil, []byte(secret))) {
+				return fmt.Errorf("the secret is in %s", path)
+			}
+		}
+		return nil
+	}))
+}
+
+func sameDevice(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
 }

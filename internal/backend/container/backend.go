@@ -68,11 +68,14 @@ func Open(options Options) (_ *Backend, err error) {
 	if b.roots, err = hostroot.Open(filepath.Join(options.RunDir, "roots"), options.DataDir); err != nil {
 		return nil, err
 	}
-	if b.network, err = network.Open(options.Network); err != nil {
+	if err := b.mountMemoryDir(); err != nil {
 		return nil, err
 	}
+	if b.network, err = network.Open(options.Network); err != nil {
+		return nil, errors.Join(err, b.unmountMemoryDir())
+	}
 	if b.Fleet, err = supervise.NewFleet(b, options.Options, b.network.Machine().String()); err != nil {
-		return nil, errors.Join(err, b.network.Close())
+		return nil, errors.Join(err, b.unmountMemoryDir(), b.network.Close())
 	}
 	return b, nil
 }
@@ -82,7 +85,7 @@ func Open(options Options) (_ *Backend, err error) {
 func (b *Backend) Close() error {
 	b.Fleet.Close()
 	b.tidying.Wait()
-	return errors.Join(b.runtimes.Sweep(), b.sweepSandboxes(), b.roots.Close(), b.network.Close())
+	return errors.Join(b.runtimes.Sweep(), b.sweepSandboxes(), b.unmountMemoryDir(), b.roots.Close(), b.network.Close())
 }
 
 func (b *Backend) sandboxesDir() string { return filepath.Join(b.options.RunDir, "instances") }

@@ -32,6 +32,7 @@ type sandbox struct {
 	backend *Backend
 	pod     workload.Pod
 	dir     string
+	memory  string // its folder in memoryDir
 	made    time.Time
 	runtime *runc.Runtime
 	network *network.Namespace
@@ -74,7 +75,7 @@ func (s *sandbox) park(ctx context.Context) (err error) {
 }
 
 func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod, say func(string), parked bool) (_ *sandbox, err error) {
-	s := &sandbox{backend: b, pod: pod, dir: filepath.Join(b.sandboxesDir(), pod.UID), made: time.Now()}
+	s := &sandbox{backend: b, pod: pod, dir: filepath.Join(b.sandboxesDir(), pod.UID), memory: filepath.Join(b.memoryDir(), pod.UID), made: time.Now()}
 	class := ptr.Deref(pod.Revision.Spec.RuntimeClassName, "")
 	if s.runtime = b.runtimes.Runtime(class); s.runtime == nil {
 		return nil, backend.ConfigError(fmt.Errorf("this server has no runtime %q: remove runtimeClassName, or list it with `rouse up --oci-runtime %[1]s=PATH`", class))
@@ -112,7 +113,8 @@ func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod, say func(str
 
 func (s *sandbox) makeVolumes() (err error) {
 	options := volume.Options{
-		Pod: &s.pod, Dir: filepath.Join(s.dir, "volumes"), ClaimsDir: s.backend.options.ClaimsDir, Tokens: s.backend.options.Tokens,
+		Pod: &s.pod, Dir: filepath.Join(s.dir, "volumes"), FilesDir: filepath.Join(s.memory, "volumes"),
+		ClaimsDir: s.backend.options.ClaimsDir, Tokens: s.backend.options.Tokens,
 		Renewer: s.backend.Renewer(), InMemory: mountMemory, Warn: func(err error) { supervise.Untidy(&s.pod, err) },
 	}
 	if security := s.pod.Revision.Spec.SecurityContext; security != nil {
@@ -160,6 +162,11 @@ func (s *sandbox) Program(ctx context.Context, index int) (_ supervise.Program, 
 	return p, nil
 }
 
+// privateOf returns the part of a slot's bundle that is in memory.
+func (s *sandbox) privateOf(slot *slot) string {
+	return filepath.Join(s.memory, "containers", filepath.Base(slot.bundle))
+}
+
 func (s *sandbox) create(ctx context.Context, slot *slot) (*program, error) {
 	select {
 	case s.backend.creates <- struct{}{}:
@@ -167,7 +174,7 @@ func (s *sandbox) create(ctx context.Context, slot *slot) (*program, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	c, err := s.runtime.Create(slot.bundle, slot.root.Layers, func(rootfs *runc.Rootfs) (*specs.Spec, error) {
+	c, err := s.runtime.Create(slot.bundle, s.privateOf(slot), slot.root.Layers, func(rootfs *runc.Rootfs) (*specs.Spec, error) {
 		spec, err := s.spec(slot, rootfs)
 		if err != nil {
 			return nil, backend.ConfigError(err)
@@ -200,7 +207,7 @@ func (s *sandbox) Close() {
 	if s.network != nil {
 		s.network.Close()
 	}
-	supervise.Untidy(&s.pod, errors.Join(err, removeSandboxDir(s.dir)))
+	supervise.Untidy(&s.pod, errors.Join(err, removeSandboxDir(s.dir), os.RemoveAll(s.memory)))
 }
 
 func removeSandboxDir(dir string) error {

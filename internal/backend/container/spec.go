@@ -144,7 +144,7 @@ func (s *sandbox) mounts(slot *slot, rootfs *runc.Rootfs, readOnlyRoot bool) ([]
 	for _, mount := range slot.spec.VolumeMounts {
 		source, readOnly := s.volumes.Dir(mount.Name)
 		if mount.SubPath != "" {
-			whole, err := s.volumes.Steady(mount.Name, slot.bundle)
+			whole, err := s.volumes.Steady(mount.Name, s.privateOf(slot))
 			if err != nil {
 				return nil, err
 			}

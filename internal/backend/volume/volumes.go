@@ -31,8 +31,10 @@ type Options struct {
 	Pod *workload.Pod
 	// Dir gets a folder for each volume but the claims, which are in ClaimsDir. The caller removes it.
 	Dir, ClaimsDir string
-	Tokens         *token.Issuer
-	Renewer        *Renewer
+	// FilesDir, if set, takes the place of Dir for the volumes whose files Rouse writes.
+	FilesDir string
+	Tokens   *token.Issuer
+	Renewer  *Renewer
 	// Group, if not nil, owns the files.
 	Group *int64
 	// InMemory, if not nil, mounts memory on a folder. The size is 0 if the volume names none.
@@ -100,6 +102,7 @@ func (s *Set) makeVolume(v *volume) error {
 		}
 	case v.spec.EmptyDir == nil:
 		mode, v.readOnly, v.projected = 0o755, true, true
+		v.dir = filepath.Join(cmp.Or(s.options.FilesDir, s.options.Dir), v.spec.Name)
 	}
 	if err := os.MkdirAll(v.dir, 0o700); err != nil {
 		return err

@@ -25,12 +25,12 @@ type Container struct {
 	// Stdout and Stderr end when the program and its children have. They must be read.
 	Stdout, Stderr *os.File
 
-	runtime    *Runtime
-	id, bundle string
-	process    *process
-	fifo       *os.File
-	cgroup     Cgroup
-	freezer    freezer
+	runtime             *Runtime
+	id, bundle, private string
+	process             *process
+	fifo                *os.File
+	cgroup              Cgroup
+	freezer             freezer
 }
 
 // An Exit is how a program ended.
@@ -154,5 +154,5 @@ func (c *Container) Remove() error {
 	for _, file := range []*os.File{c.Stdout, c.Stderr, c.fifo, c.freezer.file} {
 		_ = file.Close()
 	}
-	return errors.Join(err, os.RemoveAll(c.bundle))
+	return errors.Join(err, os.RemoveAll(c.bundle), os.RemoveAll(c.private))
 }

@@ -119,8 +119,12 @@ func (h *Host) other(name, program string) *Runtime {
 func (h *Host) Runtime(name string) *Runtime { return h.runtimes[name] }
 
 // Create makes a container in the folder bundle, and parks it. It sets the spec's root and cgroup.
-func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*specs.Spec, error)) (*Container, error) {
-	c := &Container{runtime: r, id: "rouse-" + r.host.id + "-" + strings.ToLower(rand.Text()[:10]), bundle: bundle}
+// The spec is kept in the folder private. Both folders go with the container.
+func (r *Runtime) Create(bundle, private string, root Root, makeSpec func(*Rootfs) (*specs.Spec, error)) (*Container, error) {
+	c := &Container{runtime: r, id: "rouse-" + r.host.id + "-" + strings.ToLower(rand.Text()[:10]), bundle: bundle, private: private}
+	if err := os.MkdirAll(private, 0o700); err != nil {
+		return nil, err
+	}
 	var moving sync.WaitGroup
 	defer moving.Wait()
 	moving.Go(anticipateMove)
@@ -135,7 +139,8 @@ func (r *Runtime) Create(bundle string, root Root, makeSpec func(*Rootfs) (*spec
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(bundle, "config.json"), config, 0o600); err != nil {
+		file := filepath.Join(private, "config.json")
+		if err := errors.Join(os.WriteFile(file, config, 0o600), os.Symlink(file, filepath.Join(bundle, "config.json"))); err != nil {
 			return err
 		}
 		return c.create()
