@@ -8,7 +8,7 @@ linters:
     depguard:
       rules:
         request-path:
-          files: ["**/internal/{access,gateway,mutual,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
+          files: ["**/internal/{access,egress,gateway,mutual,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
           list-mode: strict
           # A closed list, so that no Kubernetes client can come in through another package.
           allow:
@@ -18,6 +18,7 @@ linters:
             - golang.org/x/
             - rouse.dev/rouse/internal/access
             - rouse.dev/rouse/internal/backend$
+            - rouse.dev/rouse/internal/egress
             - rouse.dev/rouse/internal/mutual
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/scale

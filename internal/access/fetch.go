@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"rouse.dev/rouse/internal/egress"
 )
 
 // TrustSetting is where the operator lists JWT.Trusted.
@@ -62,12 +64,9 @@ func parseURL(text string, trusted []string) (target *url.URL, exempt bool, err 
 	return target, false, nil
 }
 
-var awsMetadata6 = netip.MustParseAddr("fd00:ec2::254")
-
 // isNear reports whether an address means something else, or more, to this machine than to any other.
 func isNear(address netip.Addr) bool {
-	address = address.Unmap().WithZone("")
-	return !address.IsGlobalUnicast() || address == awsMetadata6
+	return !address.IsGlobalUnicast() || egress.IsMetadata(address)
 }
 
 // refuseNear sees the address that is dialed, so no name can lead around it.
@@ -76,14 +75,11 @@ func refuseNear(_, hostPort string, _ syscall.RawConn) error {
 	if err != nil {
 		return err
 	}
-	own, err := net.InterfaceAddrs()
+	own, err := egress.IsOwn(to.Addr())
 	if err != nil {
 		return err
 	}
-	if isNear(to.Addr()) || slices.ContainsFunc(own, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(to.Addr().AsSlice())
-	}) {
+	if isNear(to.Addr()) || own {
 		return errors.New("that is the gateway's own machine or link: to allow it, add the URL's host and port to " + TrustSetting)
 	}
 	return nil

@@ -168,7 +168,7 @@ func TestWhereKeysMayComeFrom(t *testing.T) {
 			t.Errorf("%q is allowed", text)
 		}
 	}
-	near := []string{"127.8.8.8", "::1", "0.0.0.0", "::", "169.254.0.9", "fe80::1%eth0", "::ffff:169.254.0.9", "224.0.0.1", awsMetadata6.String()}
+	near := []string{"127.8.8.8", "::1", "0.0.0.0", "::", "169.254.0.9", "fe80::1%eth0", "::ffff:169.254.0.9", "224.0.0.1", "fd00:ec2::254"}
 	for _, own := range must(net.InterfaceAddrs()) {
 		near = append(near, own.(*net.IPNet).IP.String())
 	}
