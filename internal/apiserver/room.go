@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"encoding/json"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -31,9 +32,15 @@ func (r room) Validate(ctx context.Context, a admission.Attributes, _ admission.
 	group := a.GetKind().Group
 	question := a.IsDryRun() || group == authenticationv1.GroupName || group == authorizationv1.GroupName
 	old, _ := a.GetOldObject().(metav1.Object)
-	leaving := a.GetOperation() == admission.Update && old != nil && old.GetDeletionTimestamp() != nil
+	leaving := a.GetOperation() == admission.Update && old != nil && old.GetDeletionTimestamp() != nil && !grows(a)
 	if question || leaving || a.GetUserInfo().GetName() == ControllerUser {
 		return nil
 	}
 	return r.db.Room(ctx)
+}
+
+func grows(update admission.Attributes) bool {
+	before, _ := json.Marshal(update.GetOldObject())
+	after, _ := json.Marshal(update.GetObject())
+	return len(after) > len(before)
 }

@@ -108,9 +108,10 @@ func TestAnInstanceThatPassesALimitOnDiskIsReplaced(t *testing.T) {
 			`{name: plain, emptyDir: {}}, {name: sized, emptyDir: {sizeLimit: 6Mi}}, {name: memory, emptyDir: {medium: Memory}}, {name: kept, persistentVolumeClaim: {claimName: kept}}`))
 	}
 	within := start("within", "")
-	for _, object := range []string{"/tmp/file,3", "/sized/file,6", "/memory/file,5", "/kept/file,5"} {
+	for _, object := range []string{"/tmp/file,3", "/sized/file,5", "/memory/file,5", "/kept/file,5"} {
 		r.equal(object, within.ask("fill", object), "filled")
 	}
+	within.ask("hide", "/kept,5")
 	r.contains(within.ask("read", "/proc/mounts"), "size=2097152k")
 
 	const ownLimit = "passed its limit of 4Mi of scratch disk: raise"
@@ -119,6 +120,7 @@ func TestAnInstanceThatPassesALimitOnDiskIsReplaced(t *testing.T) {
 		{"log", "", "fill", "/dev/termination-log,5", ownLimit},
 		{"hosts", "securityContext: {runAsUser: 0}", "fill", "/etc/hostname,5", ownLimit},
 		{"nameless", "", "hide", "/tmp,5", ownLimit},
+		{"nameless-sized", "", "hide", "/sized,7", "passed the sizeLimit of 6Mi of the volume sized: raise"},
 		{"plain", "", "fill", "/plain/file,5", ownLimit},
 		{"sized", "", "fill", "/sized/file,7", "passed the sizeLimit of 6Mi of the volume sized: raise"},
 	}

@@ -18,6 +18,8 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // maxEntries bounds the files in an archive; an image takes a few for each layer.
@@ -48,21 +50,21 @@ type archived struct {
 	names  []string
 }
 
-func spoolArchive(r io.Reader, dir string) (spool, error) {
+func spoolArchive(r io.Reader, dir string, room *disk.Guard) (spool, error) {
 	plain, err := decompress(r)
 	if err != nil {
 		return nil, errNotArchive
 	}
 	defer func() { _ = plain.Close() }()
 	files := spool{}
-	in := tar.NewReader(&boundedReader{r: plain, left: MaxSize})
+	in := tar.NewReader(&boundedReader{r: room.Meter(plain), left: MaxSize})
 	left, unread := int64(MaxSize), new(int64(maxDescriptions))
 	for n := range maxEntries + 1 {
 		h, err := in.Next()
 		switch {
 		case errors.Is(err, io.EOF):
 			return files, nil
-		case err != nil && n == 0:
+		case err != nil && n == 0 && !disk.Exhausted(err):
 			return nil, errNotArchive
 		case err != nil:
 			return nil, cutShort(err)

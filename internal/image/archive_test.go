@@ -20,7 +20,7 @@ func TestImagesThatShareALargeDescriptionAreBounded(t *testing.T) {
 			_, _ = out.Write([]byte(content))
 		}
 		_ = out.Close()
-		if _, err := must(spoolArchive(&archive, t.TempDir())).images(); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := must(spoolArchive(&archive, t.TempDir(), nil)).images(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%d images: got %v, want %s", images, err, want)
 		}
 	}

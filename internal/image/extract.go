@@ -20,17 +20,19 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/moby/go-archive"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // extract unpacks a layer's blob into dir, and returns the hex digest of the uncompressed tar.
-func extract(blob io.Reader, dir string) (string, error) {
+func extract(blob io.Reader, dir string, room *disk.Guard) (string, error) {
 	plain, err := decompress(blob)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = plain.Close() }()
 	sum := sha256.New()
-	hashed := io.TeeReader(&boundedReader{r: plain, left: MaxSize}, sum)
+	hashed := io.TeeReader(&boundedReader{r: room.Meter(plain), left: MaxSize}, sum)
 
 	pr, pw := io.Pipe()
 	filtered := make(chan error, 1)

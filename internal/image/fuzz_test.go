@@ -64,7 +64,7 @@ func FuzzArchive(f *testing.F) {
 			t.Skip()
 		}
 		dir := t.TempDir()
-		files, err := spoolArchive(bytes.NewReader(tarOf(file(top, manifest), file(path, content), symlink("link", path))), dir)
+		files, err := spoolArchive(bytes.NewReader(tarOf(file(top, manifest), file(path, content), symlink("link", path))), dir, nil)
 		if err != nil {
 			return
 		}

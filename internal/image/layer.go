@@ -189,7 +189,7 @@ func (s *Store) ensureLayer(ctx context.Context, id string, open func() (io.Read
 		return err
 	}
 	defer func() { _ = blob.Close() }()
-	sum, err := extract(contextReader{ctx, s.Disk.Meter(blob)}, tmp)
+	sum, err := extract(contextReader{ctx, blob}, tmp, s.Disk)
 	if err != nil {
 		return explainLayer(s.Disk.Explain(err))
 	}

@@ -40,7 +40,7 @@ func (s *Store) load(ctx context.Context, r io.Reader, as string) (index, error)
 		return more, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	files, err := spoolArchive(contextReader{ctx, s.Disk.Meter(r)}, dir)
+	files, err := spoolArchive(contextReader{ctx, r}, dir, s.Disk)
 	if err != nil {
 		return more, err
 	}

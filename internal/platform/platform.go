@@ -133,7 +133,12 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	if err := p.dir.BeginRun(func() error { return build.DropCaches(p.dir.Path("functions")) }); err != nil {
 		return err
 	}
-	p.onClose(p.dir.EndRun)
+	p.onClose(func() error {
+		if err != nil || disk.SyncTree(p.dir.Path()) != nil { // a start that fails has not cleaned up after the last
+			return nil
+		}
+		return p.dir.EndRun()
+	})
 	p.Kubeconfig = datadir.Kubeconfig(p.dir.Path())
 
 	// The ports are bound first. Clients that come early then wait, and are not refused.

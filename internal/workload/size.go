@@ -6,8 +6,8 @@ import "fmt"
 // large value, and whoever writes the files holds them in memory.
 const maxFiles = 64 << 20
 
-// CheckFilesSize refuses volumes whose files are too large for Files to be called. It keeps none of them.
-func (p *Pod) CheckFilesSize() error {
+// FilesSize adds up the files of the volumes, and refuses those that are too large for Files to be called. It keeps none of them.
+func (p *Pod) FilesSize() (int, error) {
 	const block = 4 << 10
 	size := 0
 	for i := range p.Revision.Spec.Volumes {
@@ -20,9 +20,9 @@ func (p *Pod) CheckFilesSize() error {
 			// Files reports a source that is absent.
 			_ = p.project(projection, func(_, content string, _ *int32) { size += max(len(content), block) })
 			if size > maxFiles {
-				return fmt.Errorf("the files of its volumes pass the limit of %d MiB: mount fewer, or put them in the image", maxFiles>>20)
+				return 0, fmt.Errorf("the files of its volumes pass the limit of %d MiB: mount fewer, or put them in the image", maxFiles>>20)
 			}
 		}
 	}
-	return nil
+	return size, nil
 }

@@ -49,6 +49,7 @@ type Backend struct {
 	runtimes *runc.Host
 	network  *network.Host
 	roots    *hostroot.Store
+	files    filesBudget
 	creates  chan struct{}
 	tidying  sync.WaitGroup // what workshops leave, so that no build waits for its removal
 

@@ -115,7 +115,7 @@ func (s *sandbox) makeVolumes() (err error) {
 	options := volume.Options{
 		Pod: &s.pod, Dir: filepath.Join(s.dir, "volumes"), FilesDir: filepath.Join(s.memory, "volumes"),
 		ClaimsDir: s.backend.options.ClaimsDir, Tokens: s.backend.options.Tokens,
-		Renewer: s.backend.Renewer(), InMemory: mountMemory, Warn: func(err error) { supervise.Untidy(&s.pod, err) },
+		Renewer: s.backend.Renewer(), InMemory: mountMemory, Hold: s.holdFiles, Warn: func(err error) { supervise.Untidy(&s.pod, err) },
 	}
 	if security := s.pod.Revision.Spec.SecurityContext; security != nil {
 		options.Group = security.FSGroup
@@ -198,6 +198,7 @@ func (s *sandbox) Close() {
 	if s.volumes != nil {
 		s.volumes.Close()
 	}
+	s.backend.files.release(s)
 	var err error
 	for _, slot := range s.slots {
 		if slot.parked != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +44,13 @@ func (s *sandbox) overrunOf(slot *slot, ofBuild ...string) error {
 	for _, name := range etcFiles {
 		own.Add(filepath.Join(s.dir, name), time.Time{})
 	}
+	var processes []int
+	if cgroup := slot.cgroup.Load(); cgroup != nil {
+		processes = cgroup.Processes()
+	}
+	apart := map[string]bool{} // the volumes that are no scratch
 	for _, volume := range s.pod.Revision.Spec.Volumes {
+		apart[volume.Name] = true
 		mounted := slices.ContainsFunc(slot.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name })
 		if !mounted || volume.EmptyDir == nil || volume.EmptyDir.Medium == corev1.StorageMediumMemory {
 			continue
@@ -52,9 +59,11 @@ func (s *sandbox) overrunOf(slot *slot, ofBuild ...string) error {
 		size := ptr.Deref(volume.EmptyDir.SizeLimit, resource.Quantity{})
 		if size.Sign() <= 0 {
 			own.Add(dir, time.Time{})
+			apart[volume.Name] = false
 			continue
 		}
 		held := tally.New(size.Value())
+		held.AddRemoved(processes, func(path string) bool { return slot.volumeAt(path) == volume.Name })
 		if held.Add(dir, time.Time{}); held.Err() != nil {
 			return fmt.Errorf("passed the sizeLimit of %s of the volume %s%s", &size, volume.Name, advice(held, "raise it, or write less there"))
 		}
@@ -62,13 +71,22 @@ func (s *sandbox) overrunOf(slot *slot, ofBuild ...string) error {
 	for _, dir := range ofBuild {
 		own.Add(dir, s.made)
 	}
-	if cgroup := slot.cgroup.Load(); cgroup != nil {
-		own.AddRemoved(cgroup.Processes())
-	}
+	own.AddRemoved(processes, func(path string) bool { return !apart[slot.volumeAt(path)] })
 	if own.Err() != nil {
 		return fmt.Errorf("passed its limit of %s of scratch disk%s", resource.NewQuantity(limit, resource.BinarySI), advice(own, remedy))
 	}
 	return nil
+}
+
+// volumeAt returns the name of the volume that holds a path of the container, or "".
+func (s *slot) volumeAt(path string) (name string) {
+	longest := 0
+	for _, m := range s.spec.VolumeMounts {
+		if at := filepath.Join("/", m.MountPath) + "/"; len(at) > longest && strings.HasPrefix(path, at) {
+			name, longest = m.Name, len(at)
+		}
+	}
+	return name
 }
 
 func (s *sandbox) scratchOf(slot *slot) (limit int64, remedy string) {

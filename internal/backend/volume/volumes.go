@@ -39,6 +39,8 @@ type Options struct {
 	Group *int64
 	// InMemory, if not nil, mounts memory on a folder. The size is 0 if the volume names none.
 	InMemory func(dir string, size int64) error
+	// Hold, if not nil, is asked before those files come to have a size in all, and may refuse.
+	Hold func(bytes int) error
 	// Warn is given the outcome of each renewal of tokens.
 	Warn func(error)
 }
@@ -126,7 +128,11 @@ func (s *Set) makeVolume(v *volume) error {
 func (s *Set) Refresh() (first error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.options.Pod.CheckFilesSize(); err != nil {
+	size, err := s.options.Pod.FilesSize()
+	if err == nil && s.options.Hold != nil {
+		err = s.options.Hold(size)
+	}
+	if err != nil {
 		return backend.ConfigError(err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.volumes)) {

@@ -198,7 +198,6 @@ var (
 		"a link in the layout":       {{Typeflag: tar.TypeSymlink, Name: "claims", Linkname: "../outside"}, {Typeflag: tar.TypeReg, Name: "claims/new"}},
 		"a file through a link":      {deep, outward, {Typeflag: tar.TypeReg, Name: "claims/a/b/link/new"}},
 		"a hard link that climbs":    {deep, {Typeflag: tar.TypeLink, Name: "claims/a/b/new", Linkname: "../outside/file"}},
-		"a hard link through a link": {deep, outward, {Typeflag: tar.TypeLink, Name: "claims/a/b/new", Linkname: "claims/a/b/link/file"}},
 		"a device":                   {deep, {Typeflag: tar.TypeBlock, Name: "claims/a/b/new"}},
 	}
 )

@@ -96,6 +96,10 @@ func (x *extraction) create(header *tar.Header, target string) error {
 	case tar.TypeSymlink:
 		return os.Symlink(header.Linkname, target)
 	case tar.TypeLink:
+		if !x.extracted(header.Linkname) { // a program has replaced a folder while it was read
+			x.Warnings = append(x.Warnings[:min(len(x.Warnings), maxWarnings)], fmt.Sprintf("%.200q is left out, as the file that it is a link to was replaced", header.Name))
+			return nil
+		}
 		return x.root.Link(header.Linkname, header.Name)
 	case tar.TypeFifo:
 		return os.NewSyscallError("mkfifo "+target, unix.Mkfifo(target, 0o600))
@@ -106,10 +110,23 @@ func (x *extraction) create(header *tar.Header, target string) error {
 		if err != nil {
 			return err
 		}
+		if record, sparse := header.PAXRecords[sparseRecord]; sparse {
+			return errors.Join(x.fillSparse(file, record), file.Close())
+		}
 		_, err = io.CopyBuffer(struct{ io.Writer }{file}, content{x.Reader}, x.buffer) // the file's own ReadFrom would make a buffer each time
 		return errors.Join(err, file.Close())
 	}
 	return fmt.Errorf("its entry %.200q is of a kind that no backup has", header.Name)
+}
+
+// extracted reports whether a name leads to a file through folders alone. A link on the way could lead to the server's keys.
+func (x *extraction) extracted(name string) bool {
+	for kind := fs.FileMode(0); name != "."; name, kind = path.Dir(name), fs.ModeDir {
+		if info, err := x.root.Lstat(name); err != nil || info.Mode().Type() != kind {
+			return false
+		}
+	}
+	return true
 }
 
 // leave finishes the folders that do not hold the given one.

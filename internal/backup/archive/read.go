@@ -118,7 +118,7 @@ func (r *Reader) each(visit func(*tar.Header) error) error {
 		case header.Name == warningsName:
 			var text []byte
 			text, err = r.note()
-			r.Warnings = strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+			r.Warnings = append(r.Warnings[:min(len(r.Warnings), maxWarnings)], strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")...)
 		default:
 			err = visit(header)
 		}

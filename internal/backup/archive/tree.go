@@ -93,6 +93,8 @@ func (w walker) unlessGone(name string, err error) error {
 	case errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, unix.ELOOP), errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENXIO):
 		w.warn(name, "is left out, as it was replaced while it was read")
+	case w.live && !isOwn(name) && (errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrPermission)):
+		w.warn(name, "is left out, as its program has locked it or made it unreadable")
 	default:
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
@@ -117,7 +119,7 @@ func (w walker) addOpen(file *os.File, name string) error {
 	case unix.S_IFDIR:
 		return w.addFolder(file, header)
 	case unix.S_IFREG:
-		return w.addFile(file, header, identify(&stat), stat.Nlink > 1 && !isOwn(name))
+		return w.addFile(file, header, &stat)
 	}
 	return w.unlessGone(name, unix.EINVAL)
 }
@@ -141,25 +143,38 @@ func (w walker) addFolder(folder *os.File, header *tar.Header) error {
 	}
 }
 
-func (w walker) addFile(file *os.File, header *tar.Header, id identity, linked bool) error {
+func (w walker) addFile(file *os.File, header *tar.Header, stat *unix.Stat_t) error {
+	id, linked := identify(stat), stat.Nlink > 1 && !isOwn(header.Name)
 	if first, seen := w.links[id]; seen && linked {
 		return w.entries.WriteHeader(&tar.Header{Format: tar.FormatPAX, Typeflag: tar.TypeLink, Name: header.Name, Linkname: first})
 	}
+	var err error
+	if header.Typeflag, header.Size = tar.TypeReg, id.size; id.size-stat.Blocks*512 < leastHoles {
+		if err = w.entries.WriteHeader(header); err == nil {
+			err = w.copy(file, extent{0, id.size})
+		}
+	} else if all, ok := extents(file, id.size); ok {
+		err = w.addSparse(file, header, all)
+	} else {
+		w.warn(header.Name, "is left out, as it has too many holes")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
 	if linked && len(w.links) < maxLinks {
 		w.links[id] = header.Name
-	}
-	header.Typeflag, header.Size = tar.TypeReg, id.size
-	if err := w.entries.WriteHeader(header); err != nil {
-		return err
-	}
-	if _, err := io.CopyBuffer(w.entries, io.LimitReader(io.MultiReader(file, zeros{}), id.size), w.buffer); err != nil {
-		return err
 	}
 	var after unix.Stat_t
 	if w.live && unix.Fstat(int(file.Fd()), &after) == nil && identify(&after) != id {
 		w.warn(header.Name, "changed while it was read")
 	}
 	return nil
+}
+
+func (w walker) copy(file *os.File, e extent) error {
+	_, err := io.CopyBuffer(w.entries, io.LimitReader(io.MultiReader(io.NewSectionReader(file, e.Offset, e.Length), zeros{}), e.Length), w.buffer)
+	return err
 }
 
 // zeros make up for a file that has shrunk since its size was written.

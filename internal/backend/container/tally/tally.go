@@ -69,7 +69,8 @@ func (t *Tally) add(parent int, name string, since time.Time, depth int) {
 }
 
 // AddRemoved counts the files on disk that have no name, and that one of the processes holds open.
-func (t *Tally) AddRemoved(pids []int) {
+// It asks counts about the path that each had in its container.
+func (t *Tally) AddRemoved(pids []int, counts func(path string) bool) {
 	left := maxDescriptors
 	for _, pid := range pids {
 		dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
@@ -78,7 +79,9 @@ func (t *Tally) AddRemoved(pids []int) {
 			var fs unix.Statfs_t
 			if unix.Fstatat(fd, name, &stat, 0) == nil && stat.Nlink == 0 && stat.Mode&unix.S_IFMT == unix.S_IFREG &&
 				unix.Statfs(dir+name, &fs) == nil && fs.Type != unix.TMPFS_MAGIC {
-				t.count(&stat, true)
+				if path, _ := os.Readlink(dir + name); counts(path) {
+					t.count(&stat, true)
+				}
 			}
 			left--
 			return left > 0
