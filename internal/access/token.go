@@ -1,6 +1,8 @@
 package access
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -33,6 +35,8 @@ func (g *Gate) verify(r *http.Request, want *JWT) (subject string, _ *Refusal) {
 		return "", errNoToken
 	case len(text) > maxToken:
 		return "", errLongToken
+	case bringsKey(text):
+		return "", errBadToken
 	}
 	// The claims come first, so that a token for something else costs no fetch and no signature's check.
 	var claims jwt.Claims
@@ -57,4 +61,17 @@ func (g *Gate) verify(r *http.Request, want *JWT) (subject string, _ *Refusal) {
 		return "", errBadToken
 	}
 	return claims.Subject, nil
+}
+
+// bringsKey reports whether a token's header may have a key of its own. go-jose would check the primes of a
+// private one as it parses, which can take a minute.
+func bringsKey(token string) bool {
+	encoded, _, _ := strings.Cut(token, ".")
+	text, err := base64.RawURLEncoding.DecodeString(encoded)
+	var header map[string]json.RawMessage
+	if err != nil || json.Unmarshal(text, &header) != nil {
+		return true
+	}
+	_, has := header["jwk"]
+	return has
 }

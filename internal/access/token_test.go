@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
 	"github.com/golang-jwt/jwt/v5"
 )
 
@@ -84,6 +85,17 @@ func TestWhichSignaturesPass(t *testing.T) {
 	r.policy.JWT.Keys = r.issuer.URL + "/only"
 	r.expect("no ID for the only key", r.issuer.BearerBy(jwt.SigningMethodRS256, "", long, nil), nil)
 	r.expect("another algorithm than the key's", r.issuer.BearerBy(jwt.SigningMethodPS256, "", long, nil), errBadToken)
+}
+
+func TestATokenThatBringsItsOwnKeyIsRefusedUnread(t *testing.T) {
+	r := newRig(t)
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	r.issuer.Add("own", key.Public())
+	token := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims{"iss": r.issuer.URL, "aud": r.policy.JWT.Audiences, "exp": r.time().Add(time.Hour).Unix()})
+	token.Header["kid"] = "own"
+	r.expect("without", "Bearer "+must(token.SignedString(key)), nil)
+	token.Header["jwk"] = jose.JSONWebKey{Key: key.Public()}
+	r.expect("with", "Bearer "+must(token.SignedString(key)), errBadToken)
 }
 
 func TestHowATokenMaySpellItsHeader(t *testing.T) {

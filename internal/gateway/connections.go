@@ -96,6 +96,15 @@ func (s *connections) observe(conn net.Conn, state http.ConnState) {
 			c.watched = true
 			c.timer.Reset(s.patience)
 		}
+		c.restIfDone()
+	}
+}
+
+// restIfDone waits for the server as well as for the handlers, since it writes the end of a response after them.
+func (c *connection) restIfDone() {
+	if c.handlers == 0 && !c.active {
+		c.owner.all.rest(c.inAll)
+		c.client.rest(c.inClient)
 	}
 }
 
@@ -164,9 +173,8 @@ func (c *connection) end() {
 	c.moved = true
 	if c.handlers--; c.hijacked {
 		c.owner.forget(c)
-	} else if c.handlers == 0 {
-		c.owner.all.rest(c.inAll)
-		c.client.rest(c.inClient)
+	} else {
+		c.restIfDone()
 	}
 }
 
@@ -209,7 +217,7 @@ func networkOf(address net.Addr) netip.Prefix {
 	return network
 }
 
-// A lineup has the connections with no handler, the longest so first, then a mark, and then the others.
+// A lineup has the connections with no request, the longest so first, then a mark, and then the others.
 type lineup struct {
 	members list.List
 	mark    *list.Element
@@ -225,7 +233,7 @@ func (l *lineup) size() int                       { return l.members.Len() - 1 }
 func (l *lineup) add(c *connection) *list.Element { return l.members.InsertBefore(c, l.mark) }
 func (l *lineup) rest(place *list.Element)        { l.members.MoveBefore(place, l.mark) }
 
-// idlest returns nil if all have a handler.
+// idlest returns nil if all have a request.
 func (l *lineup) idlest() *connection {
 	c, _ := l.members.Front().Value.(*connection)
 	return c

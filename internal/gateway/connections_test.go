@@ -68,8 +68,8 @@ func (r *rig) awaitConnections(s *connections, open, busy int) {
 		s.mu.RLock()
 		defer s.mu.RUnlock()
 		n := 0
-		for _, c := range s.open {
-			n += min(c.handlers, 1)
+		for place := s.all.mark.Next(); place != nil; place = place.Next() {
+			n++
 		}
 		return len(s.open) == open && s.all.size() == open && len(s.clients) <= open && n == busy
 	})

@@ -116,9 +116,11 @@ func (x *exchange) try() error {
 }
 
 // Weight implements pool.Request.
-func (x *exchange) Weight() int64 {
-	size := len(x.out.Method) + len(x.out.Host) + len(x.out.URL.Path) + len(x.out.URL.RawPath) + len(x.out.URL.RawQuery)
-	for _, fields := range []http.Header{x.out.Header, x.out.Trailer} {
+func (x *exchange) Weight() int64 { return headerWeight(x.out) + x.upload.buffered() }
+
+func headerWeight(r *http.Request) int64 {
+	size := len(r.Method) + len(r.Host) + len(r.URL.Path) + len(r.URL.RawPath) + len(r.URL.RawQuery)
+	for _, fields := range []http.Header{r.Header, r.Trailer} {
 		for name, values := range fields {
 			size += len(name) + fieldOverhead*max(1, len(values))
 			for _, value := range values {
@@ -126,7 +128,7 @@ func (x *exchange) Weight() int64 {
 			}
 		}
 	}
-	return int64(size) + x.upload.buffered()
+	return int64(size)
 }
 
 // use releases the slot.

@@ -9,6 +9,9 @@ import (
 // callsPath, with a call's ID after it, is where its state is found.
 const callsPath = "/.rouse/calls/"
 
+// largestStored is about the most that an Intake holds of a request or of a result.
+const largestStored = 1 << 20
+
 // An Intake stores requests for later delivery, and answers them.
 type Intake interface {
 	// Publish takes a request to a Broker.
@@ -31,13 +34,13 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host, res
 	case host == nil || g.intake == nil:
 		return false
 	case host.Broker != "":
-		g.intake.Publish(w, r, host.Broker)
+		g.withShare(w, r, host.Broker, r.ContentLength, func() { g.intake.Publish(w, r, host.Broker) })
 		return true
 	case host.Async == nil || g.delivery != nil:
 		return false
 	}
 	if id, found := strings.CutPrefix(rest, callsPath); found {
-		g.intake.Report(w, r, host.Async.Queue, id)
+		g.withShare(w, r, host.Async.Queue, -1, func() { g.intake.Report(w, r, host.Async.Queue, id) })
 		return true
 	}
 	preferences := listed(r.Header["Prefer"])
@@ -54,6 +57,24 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host, res
 	dropHopByHop(r.Header)
 	delete(r.Header, "Expect")
 	g.setForwarded(r)
-	g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(TargetOf(*r.URL).RequestURI(), "/"), g.rule.mount()+callsPath)
+	g.withShare(w, r, host.Async.Queue, r.ContentLength, func() {
+		g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(TargetOf(*r.URL).RequestURI(), "/"), g.rule.mount()+callsPath)
+	})
 	return true
+}
+
+// withShare holds a queue to the shares of a revision, for a request that has a body of some length, or -1, in memory.
+func (g *Gateway) withShare(w http.ResponseWriter, r *http.Request, queue string, length int64, serve func()) {
+	if length < 0 || length > largestStored {
+		length = largestStored
+	}
+	leave, err := g.pools.EnterQueue(queue, length+headerWeight(r))
+	if err != nil {
+		g.delivery.unseen(w)
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	defer leave()
+	serve()
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // shortPatience is long enough for a busy machine to get a request's header through.
-const shortPatience = time.Second
+const shortPatience = 2 * time.Second
 
 func (r *rig) impatient() *connections {
 	open := newConnections(100, shortPatience)

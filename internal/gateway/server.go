@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"io"
 	"log"
 	"log/slog"
 	"net"
@@ -23,6 +24,7 @@ const (
 	// An HTTP/2 connection has room for the unread bodies of all of its streams, or those that wait for a
 	// slot would stall those that have one.
 	maxStreams, streamWindow = 250, 256 << 10
+	linkConnections          = 4096
 )
 
 // allConnections is one for all servers, as they draw on one process's descriptors.
@@ -35,6 +37,11 @@ func (g *Gateway) Server() *http.Server { return NewServer(g) }
 // without the limits on connections.
 func NewServer(handler http.Handler) *http.Server { return newServer(handler, allConnections()) }
 
+// NewLinkServer is NewServer for the platform's own calls, whose connections no flood of clients takes away.
+func NewLinkServer(handler http.Handler) *http.Server {
+	return newServer(handler, newConnections(linkConnections, clientPatience))
+}
+
 func newServer(handler http.Handler, open *connections) *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
@@ -45,6 +52,10 @@ func newServer(handler http.Handler, open *connections) *http.Server {
 			if c := connectionOf(r.Context()); c != nil {
 				c.begin()
 				defer c.end()
+			}
+			if r.ProtoMajor == 2 && r.ContentLength != 0 {
+				// What is unread would stay in memory for as long as the client holds up the response.
+				defer func(body io.Closer) { _ = body.Close() }(r.Body)
 			}
 			handler.ServeHTTP(w, r)
 		}),

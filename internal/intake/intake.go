@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
 	"regexp"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 	"rouse.dev/rouse/internal/gateway"
 )
 
-// bodyTime is how long a client may take to send a body.
+// bodyTime is how long a client may take to send a body, and to take an answer.
 const bodyTime = time.Minute
 
 // An Intake is a gateway.Intake.
@@ -112,6 +113,7 @@ func answer(w http.ResponseWriter, status int, body json.RawMessage) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyTime))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
 }
@@ -130,6 +132,8 @@ func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over || err == nil {
 		http.Error(w, tooLarge, http.StatusRequestEntityTooLarge)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		http.Error(w, "the request's body came too slowly", http.StatusRequestTimeout)
 	} else {
 		http.Error(w, "the request's body is cut short or malformed", http.StatusBadRequest)
 	}

@@ -27,6 +27,7 @@ type Set struct {
 	news   chan struct{}
 
 	requests, queuedBytes commons
+	queues                queueShares
 
 	mu     sync.RWMutex // taken after a pool's lock, never before
 	pools  map[Key]*Pool

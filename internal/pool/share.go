@@ -1,6 +1,10 @@
 package pool
 
-import "sync/atomic"
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+)
 
 // MaxQueuedBytes is the most memory that the waiting requests of all revisions may hold.
 const MaxQueuedBytes = 512 << 20
@@ -54,4 +58,38 @@ func (p *Pool) weigh(request Request) (undo func(), err error) {
 		return nil, ErrFull
 	}
 	return func() { p.set.queuedBytes.giveBack(&p.queuedBytes, weight) }, nil
+}
+
+// queueShares has the parts of the event queues that have a request under way.
+type queueShares struct {
+	mu   sync.Mutex
+	held map[string]*queueShare
+}
+
+type queueShare struct{ requests, bytes atomic.Int64 }
+
+// EnterQueue counts a request that no revision gets, and the memory that it holds, as if its queue were one.
+func (s *Set) EnterQueue(name string, bytes int64) (leave func(), err error) {
+	s.queues.mu.Lock()
+	defer s.queues.mu.Unlock()
+	own := cmp.Or(s.queues.held[name], &queueShare{})
+	if !s.requests.take(&own.requests, 1) {
+		return nil, ErrCrowded
+	}
+	if !s.queuedBytes.take(&own.bytes, bytes) {
+		s.requests.giveBack(&own.requests, 1)
+		return nil, ErrCrowded
+	}
+	if s.queues.held == nil {
+		s.queues.held = map[string]*queueShare{}
+	}
+	s.queues.held[name] = own
+	return func() {
+		s.queues.mu.Lock()
+		defer s.queues.mu.Unlock()
+		s.queuedBytes.giveBack(&own.bytes, bytes)
+		if s.requests.giveBack(&own.requests, 1); own.requests.Load() == 0 {
+			delete(s.queues.held, name)
+		}
+	}, nil
 }

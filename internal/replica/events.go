@@ -29,7 +29,7 @@ func (r *replica) followStorage(ctx context.Context, store *backlog.Store, known
 // users make through the API as HTTP/1.1: no header of a user's can so turn one into the other.
 func (r *replica) deliveries() *http.Server {
 	handler := r.gateway.Deliveries()
-	server := gateway.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	server := gateway.NewLinkServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		req.TLS = nil // which is the link's, and says nothing of the call
 		if req.ProtoMajor == 1 {
 			r.relay(w, req)

@@ -146,7 +146,7 @@ func (p *peers) ask(ctx context.Context, owner string, revision pool.Key) (*pool
 func (p *peers) server() *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /slots/{namespace}/{name}", p.lend)
-	server := gateway.NewServer(mux)
+	server := gateway.NewLinkServer(mux)
 	server.HTTP2, server.TLSConfig = &liveness, p.identity.Clone()
 	server.TLSConfig.NextProtos = []string{"h2"}
 	return server

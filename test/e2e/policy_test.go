@@ -135,7 +135,7 @@ func TestAPolicyKnowsCallersByNamespaceAndAccount(t *testing.T) {
 func TestAPolicyHoldsForTriggersAndCallsThroughTheAPI(t *testing.T) {
 	u, c := eventUser(t)
 	function := func(callers string) string {
-		return annotated(c.forwarder("books", "done"), "rouse.dev/rate-limit: 3/s, rouse.dev/callers: '"+callers+"'")
+		return annotated(c.forwarder("books", "done"), "rouse.dev/rate-limit: 1/s, rouse.dev/callers: '"+callers+"'")
 	}
 	u.apply(function("default/trigger/listed"))
 	u.create(publicBroker + triggerOf("listed", "books", "delivery: {retry: 0}") + triggerOf("unlisted", "books", "filter: {attributes: {id: '0'}}") +
@@ -145,7 +145,7 @@ func TestAPolicyHoldsForTriggersAndCallsThroughTheAPI(t *testing.T) {
 	u.expectAnswer("http://books.example.org:8080/", 403, "")
 	contains(t, u.fails("", "rouse", "function", "call", "books"), "does not list this caller")
 
-	const events = 12
+	const events = 8
 	send := u.sender()
 	for n := range events {
 		u.must(send(t.Context(), strconv.Itoa(n), "order", []byte(`{}`)))
