@@ -8,7 +8,7 @@ tools=$PWD/.tools
 mkdir -p "$tools/bin"
 
 declare -A conda=(
-  [kubectl]=kubernetes-client=1.34.3 [runc]=runc=1.4.1 [crun]=crun=1.27 [wrk]=wrk=4.2.0 [nginx]=nginx=1.31.1
+  [kubectl]=kubernetes-client=1.34.3 [runc]=runc=1.4.1 [wrk]=wrk=4.2.0 [nginx]=nginx=1.31.1
   [golangci-lint]=golangci-lint=2.12.2 [shellcheck]=shellcheck
   [kubelet]="kubernetes-node=1.34.3 kubernetes-server=1.34.3" [etcd]=etcd [coredns]=coredns=1.8.4
   [cnitool]=cni-plugins=1.3.0 [traefik]=traefik=3.7.1 [weed]=seaweedfs=4.18

@@ -119,8 +119,8 @@ func TestAnInstanceThatPassesALimitOnDiskIsReplaced(t *testing.T) {
 		{"layer", "", "fill", "/kubeless/file,5", ownLimit},
 		{"log", "", "fill", "/dev/termination-log,5", ownLimit},
 		{"hosts", "securityContext: {runAsUser: 0}", "fill", "/etc/hostname,5", ownLimit},
-		{"nameless", "", "hide", "/tmp,5", ownLimit},
-		{"nameless-sized", "", "hide", "/sized,7", "passed the sizeLimit of 6Mi of the volume sized: raise"},
+		{"nameless", "", "hide", "/tmp/file,5", ownLimit},
+		{"nameless-sized", "", "hide", "/sized/file,7", "passed the sizeLimit of 6Mi of the volume sized: raise"},
 		{"plain", "", "fill", "/plain/file,5", ownLimit},
 		{"sized", "", "fill", "/sized/file,7", "passed the sizeLimit of 6Mi of the volume sized: raise"},
 	}

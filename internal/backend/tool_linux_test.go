@@ -13,17 +13,20 @@ import (
 func init() {
 	moreVerbs["unshare"] = func(string) (string, error) { return "unshared", unix.Unshare(0) } // changes nothing
 	moreVerbs["fork"] = fork
-	moreVerbs["fill"] = func(object string) (string, error) { return fill(object, os.O_CREATE) }
-	moreVerbs["hide"] = func(object string) (string, error) { return fill(object, unix.O_TMPFILE) }
+	moreVerbs["fill"] = func(object string) (string, error) { return fill(object, false) }
+	moreVerbs["hide"] = func(object string) (string, error) { return fill(object, true) }
 }
 
 var filled []*os.File
 
 // fill takes PATH,MEBIBYTES, and keeps the file open.
-func fill(object string, flag int) (string, error) {
+func fill(object string, nameless bool) (string, error) {
 	path, size, _ := strings.Cut(object, ",")
 	mebibytes, err := strconv.Atoi(size)
-	file, openErr := os.OpenFile(path, flag|os.O_WRONLY, 0o644)
+	file, openErr := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o644)
+	if nameless {
+		err = errors.Join(err, os.Remove(path))
+	}
 	if err := errors.Join(err, openErr); err != nil {
 		return "", err
 	}
