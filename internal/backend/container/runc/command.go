@@ -39,6 +39,9 @@ func (r *Runtime) command(ctx context.Context, args ...string) *exec.Cmd {
 	command.Env = []string{}                                  // runc acts on systemd's variables
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the server alone
 	command.WaitDelay = time.Second
+	if !r.foreign() {
+		command.Env = []string{"GOMAXPROCS=1"} // the parked process inherits it, and is a quarter of a MiB smaller
+	}
 	return command
 }
 
