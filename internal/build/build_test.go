@@ -301,6 +301,19 @@ func TestCollectKeepsWhatIsNamedOrNew(t *testing.T) {
 	r.build(r.request(text("three"), deps("b")), "INSTALL", "COMPILE")
 }
 
+func TestAHoldKeepsWhatABackupCopies(t *testing.T) {
+	r := newRig(t)
+	unused := r.build(r.request(text("one")), "COMPILE")
+	release := r.store.Hold()
+	if err := r.store.Collect(nil, time.Now().Add(2*Grace)); err != nil || r.file(unused, "hello.toy") != "one" {
+		t.Fatalf("it has gone during the hold: %v", err)
+	}
+	release()
+	if err := r.store.Collect(nil, time.Now().Add(2*Grace)); err != nil || r.file(unused, "hello.toy") != "" {
+		t.Errorf("it stays afterwards: %v", err)
+	}
+}
+
 func TestCodeOutlastsItsLastRevision(t *testing.T) {
 	r := newRig(t)
 	artifact := r.build(r.request(text("one")), "COMPILE")

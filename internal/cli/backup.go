@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -29,10 +30,13 @@ the platform's keys and Secrets, and is not encrypted. A FILE of - is standard o
 		Args: needArgs(1, 1),
 	}
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
-		if args[0] == "-" {
-			return c.backUp(ctx, c.stdout)
+		if args[0] != "-" {
+			return replaceFile(args[0], func(file io.Writer) error { return c.backUp(ctx, file) })
 		}
-		return replaceFile(args[0], func(file io.Writer) error { return c.backUp(ctx, file) })
+		if file, ok := c.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			return errors.New("a backup is not for a terminal; name a file, or redirect the output")
+		}
+		return c.backUp(ctx, c.stdout)
 	})
 }
 

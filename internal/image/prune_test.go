@@ -94,3 +94,32 @@ func TestOpenAfterACrash(t *testing.T) {
 		wantSentence(t, err, "index.json is damaged", "remove it")
 	}
 }
+
+func TestAHoldKeepsWhatABackupCopies(t *testing.T) {
+	s := newStore(t)
+	load(t, s, saved(saying("hi"), "app"))
+	passGrace(s)
+	release := s.Hold()
+	_, pruned := s.Prune(t.Context(), using())
+	_, _, layers, err := s.Contents()
+	if !errors.Is(pruned, ErrHeld) || err != nil || len(layers) != 1 || len(namesIn(filepath.Join(s.dir, layers[0]))) != 1 {
+		t.Fatalf("during the hold: %v, %v, %v", pruned, layers, err)
+	}
+	release()
+	if got := must(s.Prune(t.Context(), using())); len(got.Removed) != 1 {
+		t.Errorf("afterwards: %+v", got)
+	}
+}
+
+func TestAStartRemovesTheLayersOfALoadThatWasKilled(t *testing.T) {
+	s := newStore(t)
+	load(t, s, saved(saying("kept"), "app"))
+	index := must(os.ReadFile(s.indexPath()))
+	load(t, s, saved(saying("never acknowledged"), "other"))
+	must(0, os.WriteFile(s.indexPath(), index, 0o600))
+	s = must(Open(s.dir))
+	if layers, unfinished := namesIn(s.layerDir("")), namesIn(s.tmpDir()); len(layers) != 2 || len(unfinished) > 0 {
+		t.Errorf("left %v and %v, want one layer and the empty one", layers, unfinished)
+	}
+	wantSays(t, fetch(t, s, "app", Access{}), "kept")
+}

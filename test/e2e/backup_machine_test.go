@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -132,6 +133,30 @@ func (u *user) expectBadRestoresToLeaveNothing(archive []byte) {
 	u.must(errors.Join(err, killed.Process.Kill()))
 	_ = killed.Wait()
 	contains(u.t, u.refusedUp(data), "a restore that has not finished")
+}
+
+func TestABackupIsRestoredWithoutRootUnlessItsServerWasRoot(t *testing.T) {
+	t.Parallel()
+	needContainers(t)
+	restoreAsNobody := func(from *user, data string) (string, error) {
+		cmd := exec.Command(built("rouse"), "restore", "-", "--data", data)
+		cmd.Stdin, cmd.SysProcAttr = strings.NewReader(from.run("rouse", "backup", "-")), &syscall.SysProcAttr{}
+		asNobody(cmd)
+		output, err := cmd.CombinedOutput()
+		return string(output), err
+	}
+	u, _, err := upAs(t, asNobody)
+	u.must(err)
+	u.onHost("bare")
+	data := filepath.Join(u.dir, "restored")
+	said, _ := restoreAsNobody(ownServer(t), data)
+	contains(t, said, "again with sudo")
+	if said, err := restoreAsNobody(u, data); err != nil {
+		t.Fatal(said)
+	}
+	copied, _, err := upAs(t, asNobody, "--data", data)
+	u.must(err)
+	equal(t, "the service", copied.get("bare", "/user"), "65534:65534")
 }
 
 func TestADataFolderOfANewerFormatIsRefusedUntouched(t *testing.T) {

@@ -3,15 +3,20 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"rouse.dev/rouse/internal/disk"
 	"rouse.dev/rouse/internal/testenv"
 	"rouse.dev/rouse/internal/testenv/smalldisk"
 )
@@ -100,6 +105,41 @@ func TestAFullDiskRefusesWritesKeepsServingAndRecovers(t *testing.T) {
 	u.must(u.start())
 	expectFull()
 	expectRecovered()
+}
+
+func TestAProgramThatUsesUpTheReserveEndsNothing(t *testing.T) {
+	u, _, d := userOnDisk(t, "tmpfs")
+	u.apply(greeting("awake", "Still"))
+	u.apply(ksvc("asleep", "{"+drowsy+", spec: {containers: [{image: APP}]}}"))
+	u.apply(ksvc("frozen", "{"+freezing+", spec: {containers: [{image: APP}]}}"))
+	u.untilReplicas("asleep-00001", 0)
+	u.untilReplicas("frozen-00001", 0)
+	u.until("a sandbox is prepared", func() bool {
+		parked, _ := filepath.Glob(filepath.Join(u.data(), "run/runc/*/exec.fifo"))
+		return len(parked) > 0 && slices.ContainsFunc(u.children(), func(child string) bool { return strings.Contains(child, "\x00init\x00") })
+	})
+	greed, sated := context.WithCancel(t.Context())
+	var filling sync.WaitGroup
+	defer filling.Wait()
+	defer sated()
+	filling.Go(func() {
+		for ; greed.Err() == nil; time.Sleep(time.Millisecond) {
+			d.Fill()
+		}
+	})
+	u.until("the reserve is used up", func() bool {
+		_, _ = u.try("", "rouse", "image", "prune")
+		reserve, err := os.Stat(filepath.Join(u.data(), disk.ReserveFile))
+		return err == nil && reserve.Size() < 14<<20
+	})
+	for _, name := range []string{"awake", "asleep", "frozen"} {
+		u.get(name, "/")
+	}
+	sated()
+	filling.Wait()
+	d.Free()
+	u.apply(greeting("awake", "Again"))
+	equal(t, "afterwards", u.get("awake", "/"), "Hello Again!\n")
 }
 
 func TestABuildThatFillsTheDiskIsStoppedAndSaysSo(t *testing.T) {
