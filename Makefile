@@ -9,7 +9,7 @@ IN_CLUSTER = $(AS_ROOT) $(foreach name,$(filter CI ROUSE_%,$(.VARIABLES)),$(if $
 IMAGE ?= dev.local/rouse:latest
 IMAGE_PROGRAMS := $(wildcard ./cmd/rouse-*)
 
-.PHONY: build image example run toolchains test test-cgroup2 bench cluster-inputs test-cluster bench-cluster lint generate
+.PHONY: build image example run toolchains test test-crashes test-cgroup2 fuzz bench cluster-inputs test-cluster bench-cluster lint generate
 
 build:
 	go build -o bin/rouse ./cmd/rouse
@@ -40,6 +40,16 @@ toolchains:
 test:
 	@tools/fetch.sh kubectl runc crun docker-registry pebble iptables weed kinesalite
 	@tools/test.sh
+
+# CRASHES is the number of rounds, and the seed.
+CRASHES ?= 50,1
+test-crashes:
+	@tools/fetch.sh runc iptables
+	$(AS_ROOT) env ROUSE_E2E_CRASH=$(CRASHES) go test ./test/e2e -v -count 1 -timeout 60m -run TestKillsAtRandomMoments
+
+# FLAGS is the time for each target, and the packages.
+fuzz:
+	@tools/fuzz.sh $(FLAGS)
 
 # Debian's kernel under QEMU, with an emulated processor, so that it runs anywhere and takes its time.
 test-cgroup2:
