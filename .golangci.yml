@@ -8,7 +8,7 @@ linters:
     depguard:
       rules:
         request-path:
-          files: ["**/internal/{access,egress,gateway,mutual,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
+          files: ["**/internal/{access,egress,gateway,measure,mutual,pool,scale,upstream}/**", "**/internal/backend/*.go", "!$test"]
           list-mode: strict
           # A closed list, so that no Kubernetes client can come in through another package.
           allow:
@@ -19,33 +19,42 @@ linters:
             - rouse.dev/rouse/internal/access
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/egress
+            - rouse.dev/rouse/internal/measure
             - rouse.dev/rouse/internal/mutual
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/scale
             - rouse.dev/rouse/internal/socket
             - rouse.dev/rouse/internal/upstream
         cluster-request-path:
-          files: ["**/internal/{footprint,replica,sidecar,socket,link,probe}/**", "**/cmd/rouse-{gateway,queue}/**", "!$test"]
+          files: ["**/internal/{footprint,replica,sidecar,socket,link,observer,probe,telemetry}/**", "**/cmd/rouse-{gateway,queue}/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/coder/websocket
+            - github.com/prometheus/client_
+            - go.opentelemetry.io/otel
             - golang.org/x/sys/unix
+            - golang.org/x/time/rate
             - rouse.dev/rouse/internal/access
             - rouse.dev/rouse/internal/backend$
             - rouse.dev/rouse/internal/backlog$
             - rouse.dev/rouse/internal/backlog/remote
             - rouse.dev/rouse/internal/certs
+            - rouse.dev/rouse/internal/delivery$
             - rouse.dev/rouse/internal/footprint
             - rouse.dev/rouse/internal/gateway
             - rouse.dev/rouse/internal/intake
             - rouse.dev/rouse/internal/link
+            - rouse.dev/rouse/internal/measure
             - rouse.dev/rouse/internal/mutual
+            - rouse.dev/rouse/internal/observer
             - rouse.dev/rouse/internal/pool
             - rouse.dev/rouse/internal/probe
             - rouse.dev/rouse/internal/replica
+            - rouse.dev/rouse/internal/scale
             - rouse.dev/rouse/internal/sidecar
             - rouse.dev/rouse/internal/socket
+            - rouse.dev/rouse/internal/telemetry
             - rouse.dev/rouse/internal/upstream
         everywhere:
           deny:

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # These import no API server, which would take ten minutes more to build for the detector.
-concurrent=(./internal/{access,backlog,build,certs,delivery,gateway,image,intake,logs,mutual,pool,probe,replica,scale,socket,store,trigger,upstream}/...)
+concurrent=(./internal/{access,backlog,build,certs,delivery,gateway,image,intake,logs,mutual,observer,pool,probe,replica,scale,socket,store,trigger,upstream}/...)
 
 go test -json -timeout 30m ./... | go run ./tools/report
 if command -v "$(go env CC)" >/dev/null || [[ -n ${CI:-} ]]; then

@@ -16,6 +16,7 @@ spec:
       app.kubernetes.io/component: controller
   template:
     metadata:
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9080"}
       labels:
         app.kubernetes.io/name: rouse
         app.kubernetes.io/component: controller

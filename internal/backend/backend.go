@@ -39,6 +39,12 @@ const (
 	Cold     Depth = "cold"
 )
 
+// A Sleeper is a Launcher that keeps something of a revision at zero.
+type Sleeper interface {
+	// Depth says what the next start will find.
+	Depth() Depth
+}
+
 // An Adopter is a Launcher whose instances outlive the process.
 type Adopter interface {
 	// Left counts those that an earlier process has left. The next calls of Start return them.

@@ -27,12 +27,21 @@ func (s *Sink) Deliver(ctx context.Context, e *event.Event) error {
 		return ctx.Err()
 	}
 	outcome, err := s.insist(ctx, func(feed *Feed, attempt int) Outcome {
-		return s.engine.attempt(s.engine.calls, s.owner, feed, e, attempt)
+		outcome := s.engine.attempt(s.engine.calls, s.owner, feed, e, attempt)
+		if outcome.Err == nil {
+			s.counters.delivered.Add(1)
+		} else if !errors.Is(outcome.Err, errUnseen) {
+			s.counters.failedCalls.Add(1)
+		}
+		return outcome
 	})
 	if err != nil || outcome.Err == nil {
 		return err
 	}
-	return s.giveUp(ctx, e, outcome)
+	if err = s.giveUp(ctx, e, outcome); err == nil {
+		s.counters.givenUp.Add(1)
+	}
+	return err
 }
 
 // attempt makes one call, and tells a Listener of a success.

@@ -42,6 +42,7 @@ type Engine struct {
 	mu      sync.Mutex
 	feeds   map[Owner]map[string]*Sink
 	ending  map[feedKey]*Sink // removed, with calls under way
+	counters map[Owner]*counters
 	stopped bool
 }
 
@@ -52,7 +53,7 @@ type feedKey struct {
 
 // New returns an engine with no feeds.
 func New(options Options) *Engine {
-	e := &Engine{options: options, outside: newOutside(options.Outside), feeds: map[Owner]map[string]*Sink{}, ending: map[feedKey]*Sink{}}
+	e := &Engine{options: options, outside: newOutside(options.Outside), feeds: map[Owner]map[string]*Sink{}, ending: map[feedKey]*Sink{}, counters: map[Owner]*counters{}}
 	e.calls, e.endCalls = context.WithCancel(context.Background())
 	return e
 }
@@ -64,6 +65,9 @@ func (e *Engine) Set(owner Owner, feeds []Feed) {
 	defer e.mu.Unlock()
 	if e.stopped {
 		return
+	}
+	if e.counters[owner] == nil {
+		e.counters[owner] = new(counters)
 	}
 	before, after := e.feeds[owner], make(map[string]*Sink, len(feeds))
 	for _, feed := range feeds {
@@ -84,12 +88,13 @@ func (e *Engine) Set(owner Owner, feeds []Feed) {
 	}
 	if e.feeds[owner] = after; len(after) == 0 {
 		delete(e.feeds, owner)
+		delete(e.counters, owner)
 	}
 }
 
 func (e *Engine) startLocked(key feedKey, feed Feed) *Sink {
 	ctx, stop := context.WithCancel(context.Background())
-	sink := &Sink{engine: e, owner: key.Owner, stop: stop, ended: make(chan struct{}), slots: make(chan struct{}, feed.Policy.Concurrency)}
+	sink := &Sink{engine: e, owner: key.Owner, counters: e.counters[key.Owner], stop: stop, ended: make(chan struct{}), slots: make(chan struct{}, feed.Policy.Concurrency)}
 	sink.feed.Store(&feed)
 	earlier := e.ending[key]
 	e.running.Go(func() {

@@ -14,6 +14,7 @@ import (
 type Sink struct {
 	engine *Engine
 	owner  Owner
+	counters *counters
 	feed   atomic.Pointer[Feed]
 	slots  chan struct{}
 	stop   context.CancelFunc

@@ -32,8 +32,9 @@ type clock struct {
 	allowed latch
 	client  context.Context
 
-	w      http.ResponseWriter
-	config *pool.Config
+	arrived time.Time
+	w       http.ResponseWriter
+	config  *pool.Config
 	// onClient counts the reads from the client and the writes to it that are under way.
 	onClient atomic.Int32
 	// While the upload is a stream, its read is no wait for the client: pauses are part of the protocol.
@@ -57,7 +58,7 @@ type clock struct {
 
 func startClock(w http.ResponseWriter, r *http.Request, config *pool.Config) *clock {
 	now := time.Now()
-	c := &clock{w: w, config: config, client: r.Context(), began: now, active: now}
+	c := &clock{w: w, config: config, client: r.Context(), arrived: now, began: now, active: now}
 	if c.client.Err() != nil {
 		c.wanted.end()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/access"
+	"rouse.dev/rouse/internal/measure"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/upstream"
 )
@@ -29,7 +30,10 @@ const (
 
 const timingHeader, startTiming = "Server-Timing", "rouse-start"
 
-var errDropped = errors.New("the program refused or dropped the connection")
+var (
+	errDropped = errors.New("the program refused or dropped the connection")
+	errBadBody = errors.New("the request's body is cut short or malformed")
+)
 
 // An exchange is one request on its way through the gateway.
 type exchange struct {
@@ -45,18 +49,24 @@ type exchange struct {
 	seen     bool        // a program may have got it
 	start    *pool.Start // the first that it has waited for, if any
 
+	status            int       // of the answer that the client gets
+	slotted, switched time.Time // when it last got a slot, and when it became a tunnel
+
 	connected func() // for a sidecar
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, p *pool.Pool) {
+	x := exchange{w: w, pool: p, delivery: g.delivery}
 	if err := p.Enter(); err != nil {
 		g.delivery.unseen(w)
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		x.refuse(err, http.StatusServiceUnavailable)
+		x.record(time.Now())
 		return
 	}
 	defer p.Leave()
-	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), delivery: g.delivery}
+	x.clock = startClock(w, r, p.Config())
 	defer x.clock.finish()
+	defer x.record(x.clock.arrived)
 	if g.rule != nil {
 		x.cors = g.rule.CORS
 	}
@@ -85,9 +95,11 @@ func (g *Gateway) deliver(x *exchange) error {
 		case errors.Is(err, pool.ErrClosed) && reroutes < maxReroutes:
 			// The revision went while the request waited, but its host may lead to another by now.
 			reroutes++
-			if x.pool, err = g.route(g.hostOf(x.out), x.out, x.w.Header()); err != nil {
+			next, err := g.route(g.hostOf(x.out), x.out, x.w.Header())
+			if err != nil {
 				return err
 			}
+			x.pool = next
 		case errors.Is(err, upstream.ErrNotSent) && !x.upload.begun() && (redials < len(redialPauses) || x.pool.Follows()):
 			pause := redialPauses[min(redials, len(redialPauses)-1)]
 			if redials++; x.pool.Follows() {
@@ -134,7 +146,10 @@ func headerWeight(r *http.Request) int64 {
 // use releases the slot.
 func (x *exchange) use(slot pool.Slot) (err error) {
 	defer slot.Release()
-	x.start = cmp.Or(x.start, slot.Start)
+	x.start, x.slotted = cmp.Or(x.start, slot.Start), time.Now()
+	if w, ok := x.w.(*watched); ok {
+		w.watch.Sending(x.out.Header, slot.Start)
+	}
 	config, call := x.pool.Config(), upstream.Call{Request: x.out, Connected: x.connected}
 	if x.delivery != nil {
 		x.clock.restart(x.delivery.timeout)
@@ -142,7 +157,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 	var status int // stays 0 if the program gives no answer
 	if config.Function != "" || config.CallTimeout > 0 {
 		x.clock.call(config.CallTimeout)
-		defer func(began time.Time) { x.endCall(slot, began, status, err) }(time.Now())
+		defer func() { x.endCall(slot, status, err) }()
 	}
 	if config.Limit > 0 || config.CallTimeout > 0 {
 		call.Linger, call.Unheard = &x.clock.allowed, config.CallTimeout > 0
@@ -158,7 +173,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
-	if status = res.StatusCode; status != http.StatusSwitchingProtocols {
+	if status, x.status = res.StatusCode, res.StatusCode; status != http.StatusSwitchingProtocols {
 		dropHopByHop(res.Header)
 	}
 	dropOwn(res.Header) // or the program could, for one, have a request repeated
@@ -172,7 +187,7 @@ func (x *exchange) use(slot pool.Slot) (err error) {
 }
 
 // endCall counts a function's call, and has an instance replaced that has let one time out.
-func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err error) {
+func (x *exchange) endCall(slot pool.Slot, status int, err error) {
 	expired := x.clock.callExpired()
 	switch {
 	case expired && !x.clock.clientWasLate():
@@ -184,7 +199,7 @@ func (x *exchange) endCall(slot pool.Slot, began time.Time, status int, err erro
 		return
 	}
 	left := status == 0 && x.clock.wanted.Err() != nil
-	x.pool.Count(x.out.Method, time.Since(began), expired || status == 0 && !left || status >= http.StatusInternalServerError)
+	x.pool.Count(x.out.Method, time.Since(x.slotted), expired || status == 0 && !left || status >= http.StatusInternalServerError)
 }
 
 func (x *exchange) noteStart(response http.Header) {
@@ -216,16 +231,23 @@ func (x *exchange) fail(err error) {
 	}
 	switch {
 	case x.clock.clientWasSlow():
-		http.Error(x.w, errTooSlow.Error(), http.StatusRequestTimeout)
+		x.refuse(errTooSlow, http.StatusRequestTimeout)
 	case x.clock.callExpired():
-		http.Error(x.w, errCallTimeout.Error(), http.StatusRequestTimeout)
+		x.refuse(errCallTimeout, http.StatusRequestTimeout)
 	case x.clock.expired():
-		http.Error(x.w, errTimeout.Error(), http.StatusGatewayTimeout)
+		x.refuse(errTimeout, http.StatusGatewayTimeout)
 	case statusOf(err) != 0:
-		http.Error(x.w, err.Error(), statusOf(err))
+		x.refuse(err, statusOf(err))
 	case x.upload.broken():
-		http.Error(x.w, "the request's body is cut short or malformed", http.StatusBadRequest)
+		x.refuse(errBadBody, http.StatusBadRequest)
 	default:
-		http.Error(x.w, errDropped.Error(), http.StatusBadGateway)
+		if x.refuse(errDropped, http.StatusBadGateway); x.clock.client.Err() != nil {
+			x.status = measure.ClientLeft
+		}
 	}
+}
+
+func (x *exchange) refuse(why error, status int) {
+	x.status = status
+	http.Error(x.w, why.Error(), status)
 }

@@ -22,11 +22,13 @@ var (
 
 // A Gateway is the handler for clients' requests.
 type Gateway struct {
-	table   *Table
-	pools   *pool.Set
-	trusts  func(netip.Addr) bool // nil for nobody
-	callers string                // the namespace of the instances that call; empty for the world
-	intake  Intake                // nil if nothing is stored
+	table    *Table
+	pools    *pool.Set
+	trusts   func(netip.Addr) bool // nil for nobody
+	callers  string                // the namespace of the instances that call; empty for the world
+	intake   Intake                // nil if nothing is stored
+	watcher  Watcher               // nil for none
+	refusals *refusals
 	// delivery is set in a copy that serves one request of the engine's.
 	delivery *delivery
 
@@ -52,11 +54,18 @@ func New(table *Table, pools *pool.Set, proxies ...netip.Prefix) *Gateway {
 
 // NewTrusting is New for proxies whose addresses change.
 func NewTrusting(table *Table, pools *pool.Set, isProxy func(netip.Addr) bool) *Gateway {
-	return &Gateway{table: table, pools: pools, trusts: isProxy, gate: new(access.Gate), passwords: access.NewChecker()}
+	return &Gateway{table: table, pools: pools, trusts: isProxy, gate: new(access.Gate), refusals: new(refusals), passwords: access.NewChecker()}
 }
 
 // ServeHTTP panics with http.ErrAbortHandler when a response breaks off after its header.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if g.watcher != nil {
+		if watch := g.watcher.Watch(r); watch != nil {
+			response := &watched{ResponseWriter: w, watch: watch, outcome: Outcome{Client: g.clientOf(r)}}
+			defer response.end()
+			w = response
+		}
+	}
 	if r.Method == http.MethodConnect {
 		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)
 		return
@@ -98,6 +107,7 @@ func (g *Gateway) serveHost(w http.ResponseWriter, r *http.Request, host *Host, 
 	revision, err := g.pick(host, r, w.Header())
 	if err != nil {
 		g.delivery.unseen(w)
+		g.refusals.count(statusOf(err))
 		http.Error(w, err.Error(), statusOf(err))
 		return
 	}

@@ -63,7 +63,7 @@ const noNamespace = "-"
 
 // inside returns the gateway for a caller whose bare names are those of a namespace.
 func (g *Gateway) inside(namespace string, caller access.Caller) *Gateway {
-	return &Gateway{table: g.table, pools: g.pools, intake: g.intake, gate: g.gate, callers: namespace, caller: caller}
+	return &Gateway{table: g.table, pools: g.pools, intake: g.intake, gate: g.gate, watcher: g.watcher, refusals: g.refusals, callers: namespace, caller: caller}
 }
 
 // hostName returns the table's name for a Host header. Callers inside may use the short forms that

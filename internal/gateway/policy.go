@@ -35,5 +35,6 @@ func (g *Gateway) refuse(w http.ResponseWriter, refusal *access.Refusal) {
 	if refusal.Passing() {
 		g.delivery.unseen(w)
 	}
+	g.refusals.count(refusal.Status)
 	http.Error(w, refusal.Error(), refusal.Status)
 }

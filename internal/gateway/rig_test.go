@@ -36,6 +36,8 @@ type rig struct {
 	ctx     context.Context
 	table   Table
 	pools   *pool.Set
+	gateway *Gateway
+	watcher lastOutcome
 	address string
 	client  *http.Client
 }
@@ -47,7 +49,11 @@ func newRig(t *testing.T, p path) *rig {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	r := &rig{T: t, path: p, ctx: ctx, pools: pool.NewSet(pool.Unlimited), address: listener.Addr().String()}
-	server := New(&r.table, r.pools).Server()
+	// Half of the paths so show that a watcher changes nothing.
+	if r.gateway = New(&r.table, r.pools); p.programH2 {
+		r.gateway.WatchWith(&r.watcher)
+	}
+	server := r.gateway.Server()
 	go func() { _ = server.Serve(socket.Listener(listener)) }()
 
 	protocols := new(http.Protocols)

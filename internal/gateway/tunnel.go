@@ -21,6 +21,7 @@ func (x *exchange) tunnel(res *http.Response) error {
 		return errors.New("the program switched to a protocol that the client did not ask for")
 	}
 	x.clock.stop()
+	x.switched = time.Now()
 	client, buffered, err := http.NewResponseController(x.w).Hijack()
 	if err != nil {
 		return err

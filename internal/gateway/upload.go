@@ -103,5 +103,9 @@ func (u *upload) finish() {
 	}
 	// Overrunning a MaxBytesReader is the one way to have the server close the connection gently
 	// after a response whose header has gone out.
-	_, _ = io.Copy(io.Discard, http.MaxBytesReader(u.w, io.NopCloser(strings.NewReader("-")), 0))
+	own := u.w
+	if wrapper, ok := own.(*watched); ok { // which it does not look through
+		own = wrapper.ResponseWriter
+	}
+	_, _ = io.Copy(io.Discard, http.MaxBytesReader(own, io.NopCloser(strings.NewReader("-")), 0))
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/gateway"
+	"rouse.dev/rouse/internal/measure"
 	"rouse.dev/rouse/internal/pool"
 )
 
@@ -83,6 +84,7 @@ type Cluster struct {
 	// Challenges holds the answers to cert-manager's HTTP-01 challenges, by host and token, joined by a slash.
 	Challenges map[string]string
 	Storage    Storage
+	Exports    measure.Exports
 }
 
 // StorageSecret names the Secret with the credentials for an operator's NATS cluster.

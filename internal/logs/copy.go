@@ -29,6 +29,8 @@ type Source struct {
 // Line is one line of output, as it is stored and served.
 type Line struct {
 	Time      time.Time `json:"time"`
+	Namespace string `json:"namespace"`
+	Service string `json:"service"`
 	Revision  string    `json:"revision"`
 	Instance  string    `json:"instance"`
 	Container string    `json:"container"`
@@ -41,6 +43,10 @@ type Line struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
+func (src Source) line(stream string) Line {
+	return Line{Namespace: src.Namespace, Service: src.Service, Revision: src.Revision, Instance: src.Instance, Container: src.Container, Restart: src.Restart, Stream: stream}
+}
+
 // Copy stores what r yields until it ends or fails. Lines over 16 KiB are split. It keeps reading
 // when nothing can be stored, so that the program never blocks on its output, and it touches the
 // disk only once there is a line.
@@ -50,7 +56,7 @@ func (s *Store) Copy(src Source, stream string, r io.Reader) {
 		_, _ = io.Copy(io.Discard, r)
 		return
 	}
-	line := Line{Revision: src.Revision, Instance: src.Instance, Container: src.Container, Restart: src.Restart, Stream: stream}
+	line := src.line(stream)
 	var batch bytes.Buffer
 	encoder := json.NewEncoder(&batch)
 	encoder.SetEscapeHTML(false)
@@ -86,7 +92,9 @@ func (s *Store) Copy(src Source, stream string, r io.Reader) {
 
 // Append stores one line that was written at an earlier time, to a stream that is not known.
 func (s *Store) Append(src Source, written time.Time, text string) {
-	line, err := json.Marshal(Line{Time: written.UTC(), Revision: src.Revision, Instance: src.Instance, Container: src.Container, Restart: src.Restart, Stream: "stdout", Text: text})
+	whole := src.line("stdout")
+	whole.Time, whole.Text = written.UTC(), text
+	line, err := json.Marshal(whole)
 	if err == nil && validName.MatchString(src.Namespace) && validName.MatchString(src.Service) {
 		s.append(key{src.Namespace, src.Service}, append(line, '\n'))
 	}

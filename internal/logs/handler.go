@@ -13,11 +13,14 @@ import (
 	"rouse.dev/rouse/internal/apistatus"
 )
 
+// maxSearch bounds the work for each line.
+const maxSearch = 256
+
 var route = regexp.MustCompile(`^/apis/rouse\.dev/v1/namespaces/([^/]+)/services/([^/]+)/log$`)
 
 // Handler serves GET /apis/rouse.dev/v1/namespaces/NAMESPACE/services/SERVICE/log as JSON lines, and
-// leaves authentication to its caller. The parameters are revision, instance, container, since (a
-// duration such as 10m), tail and follow.
+// leaves authentication to its caller. The parameters are revision, instance, container, search,
+// since (a duration such as 10m), tail and follow.
 func Handler(s *Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		names := route.FindStringSubmatch(r.URL.Path)
@@ -62,7 +65,10 @@ func Handler(s *Store) http.Handler {
 func parseQuery(namespace, service string, params url.Values) (Query, error) {
 	q := Query{
 		Namespace: namespace, Service: service,
-		Revision: params.Get("revision"), Instance: params.Get("instance"), Container: params.Get("container"),
+		Revision: params.Get("revision"), Instance: params.Get("instance"), Container: params.Get("container"), Search: params.Get("search"),
+	}
+	if len(q.Search) > maxSearch {
+		return q, fmt.Errorf("search has %d bytes; give at most %d", len(q.Search), maxSearch)
 	}
 	for _, name := range []string{q.Namespace, q.Service, q.Revision, q.Instance, q.Container} {
 		if name != "" && !validName.MatchString(name) {

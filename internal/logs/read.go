@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,6 +20,8 @@ var ErrNoLogs = errors.New("no logs are stored")
 type Query struct {
 	Namespace, Service            string
 	Revision, Instance, Container string
+	// Search is text that a line must have, in any letter case.
+	Search string
 	// Restart selects one run of a container.
 	Restart *int
 	Since   time.Time
@@ -36,7 +39,8 @@ func (q Query) matches(l Line) bool {
 		(q.Instance == "" || q.Instance == l.Instance) &&
 		(q.Container == "" || q.Container == l.Container) &&
 		(q.Restart == nil || *q.Restart == l.Restart) &&
-		!l.Time.Before(q.Since)
+		!l.Time.Before(q.Since) &&
+		(q.Search == "" || strings.Contains(strings.ToLower(l.Text), strings.ToLower(q.Search)))
 }
 
 // place is where a line begins.

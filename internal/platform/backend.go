@@ -33,6 +33,7 @@ type runner interface {
 	Workshop(ctx context.Context, revision *servingv1.Revision, sources workload.Sources, dir, cache string) (backend.Workshop, error)
 	WorkshopImages() []string
 	Pods() *pods.View
+	SleepMemory() int64
 	Hurry()
 	Close() error
 }

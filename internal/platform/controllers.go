@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	eventingv1 "rouse.dev/rouse/api/eventing/v1"
@@ -22,6 +23,7 @@ import (
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/api/serving/v1beta1"
 	sourcesv1 "rouse.dev/rouse/api/sources/v1"
+	"rouse.dev/rouse/internal/activity"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/core"
 	"rouse.dev/rouse/internal/controller/functions"
@@ -84,7 +86,11 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		return err
 	}
 	deadletter.Routes{Store: p.backlog, Locate: feeder.LettersOf, Engine: feeder.Engine}.Register(p.routes)
+	activity.Routes{Cache: mgr.GetClient(), Pools: p.pools}.Register(p.routes)
+	p.metrics.AddTriggers(feeder.Engine)
+	p.metrics.AddWorkqueues(ctrlmetrics.Registry)
 	followers := config.Followers{Certificates: func([]*tls.Certificate) {}, Events: events, Settings: func() {
+		p.observer.Configure(p.settings.Latest().Exports)
 		controllers.SettingsChanged()
 		builder.SettingsChanged()
 		feeder.SettingsChanged()

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -14,7 +13,6 @@ import (
 
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/socket"
-	"rouse.dev/rouse/internal/telemetry"
 )
 
 // listen binds the address that a flag gave, and also returns it as bound.
@@ -82,18 +80,4 @@ func (p *Platform) serve(server *http.Server, grace time.Duration, listeners ...
 		serving.Wait()
 		return nil
 	})
-}
-
-func (p *Platform) adminServer() *http.Server {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.Handle("GET /metrics", telemetry.Handler())
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !p.ready.Load() {
-			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n")
-	})
-	return &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 }

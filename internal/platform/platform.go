@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"rouse.dev/rouse/deploy"
+	"rouse.dev/rouse/internal/activity"
 	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
 	"rouse.dev/rouse/internal/backlog"
@@ -33,8 +34,10 @@ import (
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/logs"
+	"rouse.dev/rouse/internal/observer"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/telemetry"
 	"rouse.dev/rouse/internal/token"
 	"rouse.dev/rouse/internal/trigger/kafka"
 )
@@ -93,6 +96,10 @@ type Platform struct {
 	ports    []uint16             // of HTTP, and of HTTPS if it is on
 	events   record.EventRecorder // set before there is any instance
 
+	metrics   *telemetry.Metrics
+	observer  *observer.Observer
+	dashboard http.Handler // set before ready
+
 	tokens    *token.Issuer
 	insideAPI netip.Addr // where instances reach the API, if they do
 
@@ -114,7 +121,7 @@ type Platform struct {
 // bounds the start only.
 func Start(ctx context.Context, options Options) (*Platform, error) {
 	defer footprint.Hurry()() // clients wait while every stored object is decoded
-	p := &Platform{options: options, containers: options.Isolation != Processes, settings: config.New(settings.Default(options.Domain)), failed: make(chan error, 1)}
+	p := &Platform{options: options, containers: options.Isolation != Processes, settings: config.New(settings.Default(options.Domain)), metrics: telemetry.New(), failed: make(chan error, 1)}
 	if err := p.start(ctx); err != nil {
 		return nil, errors.Join(p.disk.Explain(err), p.Stop(context.Background()))
 	}
@@ -169,6 +176,7 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	}
 	p.onStop(closePools) // for a start that fails before there are instances
 	p.gateway = gateway.New(&p.table, p.pools, p.options.Proxies...)
+	p.observeGateway()
 	p.openBacklog()
 	if err := errors.Join(p.openCertificates(), p.openBackend()); err != nil {
 		return err
@@ -181,6 +189,10 @@ func (p *Platform) start(ctx context.Context) (err error) {
 	if err := p.startControllers(ctx); err != nil {
 		return err
 	}
+	if err := p.openDashboard(); err != nil {
+		return err
+	}
+	p.measureMachine()
 	p.serveGateway(public, secure)
 	p.ready.Store(true)
 	p.trimMemory()
@@ -221,6 +233,7 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		CRDs:      crds,
 		Admission: newPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{
+			activity.AllSummaries: p.routes,
 			backup.Path:                      backup.Handler(p.backUp),
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
 			"/apis/rouse.dev/v1/namespaces/": p.routes,

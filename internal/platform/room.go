@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"io"
 	"net/http"
 
 	"rouse.dev/rouse/internal/backend"
@@ -25,6 +26,19 @@ func (l spacedLauncher) KeepWarm(on bool) {
 		_ = l.disk.Spare(disk.Chore)
 	}
 	l.Launcher.KeepWarm(on)
+}
+
+// A spacedWriter leaves the last of the disk to what matters more.
+type spacedWriter struct {
+	io.Writer
+	disk *disk.Guard
+}
+
+func (w spacedWriter) Write(p []byte) (int, error) {
+	if err := w.disk.Room(); err != nil {
+		return 0, err
+	}
+	return w.Writer.Write(p)
 }
 
 // A spacedIntake tells the gateway's clients of a full disk, without its path.

@@ -41,7 +41,7 @@ func (p *Pool) AcquireFor(ctx context.Context, request Request) (Slot, error) {
 	if err != nil {
 		return Slot{}, err
 	}
-	loan, err := p.set.lender.Borrow(ctx, p.follower.key)
+	loan, err := p.set.lender.Borrow(ctx, p.key)
 	switch unweigh(); {
 	case err != nil:
 		return Slot{}, err

@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"maps"
 	"slices"
 	"time"
 )
@@ -42,10 +41,7 @@ func (p *Pool) addCalls(method string, call Calls) {
 // Calls sums up a function's revisions, by method.
 func (s *Set) Calls(namespace, function string) map[string]Calls {
 	sums := map[string]Calls{}
-	s.mu.RLock()
-	pools := maps.Clone(s.pools)
-	s.mu.RUnlock()
-	for key, p := range pools {
+	for key, p := range s.All() {
 		if key.Namespace != namespace || p.Config().Function != function {
 			continue
 		}

@@ -49,7 +49,7 @@ func (p *Pool) Expect(demand scale.Demand) bool {
 	p.wake()
 	p.scaler.Hold(max(want, len(p.members)), time.Now())
 	if want > p.wanted() {
-		p.resize(want)
+		p.resizeFor(want, whyExpected)
 	}
 	ready := p.count(backend.Ready)
 	return ready+p.count(backend.Failed) >= want || ready > 0 && ready+p.unplaced() == len(p.members) && ready < len(p.members) ||

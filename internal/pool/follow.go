@@ -37,7 +37,6 @@ type Listed struct {
 
 // A follower is the part of a Pool that only a following one has. The pool's lock guards it.
 type follower struct {
-	key    Key
 	failed bool
 	awake  bool
 	// The last sample, and the ticks since one had any load.
@@ -57,7 +56,7 @@ func (s *Set) Follow(key Key, roster Roster) {
 		p.follow(roster)
 		return
 	}
-	p = &Pool{set: s, follower: &follower{key: key}, changed: func() {}}
+	p = &Pool{set: s, key: key, follower: &follower{}, changed: func() {}}
 	p.follow(roster)
 	s.put(key, p)
 }
@@ -145,10 +144,10 @@ func (p *Pool) tickFollower() {
 func (s *Set) reportSoon(p *Pool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pools[p.follower.key] != p {
+	if s.pools[p.key] != p {
 		return
 	}
-	s.unreported[p.follower.key] = struct{}{}
+	s.unreported[p.key] = struct{}{}
 	select {
 	case s.news <- struct{}{}:
 	default:
@@ -179,8 +178,10 @@ func (p *Pool) report() Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f := p.follower
-	r := Report{Revision: f.key, Running: p.running, Queued: p.queue.Len(), Concurrency: f.concurrency, RPS: f.rate, Calls: p.calls, Busy: map[string]int{}}
-	p.calls = nil
+	r := Report{Revision: p.key, Running: p.running, Queued: p.queue.Len(), Concurrency: f.concurrency, RPS: f.rate, Calls: p.calls, Busy: map[string]int{}}
+	if p.calls = nil; p.ledger != nil {
+		r.Traffic, p.ledger = &p.ledger.Traffic, nil
+	}
 	for _, m := range p.members {
 		busy := m.running - m.borrowed
 		if m.barred > 0 {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/measure"
 )
 
 // A Report is the load that one gateway has for a revision. It stands until the next.
@@ -18,6 +19,8 @@ type Report struct {
 	Stuck []string       `json:",omitempty"`
 	// Calls are those that have ended since the last report.
 	Calls map[string]Calls `json:",omitempty"`
+	// Traffic is of the requests that have ended since then.
+	Traffic *measure.Traffic `json:",omitempty"`
 }
 
 // Roster returns what the gateways must know. It may differ after each call of the pool's changed.
@@ -47,6 +50,9 @@ func (s *Set) Hear(gateway string, report Report) {
 	}
 	for method, calls := range report.Calls {
 		p.addCalls(method, calls)
+	}
+	if report.Traffic != nil {
+		p.openLedger().add(report.Traffic)
 	}
 	for _, name := range report.Stuck {
 		if i := slices.IndexFunc(p.members, func(m *member) bool { return m.state.Endpoint.Name == name }); i >= 0 {
@@ -102,7 +108,7 @@ func (p *Pool) adopt(config Config) {
 	defer p.mu.Unlock()
 	p.config.Store(&config)
 	if left := adopter.Left(); left > 0 {
-		p.resize(left)
+		p.resizeFor(left, whyAdopted)
 		p.scaler.Hold(left, time.Now())
 	}
 }

@@ -26,6 +26,8 @@ type Config struct {
 	CallTimeout time.Duration
 	// Function names the function whose calls these are, and is empty for a revision of none.
 	Function string
+	// Configuration names what the revision is of. Service is the same, or empty if no Service has that.
+	Configuration, Service string `json:",omitempty"`
 
 	// Memory is what each instance takes of the machine's budget, in bytes.
 	Memory int64
@@ -63,6 +65,7 @@ type Status struct {
 // A Pool is the queue and the instances of one revision.
 type Pool struct {
 	set      *Set
+	key      Key
 	launcher backend.Launcher // nil if the pool follows another
 	follower *follower        // nil otherwise
 	changed  func()
@@ -84,6 +87,9 @@ type Pool struct {
 	demand  scale.Demand
 	calls   map[string]Calls // by method, of a fixed list
 
+	journal journal
+	ledger  *ledger // nil until there is something to count
+
 	reports  map[string]Report // of the gateways that have any load
 	reported Report            // their sum
 
@@ -96,6 +102,9 @@ type Pool struct {
 	restart   Restart
 	successor *member // started by a restart, and not in routing yet
 }
+
+// Key names the pool's revision.
+func (p *Pool) Key() Key { return p.key }
 
 // Config returns the pool's settings, which the caller must not change.
 func (p *Pool) Config() *Config { return p.config.Load() }
@@ -116,9 +125,10 @@ func (p *Pool) Configure(config Config) {
 		p.scaler.Configure(config.Scale)
 	}
 	if config.Reachable {
-		p.resize(config.Scale.Cap(max(p.wanted(), p.floor())))
+		want := config.Scale.Cap(max(p.wanted(), p.floor()))
+		p.resizeFor(want, p.whyBounded(want))
 	} else if p.queued() == 0 {
-		p.resize(0)
+		p.resizeFor(0, whyUnreachable)
 	}
 	p.settle()
 }
@@ -145,6 +155,10 @@ func (p *Pool) Gone() bool {
 func (p *Pool) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.status()
+}
+
+func (p *Pool) status() Status {
 	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Started: len(p.members), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
 	status.NonePlaced = len(p.members) > 0 && p.unplaced() == len(p.members)
 	for _, m := range p.members {
@@ -187,6 +201,7 @@ func (p *Pool) observe(m *member, state backend.State) {
 	if m.drained != nil {
 		return
 	}
+	p.countState(m, state)
 	m.enter(state)
 	m.refused = false
 	switch ready := p.count(backend.Ready); {

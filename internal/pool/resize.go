@@ -43,6 +43,7 @@ func (p *Pool) tick() {
 	usage.Concurrency, usage.RPS = usage.Concurrency+p.reported.Concurrency, usage.RPS+p.reported.RPS
 	p.scaler.Record(usage.Concurrency, usage.RPS)
 	p.noteDemand(usage.Concurrency, usage.RPS)
+	p.journal.addSecond(usage.Concurrency)
 	if p.Config().Scale.HPA.On() {
 		p.scaler.RecordLoad(usage, measured)
 	}
@@ -57,35 +58,41 @@ func (p *Pool) tick() {
 	if p.ticks++; p.ticks%int(scale.Interval/time.Second) != 0 {
 		return
 	}
-	p.resize(p.decide())
+	p.resizeFor(p.decide())
+	p.noteSample()
 	p.advanceRestart()
 	p.sleepIfEmpty()
 }
 
 func (p *Pool) sleepIfEmpty() {
 	if p.wanted() == 0 && len(p.reports) == 0 {
-		p.scaler, p.demand = nil, scale.Demand{}
+		p.scaler, p.demand, p.journal.decision = nil, scale.Demand{}, scale.Decision{}
 		p.set.setActive(p, false)
 	}
 }
 
-func (p *Pool) decide() int {
+// decide gives no reason if it is the scaler's.
+func (p *Pool) decide() (want int, why string) {
 	queued := p.queued() > 0
+	defer func() { p.journal.standing = why }()
 	if !p.Config().Reachable {
-		if queued { // demand has started what they need; no floor applies
-			return p.wanted()
+		if p.journal.decision = (scale.Decision{}); queued { // demand has started what they need; no floor applies
+			return p.wanted(), whyNeeded
 		}
-		return 0
+		return 0, whyUnreachable
 	}
 	seen := scale.Observed{Ready: p.count(backend.Ready), Instances: len(p.members), Busy: queued || p.running+p.reported.Running > 0, Proven: p.proven}
-	want := max(p.scaler.Decide(seen, time.Now()).Count, p.floor())
-	switch {
-	case p.allFailed(): // more copies would fail alike
-		return min(want, len(p.members))
-	case queued: // every instance is needed, whatever the averages say
-		return max(want, p.wanted())
+	p.journal.decision = p.scaler.Decide(seen, time.Now())
+	if want = p.journal.decision.Count; want < p.floor() {
+		want, why = p.floor(), whyHealing
 	}
-	return want
+	switch {
+	case p.allFailed() && want > len(p.members):
+		return len(p.members), whyFailing
+	case queued && want < p.wanted() && !p.allFailed():
+		return p.wanted(), whyNeeded
+	}
+	return want, why
 }
 
 // floor keeps one instance trying after a failure, so that the revision heals with no request.
@@ -117,7 +124,7 @@ func (p *Pool) startOnDemand() {
 	}
 	want = min(max(want, config.Scale.Activation), config.Scale.Ceiling(p.count(backend.Ready)))
 	if want > p.wanted() {
-		p.resize(want)
+		p.resizeFor(want, p.whyOnDemand())
 		p.scaler.Hold(want, time.Now())
 	}
 }

@@ -181,8 +181,10 @@ func (p *Pool) evict(m *member) {
 		return
 	}
 	p.evicted = time.Now()
+	before := p.wanted()
 	p.remove(i)
 	p.resize(max(len(p.members), p.floor()))
+	p.noteChange(before, whyEvicted)
 	p.settle()
 	p.changed()
 	p.sleepIfEmpty()

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rouse.dev/rouse/internal/backend"
@@ -28,6 +29,7 @@ type Set struct {
 
 	requests, queuedBytes commons
 	queues                queueShares
+	usageAsked            atomic.Int64 // when a Snapshot was last taken, in Unix seconds
 
 	mu     sync.RWMutex // taken after a pool's lock, never before
 	pools  map[Key]*Pool
@@ -77,7 +79,7 @@ func (s *Set) Busy() bool {
 // Add makes a revision's pool, in place of any earlier one. The pool calls changed, under its
 // lock, when its Status may differ. After Close the pool is closed from the start.
 func (s *Set) Add(key Key, launcher backend.Launcher, config Config, changed func()) *Pool {
-	p := &Pool{set: s, launcher: launcher, changed: changed}
+	p := &Pool{set: s, key: key, launcher: launcher, changed: changed}
 	if p.closed = !s.enter(); p.closed {
 		p.Configure(config)
 		return p

@@ -16,7 +16,7 @@ func FuzzUpdate(f *testing.F) {
 		if json.Unmarshal([]byte(message), &update) != nil {
 			t.Skip()
 		}
-		s, err := newState()
+		s, err := newState(watcher)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -21,6 +21,8 @@ import (
 	"rouse.dev/rouse/internal/backlog/remote"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/intake"
+	"rouse.dev/rouse/internal/observer"
+	"rouse.dev/rouse/internal/telemetry"
 )
 
 const (
@@ -44,6 +46,8 @@ type Options struct {
 	Identity func() (*tls.Config, error)
 	// Local takes the calls from inside the cluster. Peers and Deliveries have the same ports at every gateway.
 	HTTP, HTTPS, Local, Peers, Deliveries, Admin net.Listener
+	// RequestLog gets its lines, once the settings ask for it.
+	RequestLog io.Writer
 	// Propagation is how long proxies and load balancers may still send to a gateway that is no longer listed.
 	Propagation time.Duration
 }
@@ -61,12 +65,15 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	state, err := newState()
+	watcher := observer.New(options.RequestLog)
+	defer watcher.Close()
+	state, err := newState(watcher)
 	if err != nil {
 		return err
 	}
 	defer state.certs.Close()
 	r := &replica{Options: options, state: state, gateway: gateway.NewTrusting(&state.table, state.pools, state.isProxy)}
+	r.gateway.WatchWith(watcher)
 	peers := newPeers(r.Address, r.Peers.Addr().(*net.TCPAddr).Port, identity, state)
 	defer peers.close()
 	state.pools.BorrowFrom(peers)
@@ -184,7 +191,9 @@ func (r *replica) identify(req *http.Request) (caller access.Caller) {
 }
 
 func (r *replica) admin() http.Handler {
-	mux := http.NewServeMux()
+	metrics, mux := telemetry.New(), http.NewServeMux()
+	metrics.AddGateway(r.gateway, r.state.observer.DroppedLines)
+	mux.Handle("GET /metrics", metrics.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		switch {

@@ -10,6 +10,7 @@ import (
 	"rouse.dev/rouse/internal/certs"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/link"
+	"rouse.dev/rouse/internal/observer"
 	"rouse.dev/rouse/internal/pool"
 )
 
@@ -18,6 +19,7 @@ type state struct {
 	table  gateway.Table
 	pools  *pool.Set
 	certs  *certs.Store
+	observer *observer.Observer
 	owners map[string]struct{} // only apply uses it
 
 	mu      sync.RWMutex
@@ -27,12 +29,12 @@ type state struct {
 	changed chan struct{} // closed and replaced at each update
 }
 
-func newState() (*state, error) {
+func newState(watcher *observer.Observer) (*state, error) {
 	store, err := certs.Open(certs.Options{})
 	if err != nil {
 		return nil, err
 	}
-	return &state{pools: pool.NewSet(pool.Unlimited), certs: store, owners: map[string]struct{}{}, callers: map[string]link.Caller{}, changed: make(chan struct{})}, nil
+	return &state{pools: pool.NewSet(pool.Unlimited), certs: store, observer: watcher, owners: map[string]struct{}{}, callers: map[string]link.Caller{}, changed: make(chan struct{})}, nil
 }
 
 // apply sees to it that a host never leads to a pool that is yet to come, or gone already.
@@ -54,6 +56,7 @@ func (s *state) apply(update *link.Update) {
 			shared = append(shared, cert.Decode())
 		}
 		s.certs.SetShared(shared)
+		s.observer.Configure(update.Cluster.Exports)
 	}
 	s.applyOwners(update)
 	for key, keep := range kept {

@@ -58,12 +58,17 @@ func (s *Scaler) RecordLoad(sum Load, measured int) {
 	}
 }
 
+func (h *hpaState) mean() Load {
+	of := func(i int) float64 { return h.means[i].mean(usageWindow, false) }
+	return Load{of(0), of(1), of(2), of(3)}
+}
+
 func (s *Scaler) decideHPA(seen Observed, now time.Time) int {
 	h, rules, current := &s.hpa, s.settings.HPA, seen.Instances
-	want := 0
+	want, means := 0, h.mean().figures()
 	for i, target := range rules.Targets.figures() {
 		if target > 0 {
-			want = max(want, proposal(h.means[i].mean(usageWindow, false), target, min(h.measured, current), current))
+			want = max(want, proposal(means[i], target, min(h.measured, current), current))
 		}
 	}
 	h.wanted = append(since(h.wanted, now.Add(-max(rules.UpWindow, rules.DownWindow))), wish{want, now})

@@ -28,6 +28,21 @@ type Decision struct {
 	Count                 int
 	StableLoad, PanicLoad float64
 	Panicking             bool
+
+	rule  rule // the last that has moved the count
+	usage Load // of the HPA class
+}
+
+func (d *Decision) raise(count int, by rule) {
+	if count > d.Count {
+		d.Count, d.rule = count, by
+	}
+}
+
+func (d *Decision) lower(count int, by rule) {
+	if count < d.Count {
+		d.Count, d.rule = count, by
+	}
 }
 
 // A Scaler follows one revision from a wake until it is at zero again. It is not safe for
@@ -89,11 +104,22 @@ func (s *Scaler) holding(now time.Time) int {
 }
 
 // Decide returns the count wanted now.
-func (s *Scaler) Decide(seen Observed, now time.Time) Decision {
+func (s *Scaler) Decide(seen Observed, now time.Time) (d Decision) {
 	set := s.settings
 	if set.HPA.On() {
-		return Decision{Count: set.Cap(max(s.decideHPA(seen, now), s.holding(now), set.Floor(seen.Proven)))}
+		d = Decision{Count: s.decideHPA(seen, now), rule: byUsage, usage: s.hpa.mean()}
+		d.raise(s.holding(now), byHold)
+	} else {
+		d = s.decideByWindows(seen, now)
 	}
+	d.raise(set.Floor(true), byMin)
+	d.raise(set.Floor(seen.Proven), byInitial)
+	d.lower(set.Cap(d.Count), byMax)
+	return d
+}
+
+func (s *Scaler) decideByWindows(seen Observed, now time.Time) Decision {
+	set := s.settings
 	if !s.up && seen.Ready > 0 {
 		// A slow start must not use up the window for which a woken revision stays.
 		s.up, s.woke = true, now
@@ -109,20 +135,21 @@ func (s *Scaler) Decide(seen Observed, now time.Time) Decision {
 	} else if now.Sub(s.panicMet) > set.StableWindow {
 		s.panicMet, s.panicCount = time.Time{}, 0
 	}
-	d.Count = set.limitRate(stable, seen.Ready)
+	d.Count, d.rule = set.limitRate(stable, seen.Ready)
 	if d.Panicking = !s.panicMet.IsZero(); d.Panicking {
-		s.panicCount = max(s.panicCount, d.Count, set.limitRate(burst, seen.Ready))
-		d.Count = s.panicCount
+		needed, _ := set.limitRate(burst, seen.Ready)
+		s.panicCount = max(s.panicCount, d.Count, needed)
+		d.raise(s.panicCount, byPanic)
 	}
-	d.Count = max(s.delay(d.Count, now), s.holding(now))
+	d.raise(s.delay(d.Count, now), byDelay)
+	d.raise(s.holding(now), byHold)
 
 	if d.Count > 0 || seen.Busy || now.Sub(s.woke) < set.StableWindow {
-		d.Count = max(d.Count, 1)
+		d.raise(1, byWake)
 		s.lastNeed = now
 	} else if now.Sub(s.lastNeed) < set.Retention {
-		d.Count = 1
+		d.raise(1, byRetention)
 	}
-	d.Count = set.Cap(max(d.Count, set.Floor(seen.Proven)))
 	return d
 }
 
@@ -166,11 +193,15 @@ func (s Settings) instancesFor(load float64) int {
 	return max(1, roundUp(load/s.Target))
 }
 
-func (s Settings) limitRate(count, ready int) int {
+func (s Settings) limitRate(count, ready int) (int, rule) {
+	d := Decision{Count: count, rule: byLoad}
 	if count > 0 {
-		count = max(count, s.Activation)
+		d.raise(s.Activation, byActivation)
 	}
-	return min(max(count, int(float64(max(1, ready))/s.DownRate)), s.Ceiling(ready))
+	d.raise(int(float64(max(1, ready))/s.DownRate), byDownRate)
+	d.lower(s.Cap(d.Count), byMax)
+	d.lower(s.Ceiling(ready), byUpRate)
+	return d.Count, d.rule
 }
 
 // roundUp forgives the error of a float division, so that 7 over 0.7 is 10.

@@ -20,10 +20,10 @@ import (
 )
 
 // ConfigMaps are the names of those that hold the sections of Settings.
-var ConfigMaps = strings.Fields("config-autoscaler config-defaults config-deployment config-domain config-features config-gc config-network config-runtimes")
+var ConfigMaps = strings.Fields("config-autoscaler config-defaults config-deployment config-domain config-features config-gc config-network config-observability config-runtimes")
 
 // idleConfigMaps are Knative's others, none of whose keys has an effect.
-var idleConfigMaps = strings.Fields("config-leader-election config-logging config-observability config-tracing")
+var idleConfigMaps = strings.Fields("config-leader-election config-logging config-tracing")
 
 // Parse returns Default(domain) changed by configMaps, which maps the name of each ConfigMap
 // to its data. Those that are not Knative's are ignored. The warnings name the
@@ -48,6 +48,7 @@ func (s *Settings) Parse(configMaps map[string]map[string]string) (_ *Settings, 
 		"config-network":    s.Network.keys(),
 		"config-domain":     s.domainKeys(configMaps["config-domain"]),
 		"config-gc":         s.GC.keys(),
+		observability:       exportKeys(&s.Exports),
 	}
 	for _, name := range idleConfigMaps {
 		sections[name] = nil
@@ -86,6 +87,9 @@ func (s *Settings) Parse(configMaps map[string]map[string]string) (_ *Settings, 
 	}
 	if _, ok := configMaps["config-defaults"]["revision-response-start-timeout-seconds"]; !ok {
 		s.Defaults.ResponseStartTimeoutSeconds = s.Defaults.TimeoutSeconds
+	}
+	if _, rated := configMaps[observability]["tracing-sampling-rate"]; !rated && s.Exports.Traces.Protocol != "" {
+		warnings = append(warnings, observability+": with no tracing-sampling-rate, only the requests that their clients trace are traced")
 	}
 	s.orderDomains()
 	if len(errs) == 0 {
@@ -129,6 +133,8 @@ func (s *Settings) conflicts() (errs []error) {
 		"config-autoscaler: min-scale is %d, but must be at most max-scale and max-scale-limit (%d)", a.Min, a.defaultMax())
 	check(a.Initial == 0 && !a.AllowZeroInitial,
 		"config-autoscaler: initial-scale is 0, but must be at least 1 unless allow-zero-initial-scale is true")
+	check(s.Exports.Traces.Protocol != "" && s.Exports.Traces.Endpoint == "",
+		"%s: tracing-protocol is %s, which needs a tracing-endpoint", observability, s.Exports.Traces.Protocol)
 	check(gc.MaxNonActive != Disabled && gc.MinNonActive > gc.MaxNonActive,
 		"config-gc: min-non-active-revisions is %d, but must be at most max-non-active-revisions (%d)", gc.MinNonActive, gc.MaxNonActive)
 	return errs

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
-
 	"rouse.dev/rouse/internal/build/language"
+	"rouse.dev/rouse/internal/measure"
 )
 
 // Namespace is where the ConfigMaps live.
@@ -29,6 +29,8 @@ type Settings struct {
 	// Domains is config-domain, in order of precedence. The last one matches everything.
 	Domains []Domain
 	GC      GC
+	// Exports is config-observability.
+	Exports measure.Exports
 	// Runtimes is the built-in table, extended by config-runtimes.
 	Runtimes language.Table
 	// Cluster is nil on one machine.

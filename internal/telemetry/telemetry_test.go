@@ -13,7 +13,7 @@ func TestOnlyItsOwnMetricsAreServed(t *testing.T) {
 	foreign := prometheus.NewGauge(prometheus.GaugeOpts{Name: "of_a_library"})
 	prometheus.MustRegister(foreign)
 	defer prometheus.Unregister(foreign)
-	server := httptest.NewServer(Handler())
+	server := httptest.NewServer(New().Handler())
 	defer server.Close()
 	response, err := server.Client().Get(server.URL)
 	if err != nil {

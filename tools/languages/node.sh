@@ -28,12 +28,17 @@ lint)
   cat >"$tools/npm/lint/eslint.config.cjs" <<'JAVASCRIPT'
 module.exports = [
   require('@eslint/js').configs.recommended,
-  { languageOptions: { globals: require('globals').node }, rules: { eqeqeq: 'error', 'prefer-const': 'error', 'no-shadow': 'error' } },
+  { files: ['**/*.cjs'], languageOptions: { globals: require('globals').node } },
+  { files: ['**/*.js'], languageOptions: { globals: require('globals').browser } },
+  { rules: { eqeqeq: 'error', 'prefer-const': 'error', 'no-shadow': 'error' } },
 ];
 JAVASCRIPT
   cd internal/build/language/node
   "$modules/.bin/eslint" --config "$tools/npm/lint/eslint.config.cjs" ./*.cjs
   "$modules/.bin/tsc" --allowJs --checkJs --strict --noEmit --skipLibCheck --target es2022 --module node16 --typeRoots "$modules/@types" --types node ./*.cjs
+  cd ../../../dashboard/web
+  "$modules/.bin/eslint" --config "$tools/npm/lint/eslint.config.cjs" ./*.js
+  "$modules/.bin/tsc" --allowJs --checkJs --strict --noEmit --target es2024 --module es2022 --lib es2024,dom,dom.iterable --typeRoots . ./*.js ./*.d.ts
   ;;
 *)
   echo "Usage: $0 install|lint" >&2

@@ -63,6 +63,11 @@ func (l *Launcher) sample(pod string) (sample, bool) {
 	return latest, found
 }
 
+func (l *Launcher) scalesOnUsage() bool {
+	rules, _ := l.backend.Settings().Scaling(l.revision.Annotations, 0)
+	return rules.HPA.Targets.CPU > 0 || rules.HPA.Targets.Memory > 0
+}
+
 func (l *Launcher) askMetrics() {
 	var list struct {
 		Items []struct {
@@ -93,7 +98,9 @@ func (l *Launcher) askMetrics() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pods, m.asking, m.answered = pods, false, time.Now()
-	if err != nil && time.Since(m.complained) > metricsComplaint {
+	if err != nil && !l.scalesOnUsage() { // the figures are only for show, so their lack is no fault
+		m.answered = m.answered.Add(metricsComplaint)
+	} else if err != nil && time.Since(m.complained) > metricsComplaint {
 		m.complained = time.Now()
 		l.backend.Warn(l.revision, "FailedGetResourceMetric", "The revision cannot scale on CPU or memory, as the metrics API does not answer ("+err.Error()+"): install metrics-server.")
 	}

@@ -91,6 +91,9 @@ func (l *Launcher) Discard() { l.fleet.warm.discardFrozen(l) }
 // Holds reports whether an instance is frozen, or was and has yet to end.
 func (l *Launcher) Holds() bool { return l.taken.Load() > 0 }
 
+// Depth implements backend.Sleeper.
+func (l *Launcher) Depth() backend.Depth { return l.fleet.warm.depth(l) }
+
 // Refresh takes in a change to a Secret or ConfigMap that the revision reads. Mounted files are
 // rewritten, what is kept for a wake is made anew, and a start that failed is tried again.
 func (l *Launcher) Refresh() {

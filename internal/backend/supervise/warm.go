@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"rouse.dev/rouse/internal/backend"
 )
 
 const (
@@ -98,6 +100,31 @@ func (k *keeper) take(l *Launcher) (*instance, *preparation) {
 	}
 	k.evict(l)
 	return frozen, prepared
+}
+
+func (k *keeper) depth(l *Launcher) backend.Depth {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if l.frozen != nil {
+		return backend.Frozen
+	}
+	if p := l.prepared; p != nil {
+		select {
+		case <-p.done:
+			if p.sandbox != nil {
+				return backend.Prepared
+			}
+		default:
+		}
+	}
+	return backend.Cold
+}
+
+// SleepMemory returns how much of the sleep budget is in use, in bytes.
+func (f *Fleet) SleepMemory() int64 {
+	f.warm.mu.Lock()
+	defer f.warm.mu.Unlock()
+	return f.warm.weight
 }
 
 func (k *keeper) discardFrozen(l *Launcher) {

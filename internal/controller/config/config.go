@@ -60,6 +60,9 @@ func (l *Live) Current() *settings.Settings {
 	return l.current.Load()
 }
 
+// Latest does not wait, and so is for Followers, which are also told of the first reading.
+func (l *Live) Latest() *settings.Settings { return l.current.Load() }
+
 // Close lets go of those who wait for a Load that will not come.
 func (l *Live) Close() { l.release() }
 

@@ -39,6 +39,8 @@ func poolConfig(revision *servingv1.Revision, settings *settings.Settings) pool.
 		Freeze:               idle == servingv1.IdleFreeze || idle == "" && function != "",
 		CallTimeout:          max(callTimeout, 0),
 		Function:             function,
+		Configuration:        revision.Labels[servingv1.ConfigurationLabel],
+		Service:              revision.Labels[servingv1.ServiceLabel],
 		Limit:                int(limit),
 		H2C:                  h2c,
 		Timeout:              seconds(new(ptr.Deref(spec.TimeoutSeconds, settings.Defaults.TimeoutSeconds))),

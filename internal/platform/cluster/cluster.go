@@ -21,6 +21,7 @@ import (
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/settings"
+	"rouse.dev/rouse/internal/telemetry"
 	"rouse.dev/rouse/internal/webhook"
 )
 
@@ -50,6 +51,7 @@ type replica struct {
 	settings *config.Live
 	keeper   *webhook.Keeper
 	leader   *leaderFinder
+	metrics  *telemetry.Metrics
 	// loaded is closed when the webhooks have the settings, and leading when the leader's parts have all state.
 	loaded, leading chan struct{}
 	parts
@@ -59,7 +61,7 @@ type replica struct {
 // leaves the instances to the next leader.
 func Run(ctx context.Context, options Options) (err error) {
 	options.Config.QPS = -1 // the API server has its own fairness
-	r := &replica{Options: options, settings: config.New(settings.ForCluster(clusterDomain())), loaded: make(chan struct{}), leading: make(chan struct{})}
+	r := &replica{Options: options, settings: config.New(settings.ForCluster(clusterDomain())), metrics: telemetry.New(), loaded: make(chan struct{}), leading: make(chan struct{})}
 	if r.kube, err = kubernetes.NewForConfig(withProtobuf(r.Config)); err != nil {
 		return err
 	}

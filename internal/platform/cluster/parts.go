@@ -13,7 +13,9 @@ import (
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend/kube"
@@ -53,6 +55,7 @@ type parts struct {
 	storage    *backlog.Store
 	deliveries *hub.Deliveries
 	triggers   *triggers.Controllers
+	cache      client.Reader
 	routes     http.Handler // set before leading is closed
 }
 
@@ -71,7 +74,7 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: r.kube.CoreV1().Events("")})
 	events := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "rouse"})
-	r.pools = pool.NewSet(pool.Unlimited)
+	r.pools, r.cache = pool.NewSet(pool.Unlimited), mgr.GetClient()
 	r.hub = hub.New(r.pools)
 	r.hub.ChangeCluster(func(c *link.Cluster) { c.Storage = r.facts.storage })
 	r.builds = podbuild.New(podbuild.Options{Client: r.kube, Image: r.facts.image, StoreURL: r.facts.store, Key: r.facts.storeKey})
@@ -148,6 +151,7 @@ func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error)
 				addresses.SettingsChanged()
 				r.backend.SettingsChanged()
 			}
+			r.hub.ChangeCluster(func(c *link.Cluster) { c.Exports = r.settings.Latest().Exports })
 			r.serving.SettingsChanged()
 			r.functions.SettingsChanged()
 			r.triggers.SettingsChanged()
@@ -180,6 +184,9 @@ func (r *replica) lead(ctx context.Context) error {
 		return err
 	}
 	r.routes = r.ownRoutes(collector.Before(logs.Handler(store)))
+	r.metrics.AddRevisions(r.pools)
+	r.metrics.AddTriggers(r.triggers.Engine)
+	r.metrics.AddWorkqueues(ctrlmetrics.Registry)
 	r.backend.Open()
 	r.functions.Open()
 	r.triggers.Open()

@@ -18,6 +18,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rouse.dev/rouse/internal/activity"
 	"rouse.dev/rouse/internal/apistatus"
 	"rouse.dev/rouse/internal/build/language"
 	"rouse.dev/rouse/internal/deadletter"
@@ -112,6 +113,7 @@ func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 			})
 		},
 	}.Register(mux)
+	activity.Routes{Cache: r.cache, Pools: r.pools}.Register(mux)
 	deadletter.Routes{Store: r.storage, Locate: r.triggers.LettersOf, Engine: r.triggers.Engine}.Register(mux)
 	return mux
 }

@@ -50,6 +50,7 @@ func (r *replica) serveAdmin(tasks *sync.WaitGroup) (*http.Server, error) {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
+	mux.Handle("GET /metrics", r.metrics.Handler())
 	mux.Handle("POST "+sidecar.NoticePath, r.atLeader("http", link.AdminPort, func(w http.ResponseWriter, req *http.Request) { r.backend.ServeHTTP(w, req) }))
 	return listen(tasks, link.AdminPort, nil, mux)
 }
