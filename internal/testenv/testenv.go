@@ -39,6 +39,14 @@ func Lacks(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
+// Must ends the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Eventually waits until check returns nil, and fails with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()

@@ -3,13 +3,9 @@ package acme
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +18,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/testenv"
+	"rouse.dev/rouse/internal/testenv/selfsigned"
 )
 
 // CA is a running pebble.
@@ -32,7 +29,7 @@ type CA struct {
 	validity      time.Duration
 	dir           string
 	roots, issuer *x509.CertPool
-	stop          func()
+	pebble        *testenv.Process
 }
 
 // Option changes how the CA issues.
@@ -59,7 +56,7 @@ func Start(t testing.TB, httpPort, tlsPort int, address string, options ...Optio
 			return ca
 		}
 	}
-	t.Fatalf("pebble exited: %s", ca.log())
+	t.Fatalf("pebble exited: %s", ca.pebble.Output())
 	return nil
 }
 
@@ -71,15 +68,10 @@ func (ca *CA) Issuer() *x509.CertPool { return ca.issuer }
 
 // Orders counts the orders that the CA has accepted. A client that tries a second kind of challenge
 // places a second order.
-func (ca *CA) Orders() int { return bytes.Count(ca.log(), []byte("Added order ")) }
+func (ca *CA) Orders() int { return bytes.Count(ca.pebble.Output(), []byte("Added order ")) }
 
 // Stop ends the CA ahead of the test, to show what works without it.
-func (ca *CA) Stop() { ca.stop() }
-
-func (ca *CA) log() []byte {
-	output, _ := os.ReadFile(filepath.Join(ca.dir, "log"))
-	return output
-}
+func (ca *CA) Stop() { ca.pebble.Stop() }
 
 // launch returns true when pebble serves, or false when it has exited.
 func (ca *CA) launch(t testing.TB, program, resolver string, httpPort, tlsPort int) (serving bool) {
@@ -92,36 +84,21 @@ func (ca *CA) launch(t testing.TB, program, resolver string, httpPort, tlsPort i
 		"httpPort": httpPort, "tlsPort": tlsPort,
 		"certificateValidityPeriod": int(ca.validity.Seconds()),
 	}})
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(ca.dir, "config.json"), config, 0o600))
-	log, err := os.Create(filepath.Join(ca.dir, "log"))
-	must(t, err)
-	defer func() { _ = log.Close() }()
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(filepath.Join(ca.dir, "config.json"), config, 0o600))
 
 	cmd := exec.Command(program, "-config", "config.json", "-dnsserver", resolver)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = ca.dir, log, log
+	cmd.Dir = ca.dir
 	// Left alone, pebble delays, refuses and skips steps at random.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0", "PEBBLE_AUTHZREUSE=0"}
-	must(t, cmd.Start())
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		_ = cmd.Wait()
-	}()
-	ca.stop = func() {
-		_ = cmd.Process.Kill()
-		<-exited
-	}
-	t.Cleanup(ca.stop)
+	ca.pebble = testenv.Start(t, cmd)
 
 	testenv.Eventually(t, func() error {
-		select {
-		case <-exited:
+		if ca.pebble.Exited() {
 			return nil
-		default:
 		}
 		if _, err := ca.get(ca.Directory); err != nil {
-			return fmt.Errorf("%w; pebble says: %s", err, ca.log())
+			return fmt.Errorf("%w; pebble says: %s", err, ca.pebble.Output())
 		}
 		root, err := ca.get("https://" + management + "/roots/0")
 		if err != nil {
@@ -152,37 +129,17 @@ func (ca *CA) get(url string) ([]byte, error) {
 // makeIdentity writes the self-signed certificate with which pebble serves its API.
 func (ca *CA) makeIdentity(t testing.TB) {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().Add(24 * time.Hour),
-	}
-	template.Subject.CommonName = "pebble"
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
-
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	certPEM, keyPEM := selfsigned.PEM(t, "127.0.0.1", -time.Hour, 24*time.Hour)
 	ca.RootsFile, ca.roots = filepath.Join(ca.dir, "cert.pem"), x509.NewCertPool()
 	ca.roots.AppendCertsFromPEM(certPEM)
-	must(t, os.WriteFile(ca.RootsFile, certPEM, 0o600))
-	must(t, os.WriteFile(filepath.Join(ca.dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+	testenv.Must(t, os.WriteFile(ca.RootsFile, certPEM, 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(ca.dir, "key.pem"), keyPEM, 0o600))
 }
 
 func freeAddress(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	testenv.Must(t, err)
+	testenv.Must(t, listener.Close())
 	return listener.Addr().String()
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"rouse.dev/rouse/internal/testenv"
 )
 
 // resolveTo runs a DNS server that gives every name one address, and returns where it listens.
 func resolveTo(t testing.TB, address string) string {
 	t.Helper()
 	ip, err := netip.ParseAddr(address)
-	must(t, err)
+	testenv.Must(t, err)
 	answer := dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 		reply := new(dns.Msg).SetReply(query)
 		reply.Authoritative, reply.Compress = true, true // a long name fits a datagram only once
@@ -32,7 +34,7 @@ func resolveTo(t testing.TB, address string) string {
 	for range 20 {
 		var tcp net.Listener
 		tcp, err = net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		testenv.Must(t, err)
 		var udp net.PacketConn
 		if udp, err = net.ListenPacket("udp", tcp.Addr().String()); err != nil {
 			_ = tcp.Close()

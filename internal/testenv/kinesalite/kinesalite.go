@@ -52,39 +52,32 @@ func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{t: t}
 	program, err := filepath.EvalSymlinks(testenv.Tool(t, "kinesalite"))
-	s.must(err)
+	testenv.Must(s.t, err)
 	var said bytes.Buffer
 	command := exec.CommandContext(t.Context(), testenv.Tool(t, "node"), "-e", script, filepath.Dir(program))
 	command.Stderr, command.Env = &said, []string{"AWS_REGION=" + Region}
 	_, err = command.StdinPipe()
-	s.must(err)
+	testenv.Must(s.t, err)
 	output, err := command.StdoutPipe()
-	s.must(err)
-	s.must(command.Start())
+	testenv.Must(s.t, err)
+	testenv.Must(s.t, command.Start())
 	t.Cleanup(func() {
 		if _ = command.Wait(); t.Failed() && said.Len() > 0 {
 			t.Logf("kinesalite said:\n%s", &said)
 		}
 	})
 	port, err := bufio.NewReader(output).ReadString('\n')
-	s.must(err)
+	testenv.Must(s.t, err)
 	s.URL = "http://127.0.0.1:" + strings.TrimSpace(port)
 	s.Client = kinesis.New(kinesis.Options{BaseEndpoint: &s.URL, Region: Region, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")})
 	return s
-}
-
-func (s *Server) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
 }
 
 // Create returns when the stream is active.
 func (s *Server) Create(stream string, shards int32) {
 	s.t.Helper()
 	_, err := s.CreateStream(s.t.Context(), &kinesis.CreateStreamInput{StreamName: &stream, ShardCount: &shards})
-	s.must(err)
+	testenv.Must(s.t, err)
 	s.Active(stream)
 }
 
@@ -114,6 +107,6 @@ func (s *Server) Put(stream string, shard int, data ...string) {
 			input.Records = append(input.Records, types.PutRecordsRequestEntry{Data: []byte(one), PartitionKey: new("key"), ExplicitHashKey: hash})
 		}
 		_, err := s.PutRecords(s.t.Context(), input)
-		s.must(err)
+		testenv.Must(s.t, err)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -29,7 +28,7 @@ type Registry struct {
 	Host           string
 	User, Password string
 
-	stop func()
+	process *testenv.Process
 }
 
 const config = `version: 0.1
@@ -65,64 +64,39 @@ func start(t testing.TB, listen string) *Registry {
 	program := testenv.Tool(t, "docker-registry")
 	r := &Registry{User: "tester", Password: rand.Text()}
 	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost) // paid on every request
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	dir := t.TempDir()
-	log, err := os.Create(filepath.Join(dir, "log"))
-	if err = errors.Join(err,
-		os.WriteFile(filepath.Join(dir, "htpasswd"), fmt.Appendf(nil, "%s:%s\n", r.User, hash), 0o600),
-		os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, config, listen), 0o600),
-	); err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = log.Close() }()
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "htpasswd"), fmt.Appendf(nil, "%s:%s\n", r.User, hash), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, config, listen), 0o600))
 
 	cmd := exec.Command(program, "serve", "config.yml")
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.Dir = dir
 	cmd.Env = []string{"OTEL_TRACES_EXPORTER=none"} // and no REGISTRY_ variable, which would override config
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		_ = cmd.Wait()
-	}()
-	r.stop = func() {
-		_ = cmd.Process.Kill()
-		<-exited
-	}
-	t.Cleanup(r.stop)
+	r.process = testenv.Start(t, cmd)
 
 	testenv.Eventually(t, func() error {
-		output, _ := os.ReadFile(log.Name())
-		if found := listening.FindSubmatch(output); found != nil {
-			r.Host = string(found[1])
-			return nil
+		if r.process.Exited() {
+			t.Fatalf("docker-registry exited: %s", r.process.Output())
 		}
-		select {
-		case <-exited:
-			output, _ = os.ReadFile(log.Name())
-			t.Fatalf("docker-registry exited: %s", output)
-		default:
+		found := listening.FindSubmatch(r.process.Output())
+		if found == nil {
+			return fmt.Errorf("docker-registry does not listen: %s", r.process.Output())
 		}
-		return fmt.Errorf("docker-registry does not listen: %s", output)
+		r.Host = string(found[1])
+		return nil
 	})
 	return r
 }
 
 // Stop ends the registry ahead of the test, to show what works without it.
-func (r *Registry) Stop() { r.stop() }
+func (r *Registry) Stop() { r.process.Stop() }
 
 // Push uploads the one image of a `docker save` archive as repoAndTag, such as "team/app:v1", and
 // returns the name to pull it by.
 func (r *Registry) Push(t testing.TB, archivePath, repoAndTag string) (ref string) {
 	t.Helper()
 	img, err := tarball.ImageFromPath(archivePath, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return r.Put(t, img, repoAndTag)
 }
 

@@ -16,17 +16,10 @@ import (
 	"rouse.dev/rouse/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Start runs it until the test ends, with one bucket, and returns the variables that lead to it.
 func Start(t *testing.T, address, bucket string) []string {
 	weed, dir := testenv.Tool(t, "weed"), t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "s3.json"),
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "s3.json"),
 		[]byte(`{"identities": [{"name": "test", "credentials": [{"accessKey": "user", "secretKey": "password"}], "actions": ["Admin"]}]}`), 0o600))
 	args := []string{
 		"server", "-dir=.", "-ip=" + address, "-ip.bind=" + address, "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
@@ -37,18 +30,18 @@ func Start(t *testing.T, address, bucket string) []string {
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
 		for _, flag := range []string{".port.grpc", ".port"} {
 			listener, err := net.Listen("tcp", address+":0")
-			must(t, err)
+			testenv.Must(t, err)
 			held, endpoint = append(held, listener), "http://"+listener.Addr().String()
 			args = append(args, fmt.Sprintf("-%s%s=%d", part, flag, listener.Addr().(*net.TCPAddr).Port))
 		}
 	}
 	for _, listener := range held {
-		must(t, listener.Close())
+		testenv.Must(t, listener.Close())
 	}
 	var said bytes.Buffer
 	command := exec.CommandContext(t.Context(), weed, args...)
 	command.Dir, command.Stderr, command.Env = dir, &said, []string{"HOME=" + dir, "TMPDIR=" + dir, "AWS_EC2_METADATA_DISABLED=true"}
-	must(t, command.Start())
+	testenv.Must(t, command.Start())
 	t.Cleanup(func() {
 		if _ = command.Wait(); t.Failed() {
 			t.Logf("SeaweedFS said:\n%s", said.Bytes()[max(0, said.Len()-4000):])

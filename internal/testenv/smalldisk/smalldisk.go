@@ -44,28 +44,22 @@ var Kinds = []string{"ext4", "tmpfs"}
 // Mount needs the tests to be isolated.
 func Mount(t testing.TB, dir, kind string, mebibytes int64) *Disk {
 	t.Helper()
-	if testenv.Root(t); !isolate.Inside() {
+	testenv.Root(t)
+	if !isolate.Inside() {
 		t.Fatal("a disk is mounted only in a namespace of the tests' own")
 	}
 	d := &Disk{Dir: dir, t: t}
-	d.must(os.MkdirAll(dir, 0o700))
+	testenv.Must(d.t, os.MkdirAll(dir, 0o700))
 	if kind == "tmpfs" {
-		d.must(unix.Mount("tmpfs", d.Dir, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)))
+		testenv.Must(d.t, unix.Mount("tmpfs", d.Dir, "tmpfs", 0, fmt.Sprintf("size=%dm", mebibytes)))
 	} else {
 		d.image = filepath.Join(t.TempDir(), "disk")
-		d.must(errors.Join(os.WriteFile(d.image, nil, 0o600), os.Truncate(d.image, mebibytes<<20)))
+		testenv.Must(d.t, errors.Join(os.WriteFile(d.image, nil, 0o600), os.Truncate(d.image, mebibytes<<20)))
 		d.run("mkfs."+kind, "-q", "-b", "4096", d.image)
 		d.run("mount", "-o", "loop", d.image, d.Dir)
 	}
-	t.Cleanup(func() { d.must(unix.Unmount(d.Dir, unix.MNT_DETACH)) })
+	t.Cleanup(func() { testenv.Must(d.t, unix.Unmount(d.Dir, unix.MNT_DETACH)) })
 	return d
-}
-
-func (d *Disk) must(err error) {
-	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
 }
 
 func (d *Disk) run(program string, args ...string) {
@@ -103,7 +97,7 @@ func (d *Disk) Fill() {
 // Free gives back what Fill took.
 func (d *Disk) Free() {
 	d.t.Helper()
-	d.must(os.Remove(filepath.Join(d.Dir, "filler")))
+	testenv.Must(d.t, os.Remove(filepath.Join(d.Dir, "filler")))
 }
 
 // CutPower makes an ext4 disk drop what has not been synced, and take no more.
@@ -111,16 +105,16 @@ func (d *Disk) CutPower() {
 	d.t.Helper()
 	const shutdown, withoutFlush = 0x8004587d, 2 // EXT4_IOC_SHUTDOWN
 	dir, err := os.Open(d.Dir)
-	d.must(err)
-	d.must(errors.Join(unix.IoctlSetPointerInt(int(dir.Fd()), shutdown, withoutFlush), dir.Close()))
+	testenv.Must(d.t, err)
+	testenv.Must(d.t, errors.Join(unix.IoctlSetPointerInt(int(dir.Fd()), shutdown, withoutFlush), dir.Close()))
 }
 
 // RestorePower mounts what had reached the disk. It takes a copy, as another mount namespace may still have the dead one.
 func (d *Disk) RestorePower() {
 	d.t.Helper()
-	d.must(unix.Unmount(d.Dir, unix.MNT_DETACH))
+	testenv.Must(d.t, unix.Unmount(d.Dir, unix.MNT_DETACH))
 	d.run("cp", "--sparse=always", d.image, d.image+"+")
-	d.must(os.Remove(d.image))
+	testenv.Must(d.t, os.Remove(d.image))
 	d.image += "+"
 	d.run("mount", "-o", "loop", d.image, d.Dir)
 }
