@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -111,7 +112,8 @@ func (c *Collector) tend(pod *corev1.Pod) {
 		}
 		c.taps++
 		ctx, cancel := context.WithCancel(c.ctx)
-		if at.cancel = nil; pod.DeletionTimestamp == nil {
+		at.cancel = nil
+		if pod.DeletionTimestamp == nil {
 			at.cancel = cancel
 		}
 		go func() { // ends with the container, its last follower or the collector
@@ -179,7 +181,8 @@ func (c *Collector) catchUp(ctx context.Context, service string) {
 	gather := func(e entry) {
 		gathering.Lock()
 		defer gathering.Unlock()
-		if entries, size = append(entries, e), size+len(e.text)+256; size > maxSorted {
+		entries, size = append(entries, e), size+len(e.text)+256
+		if size > maxSorted {
 			flush()
 		}
 	}
@@ -235,7 +238,8 @@ func (c *Collector) addFollowers(service string, n int) {
 func (c *Collector) Before(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		service := r.PathValue("namespace") + "/" + r.PathValue("name")
-		if c.catchUp(r.Context(), service); r.URL.Query().Get("follow") == "true" {
+		c.catchUp(r.Context(), service)
+		if follow, _ := strconv.ParseBool(r.URL.Query().Get("follow")); follow { // next refuses a bad value
 			c.addFollowers(service, 1)
 			defer c.addFollowers(service, -1)
 		}

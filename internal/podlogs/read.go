@@ -93,7 +93,8 @@ func (c *Collector) copy(ctx context.Context, source logs.Source, at *cursor, op
 			stamp, text, _ = strings.Cut(text, " ")
 			when, _ = time.Parse(time.RFC3339Nano, stamp) // what has none is the kubelet's own remark
 		}
-		if continued = more; when.After(known) {
+		continued = more
+		if when.After(known) {
 			take(entry{source, when, text})
 		}
 		if when.After(at.last) {
