@@ -2,7 +2,6 @@ package image
 
 import (
 	"archive/tar"
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -269,17 +268,4 @@ func (files spool) ociSource(d v1.Descriptor) (source, error) {
 		src.layers = append(src.layers, layer.open)
 	}
 	return src, nil
-}
-
-// pickFromIndex returns this machine's entry of a multi-platform index.
-func pickFromIndex(raw []byte) (v1.Descriptor, error) {
-	list, err := v1.ParseIndexManifest(bytes.NewReader(raw))
-	if err != nil {
-		return v1.Descriptor{}, fmt.Errorf("its index is damaged (%w); build it again", err)
-	}
-	usable, err := forThisMachine(list.Manifests)
-	if err != nil {
-		return v1.Descriptor{}, err
-	}
-	return usable[0], nil
 }

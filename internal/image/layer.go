@@ -8,11 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
 	"rouse.dev/rouse/internal/disk"
@@ -21,77 +18,13 @@ import (
 const (
 	// MaxSize bounds an archive, and each layer, once decompressed.
 	MaxSize = 32 << 30
-	// maxLayers is what Docker can build.
-	maxLayers = 128
 	// parallelLayers is how many layers of one image are fetched at once.
 	parallelLayers = 3
 	// emptyLayer stands in for the layers of an image that has none.
 	emptyLayer = "empty"
 )
 
-var (
-	// platform is what this machine runs.
-	platform = v1.Platform{OS: "linux", Architecture: runtime.GOARCH}
-
-	errTooLarge = fmt.Errorf("it holds more than the limit of %d GiB; make it smaller", MaxSize>>30)
-)
-
-// source is an image that is yet to be unpacked.
-type source struct {
-	config *v1.ConfigFile
-	// layers open the blobs, compressed or not, lowest first.
-	layers []func() (io.ReadCloser, error)
-}
-
-func (src source) check() error {
-	c := src.config
-	if c.OS != "" && c.OS != platform.OS || c.Architecture != "" && c.Architecture != platform.Architecture {
-		return wrongPlatform([]string{c.OS + "/" + c.Architecture})
-	}
-	if len(c.RootFS.DiffIDs) != len(src.layers) {
-		return fmt.Errorf("it has %d layers but its configuration lists %d; name a container image, or build it again",
-			len(src.layers), len(c.RootFS.DiffIDs))
-	}
-	if len(src.layers) > maxLayers {
-		return fmt.Errorf("it has %d layers and the limit is %d; build it with fewer", len(src.layers), maxLayers)
-	}
-	for _, id := range c.RootFS.DiffIDs {
-		if id.Algorithm != "sha256" {
-			return fmt.Errorf("its layer %q is not named by a SHA-256 digest; build it again", id)
-		}
-	}
-	return nil
-}
-
-func wrongPlatform(have []string) error {
-	return fmt.Errorf("it is built for %s and this machine runs %s; build it with --platform %[2]s",
-		strings.Join(have, ", "), platform.String())
-}
-
-// forThisMachine returns those entries of an index that this machine may be able to run.
-func forThisMachine(entries []v1.Descriptor) ([]v1.Descriptor, error) {
-	var exact, unmarked []v1.Descriptor
-	var others []string
-	for _, d := range entries {
-		switch {
-		case d.Platform == nil:
-			unmarked = append(unmarked, d)
-		case d.Platform.Satisfies(platform):
-			exact = append(exact, d)
-		case d.Platform.OS != "unknown": // which marks an attestation
-			others = append(others, d.Platform.String())
-		}
-	}
-	// The lowest variant asks least of the processor.
-	slices.SortStableFunc(exact, func(a, b v1.Descriptor) int { return strings.Compare(a.Platform.Variant, b.Platform.Variant) })
-	switch {
-	case len(exact)+len(unmarked) > 0:
-		return append(exact, unmarked...), nil
-	case len(others) > 0:
-		return nil, wrongPlatform(others)
-	}
-	return nil, errors.New("its index lists no image; build it again")
-}
+var errTooLarge = fmt.Errorf("it holds more than the limit of %d GiB; make it smaller", MaxSize>>30)
 
 // hold keeps Prune away from the layers of src until release is called.
 func (s *Store) hold(src source) (release func()) {

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -22,7 +21,7 @@ func OwnHandler(s *Store, loaded func()) http.Handler {
 	load := Handler(s, nil, loaded)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if prefix := OwnPrefix(r.PathValue("namespace")); !strings.HasPrefix(r.URL.Query().Get("name"), prefix) {
-			apistatus.Write(w, http.StatusBadRequest, fmt.Sprintf("give the image a name that begins with %s", prefix))
+			apistatus.Write(w, http.StatusBadRequest, "give the image a name that begins with "+prefix)
 			return
 		}
 		r = r.Clone(r.Context())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,19 +32,6 @@ func (s *Store) Hold() (release func()) {
 	return func() { count(-1) }
 }
 
-// Info describes a stored image.
-type Info struct {
-	// Ref is the repository and digest.
-	Ref string `json:"ref"`
-	// Tags are the full names under which the image was loaded, and which still mean it.
-	Tags []string `json:"tags,omitempty"`
-	// Size is the bytes in its files, those of shared layers included.
-	Size int64 `json:"size"`
-	// Loaded is false for an image that came from a registry.
-	Loaded bool      `json:"loaded"`
-	Added  time.Time `json:"added"`
-}
-
 // Pruned is the outcome of Prune.
 type Pruned struct {
 	Removed []Info `json:"removed"`
@@ -53,45 +39,6 @@ type Pruned struct {
 	Recent int `json:"recent"`
 	// Freed is the bytes in the files removed.
 	Freed int64 `json:"freed"`
-}
-
-// List returns every stored image, ordered by Ref.
-func (s *Store) List() []Info { return s.snapshot().list() }
-
-func (x index) list() []Info {
-	tags := map[string][]string{}
-	for _, tag := range slices.Sorted(maps.Keys(x.Tags)) {
-		tags[x.Tags[tag]] = append(tags[x.Tags[tag]], tag)
-	}
-	infos := make([]Info, 0, len(x.Images))
-	for _, pinned := range slices.Sorted(maps.Keys(x.Images)) {
-		rec := x.Images[pinned]
-		infos = append(infos, Info{Ref: pinned, Tags: tags[pinned], Size: rec.Size, Loaded: rec.Loaded, Added: rec.Added})
-	}
-	return infos
-}
-
-// Remove takes a loaded tag away, so that the name means the registry's image again. The content
-// stays under its digest, for the revisions that run it, until it is pruned.
-func (s *Store) Remove(tag string) error {
-	ref, err := parseRef(tag)
-	if err != nil {
-		return err
-	}
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	next := s.snapshot().clone()
-	if _, ok := next.Tags[ref.Name()]; !ok {
-		return fmt.Errorf("no image is loaded as %s; see `rouse image list`", tag)
-	}
-	delete(next.Tags, ref.Name())
-	if err := s.save(next); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.index = next
-	return nil
 }
 
 // Prune removes the images, loaded ones too, that inUse does not name by digest or by loaded tag,

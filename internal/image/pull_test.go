@@ -139,16 +139,9 @@ func TestAPinOutlastsAMovedTag(t *testing.T) {
 	}
 }
 
-func TestALoadedTagHidesTheRegistrysUntilRemoved(t *testing.T) {
+func TestALoadedTagHidesTheRegistrys(t *testing.T) {
 	r, s := registry.Start(t), newStore(t)
 	access, ref := secrets(r.DockerConfig()), r.Put(t, saying("pushed"), "app:v1")
-	pinned := load(t, s, saved(saying("loaded"), ref))[0].Ref
+	load(t, s, saved(saying("loaded"), ref))
 	wantSays(t, fetch(t, s, ref, access), "loaded")
-
-	if err := s.Remove(ref); err != nil {
-		t.Fatal(err)
-	}
-	wantSays(t, fetch(t, s, ref, access), "pushed")
-	wantSays(t, fetch(t, s, pinned, Access{}), "loaded")
-	wantSentence(t, s.Remove(ref), "no image is loaded", "rouse image list")
 }
