@@ -14,11 +14,16 @@ var ErrNoStart = errors.New("cannot start")
 // folders of the host, which its commands may change: the code, and the tools' cache.
 type Workshop interface {
 	// Run runs a command in the code's folder, and returns when nothing of it is left. Beside env and
-	// the function's own variables it gets KUBELESS_INSTALL_VOLUME and ROUSE_CACHE, the two folders as
-	// it sees them, and a HOME and a TMPDIR to write in. Both of its streams go to output, one write at
-	// a time. The error of a command that fails continues a sentence about it: "exited with code 1".
+	// the function's own variables it gets those of WorkshopEnv. Both of its streams go to output, one write
+	// at a time. The error of a command that fails continues a sentence about it: "exited with code 1".
 	Run(ctx context.Context, args, env []string, output io.Writer) error
 	// DialContext connects as an instance would.
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	Close()
+}
+
+// WorkshopEnv returns the variables that lead a command to the workshop's two folders, and to two more
+// that it may write in. The paths are as the command sees them.
+func WorkshopEnv(code, cache, home, tmp string) []string {
+	return []string{"KUBELESS_INSTALL_VOLUME=" + code, "ROUSE_CACHE=" + cache, "HOME=" + home, "TMPDIR=" + tmp}
 }

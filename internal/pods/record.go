@@ -95,7 +95,8 @@ func (r *Record) update(edit func(*snapshot) bool) {
 	if next.ready() != old.ready() {
 		next.readySince = time.Now()
 	}
-	if r.latest = &next; !r.hidden {
+	r.latest = &next
+	if !r.hidden {
 		r.view.publishLocked(change{watch.Modified, &next, old})
 	}
 }
@@ -107,8 +108,9 @@ func (r *Record) Hide(hidden bool) {
 	if r.removed || r.hidden == hidden {
 		return
 	}
+	r.hidden, r.latest = hidden, new(*r.latest) // a copy, as publishing gives it a version
 	kind := watch.Added
-	if r.hidden, r.latest = hidden, new(*r.latest); hidden {
+	if hidden {
 		kind = watch.Deleted
 	}
 	r.view.publishLocked(change{kind: kind, pod: r.latest})

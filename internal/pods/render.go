@@ -2,7 +2,6 @@ package pods
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -38,10 +38,10 @@ func (s *snapshot) render() *corev1.Pod {
 	spec.NodeName, spec.ServiceAccountName, spec.RestartPolicy = s.pod.NodeName, s.pod.ServiceAccount(), corev1.RestartPolicyAlways
 	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
 	for i := range spec.InitContainers {
-		spec.InitContainers[i].Image = s.image(i)
+		spec.InitContainers[i].Image = s.pod.Image(i)
 	}
 	for i := range spec.Containers {
-		spec.Containers[i].Image = s.image(s.inits() + i)
+		spec.Containers[i].Image = s.pod.Image(s.inits() + i)
 	}
 	for _, volume := range spec.Volumes {
 		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
@@ -50,18 +50,13 @@ func (s *snapshot) render() *corev1.Pod {
 			}
 		}
 	}
-	grace := *cmp.Or(revision.Spec.TimeoutSeconds, new(int64(0)))
+	grace := ptr.Deref(revision.Spec.TimeoutSeconds, 0)
 	spec.TerminationGracePeriodSeconds = new(grace)
 	if !s.stopping.IsZero() {
 		pod.DeletionTimestamp = new(metav1.NewTime(s.stopping.Add(time.Duration(grace) * time.Second)))
 		pod.DeletionGracePeriodSeconds = new(grace)
 	}
 	return pod
-}
-
-func (s *snapshot) image(index int) string {
-	status := &s.pod.Revision.Status
-	return slices.Concat(status.InitContainerStatuses, status.ContainerStatuses)[index].ImageDigest
 }
 
 func (s *snapshot) status() corev1.PodStatus {
@@ -96,7 +91,7 @@ func (c container) completed() bool {
 func (s *snapshot) containerStatus(index int) corev1.ContainerStatus {
 	c, spec := s.containers[index], s.spec(index)
 	status := corev1.ContainerStatus{
-		Name: spec.Name, Image: spec.Image, ImageID: s.image(index),
+		Name: spec.Name, Image: spec.Image, ImageID: s.pod.Image(index),
 		State: *c.state.DeepCopy(), LastTerminationState: *c.last.DeepCopy(),
 		Ready:        c.ready || index < s.inits() && c.completed(),
 		Started:      new(c.state.Running != nil && (spec.StartupProbe == nil || c.wasReady)),

@@ -7,6 +7,7 @@ package pods
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -123,10 +124,7 @@ func (v *View) Version() uint64 {
 // List returns the selected Pods by namespace and name, and the version that they are as of.
 func (v *View) List(s Selection) (list []corev1.Pod, version uint64) {
 	v.mu.Lock()
-	all := make([]*snapshot, 0, len(v.current))
-	for _, pod := range v.current {
-		all = append(all, pod)
-	}
+	all := slices.Collect(maps.Values(v.current))
 	version = v.version
 	v.mu.Unlock()
 

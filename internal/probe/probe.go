@@ -36,7 +36,7 @@ type Probes struct {
 // A Target is one run of a container. A probe reaches nothing else, whatever host it names.
 type Target struct {
 	Probes
-	// Port gets the requests. It is 0 for a sidecar.
+	// Port gets the requests. It is 0 for a container that gets none.
 	Port uint16
 	Dial func(ctx context.Context, port uint16) (net.Conn, error)
 	Exec func(ctx context.Context, args []string) error

@@ -142,7 +142,8 @@ func (t *Target) checkReady(ctx context.Context, probe *Probe, open bool) error 
 func (t *Target) awaitFailure(ctx context.Context, probe *Probe, period time.Duration) error {
 	for failures := int32(0); ; sleep(ctx, period) {
 		var err error // a program that has just been thawed starts afresh
-		if check := func() { err = t.Check(ctx, probe) }; t.IfAwake == nil {
+		check := func() { err = t.Check(ctx, probe) }
+		if t.IfAwake == nil {
 			check()
 		} else {
 			t.IfAwake(ctx, check)

@@ -42,7 +42,8 @@ func (p *program) update(change func(*Notice)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := p.notice
-	if change(&p.notice); p.notice != before {
+	change(&p.notice)
+	if p.notice != before {
 		p.ready.Store(p.notice.Ready)
 		p.announce()
 	}
@@ -82,7 +83,8 @@ func (p *program) watch(ctx context.Context) {
 		// A startup probe that has run out is the kubelet's to act on.
 		_ = target.Watch(round, func(cause error) {
 			p.update(func(n *Notice) {
-				switch n.Ready = cause == nil && round.Err() == nil; {
+				n.Ready = cause == nil && round.Err() == nil
+				switch {
 				case cause == nil:
 					n.Cause, explainAt = "", time.Time{}
 				case time.Now().After(explainAt):

@@ -138,7 +138,8 @@ func (s *sidecar) server(fromGateway func(*http.Request) bool) *http.Server {
 func loopback(port uint16) string { return "127.0.0.1:" + strconv.Itoa(int(port)) }
 
 func (s *sidecar) refuse(w http.ResponseWriter, r *http.Request, refusal upstream.Refusal) {
-	if w.Header().Set(upstream.RefusalHeader, string(refusal)); r.ProtoMajor == 1 {
+	w.Header().Set(upstream.RefusalHeader, string(refusal))
+	if r.ProtoMajor == 1 {
 		w.Header().Set("Connection", "close") // or the server would wait for a body that is held back
 	}
 	if refusal == upstream.Stranger {

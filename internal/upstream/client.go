@@ -77,9 +77,11 @@ func New(dial func(context.Context) (net.Conn, error), h2c bool) *Client {
 	return c
 }
 
-// Do sends a request and returns the response, whose body the caller must close, and whose header's map it
-// must not use after that. After a 101 the body is a Tunnel. The request's body may be read until the response's body is closed, and one read
-// may still be under way after that.
+// Do sends a request and returns the response. The caller must close its body, and not use its header's
+// map after that. After a 101 the body is a Tunnel.
+//
+// The request's body may be read until the response's body is closed, and one read may still be under
+// way after that.
 func (c *Client) Do(call Call) (*http.Response, error) {
 	if c.key != nil {
 		return c.doThroughSidecar(call)

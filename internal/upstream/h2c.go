@@ -43,7 +43,8 @@ func (c *Client) doH2C(call Call) (*http.Response, error) {
 			var socket peeker
 			socket.attach(info.Conn)
 			_, ended := socket.peek()
-			if stale.Store(ended); ended {
+			stale.Store(ended)
+			if ended {
 				_ = info.Conn.Close()
 			} else if call.Connected != nil {
 				call.Connected()

@@ -59,7 +59,8 @@ type trip struct {
 
 func (c *Client) roundTrip(cn *conn, call Call) (*http.Response, error) {
 	t := &trip{client: c, conn: cn, call: call}
-	if t.watch(); call.Connected != nil {
+	t.watch()
+	if call.Connected != nil {
 		call.Connected()
 	}
 	if call.Request.Body == nil {

@@ -42,7 +42,8 @@ func (Refusal) Unwrap() error { return ErrNotSent }
 
 const tlsKeyPrefix = "tls:"
 
-// TLSKey returns the key by which a gateway speaks mutual TLS with the sidecar of that secret. Unlike any other, it is never sent.
+// TLSKey returns the key by which a gateway speaks mutual TLS with the sidecar of that secret.
+// Unlike any other, it is never sent.
 func TLSKey(secret string) string { return tlsKeyPrefix + secret }
 
 func overTLS(dial func(context.Context) (net.Conn, error), secret string) func(context.Context) (net.Conn, error) {
@@ -66,7 +67,8 @@ func NewForSidecar(dial func(context.Context) (net.Conn, error), h2c bool, key s
 		dial, key = overTLS(dial, secret), "tls"
 	}
 	c := New(dial, h2c)
-	if c.key = []string{key}; h2c {
+	c.key = []string{key}
+	if h2c {
 		// Or requests would go on using the connection to a node that is gone. A busy sidecar has time to answer.
 		c.h2c.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Second, PingTimeout: 5 * time.Second}
 		c.h2c.IdleConnTimeout = 30 * time.Second

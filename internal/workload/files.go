@@ -27,7 +27,7 @@ func (p *Pod) Files(volume *corev1.Volume) (map[string]File, error) {
 		return nil, nil
 	}
 	files := map[string]File{}
-	modeOf := func(own *int32) fs.FileMode { return fs.FileMode(*cmp.Or(own, defaultMode, new(int32(0o644)))).Perm() }
+	modeOf := func(own *int32) fs.FileMode { return fs.FileMode(ptr.Deref(cmp.Or(own, defaultMode), 0o644)).Perm() }
 	add := func(path, content string, mode *int32) {
 		files[filepath.Clean(path)] = File{Content: content, Mode: modeOf(mode)}
 	}

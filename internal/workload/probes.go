@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,9 +34,7 @@ func probeOf(spec *corev1.Probe) *probe.Probe {
 			p.HTTP.Header.Add(header.Name, header.Value)
 		}
 	case spec.GRPC != nil:
-		if p.Port, p.GRPC = uint16(spec.GRPC.Port), spec.GRPC.Service; p.GRPC == nil {
-			p.GRPC = new("")
-		}
+		p.Port, p.GRPC = uint16(spec.GRPC.Port), cmp.Or(spec.GRPC.Service, new(""))
 	case spec.TCPSocket != nil:
 		p.Port = number(spec.TCPSocket.Port)
 	}

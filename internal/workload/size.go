@@ -6,7 +6,8 @@ import "fmt"
 // large value, and whoever writes the files holds them in memory.
 const maxFiles = 64 << 20
 
-// FilesSize adds up the files of the volumes, and refuses those that are too large for Files to be called. It keeps none of them.
+// FilesSize adds up the files of the volumes, and refuses those that are too large for Files to be called.
+// It keeps none of them.
 func (p *Pod) FilesSize() (int, error) {
 	const block = 4 << 10
 	size := 0

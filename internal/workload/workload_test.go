@@ -194,3 +194,17 @@ func TestAVastDivisorDividesByNoZero(t *testing.T) {
 		t.Errorf("got %v, %v", env, err)
 	}
 }
+
+func TestCheckSourcesNamesWhatIsNeededAndAbsent(t *testing.T) {
+	for spec, want := range map[string]string{
+		`containers: [{name: app, env: [{name: A, value: a}], envFrom: [{secretRef: {name: none, optional: true}}]}]`: "<nil>",
+		`containers: [{name: app, envFrom: [{configMapRef: {name: none}}]}]`:                                          `the ConfigMap "none" does not exist`,
+		`containers: [{name: app, env: [{name: A, valueFrom: {secretKeyRef: {name: pull, key: none}}}]}]`:             `the Secret "pull" has no key "none"`,
+		`containers: [{name: app}], volumes: [{name: v, secret: {secretName: none}}]`:                                 `the Secret "none" does not exist`,
+		`containers: [{name: app}], volumes: [{name: v, secret: {secretName: pull, items: [{key: none, path: a}]}}]`:  `the Secret "pull" has no key "none"`,
+	} {
+		if got := fmt.Sprint(podOf(t, spec).CheckSources()); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s, want %s", spec, got, want)
+		}
+	}
+}

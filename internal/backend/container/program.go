@@ -66,7 +66,7 @@ func (p *program) TerminationMessage() []byte {
 		return nil
 	}
 	defer func() { _ = file.Close() }()
-	written, _ := io.ReadAll(io.LimitReader(file, supervise.MaxLastWords))
+	written, _ := io.ReadAll(io.LimitReader(file, backend.MaxLastWords))
 	return written
 }
 

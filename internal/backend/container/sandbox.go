@@ -53,7 +53,8 @@ type slot struct {
 	adjust func(*specs.Process)
 }
 
-// NewSandbox also parks a process for each container. It calls say while it pulls.
+// NewSandbox also parks a process for each container, or only for the first if there are init
+// containers. It calls say while it pulls.
 func (b *Backend) NewSandbox(ctx context.Context, pod workload.Pod, say func(string)) (supervise.Sandbox, error) {
 	s, err := b.newSandbox(ctx, pod, say, true)
 	if err != nil {
@@ -67,7 +68,8 @@ func (s *sandbox) park(ctx context.Context) (err error) {
 		if slot.parked, err = s.create(ctx, slot); err != nil {
 			return supervise.ContainerError{Index: i, Err: err}
 		}
-		if len(s.pod.Revision.Spec.InitContainers) > 0 { // what it writes to volumes may be what the next container mounts or runs
+		// What an init container writes to volumes may be what the next container mounts or runs.
+		if len(s.pod.Revision.Spec.InitContainers) > 0 {
 			break
 		}
 	}
@@ -80,9 +82,8 @@ func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod, say func(str
 	if s.runtime = b.runtimes.Runtime(class); s.runtime == nil {
 		return nil, backend.ConfigError(fmt.Errorf("this server has no runtime %q: remove runtimeClassName, or list it with `rouse up --oci-runtime %[1]s=PATH`", class))
 	}
-	pins := slices.Concat(pod.Revision.Status.InitContainerStatuses, pod.Revision.Status.ContainerStatuses)
 	for i, spec := range workload.Containers(&pod.Revision.Spec) {
-		root, err := s.rootOf(ctx, &spec, pins[i].ImageDigest, say)
+		root, err := s.rootOf(ctx, &spec, pod.Image(i), say)
 		if err != nil {
 			return nil, supervise.ContainerError{Index: i, Err: err}
 		}
@@ -154,7 +155,8 @@ func (s *sandbox) Intact() bool {
 func (s *sandbox) Program(ctx context.Context, index int) (_ supervise.Program, err error) {
 	slot := s.slots[index]
 	p := slot.parked
-	if slot.parked = nil; p == nil {
+	slot.parked = nil
+	if p == nil {
 		if p, err = s.create(ctx, slot); err != nil {
 			return nil, err
 		}

@@ -64,7 +64,8 @@ func (s *sandbox) overrunOf(slot *slot, ofBuild ...string) error {
 		}
 		held := tally.New(size.Value())
 		held.AddRemoved(processes, func(path string) bool { return slot.volumeAt(path) == volume.Name })
-		if held.Add(dir, time.Time{}); held.Err() != nil {
+		held.Add(dir, time.Time{})
+		if held.Err() != nil {
 			return fmt.Errorf("passed the sizeLimit of %s of the volume %s%s", &size, volume.Name, advice(held, "raise it, or write less there"))
 		}
 	}

@@ -27,7 +27,7 @@ import (
 
 const cacheDir = "/cache"
 
-var workshopEnv = []string{"KUBELESS_INSTALL_VOLUME=" + supervise.CodeDir, "ROUSE_CACHE=" + cacheDir, "HOME=/tmp", "TMPDIR=/tmp"}
+var workshopEnv = backend.WorkshopEnv(supervise.CodeDir, cacheDir, "/tmp", "/tmp")
 
 // A workshop is a sandbox with a new container for each step.
 type workshop struct {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,12 @@ import (
 // ManagedLabel has the value Managed on what Rouse makes on a cluster and removes when it is uninstalled.
 const ManagedLabel, Managed = "app.kubernetes.io/managed-by", "rouse"
 
-const byRevision = "revision"
+const (
+	byRevision = "revision"
+	// apiPatience allows for the admission webhooks of others.
+	apiPatience = 35 * time.Second
+	maxBackoff  = 10 * time.Second
+)
 
 // Options connect the backend to the cluster.
 type Options struct {
@@ -147,10 +153,8 @@ func (b *Backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the notice has no address of a Pod", http.StatusBadRequest)
 		return
 	}
-	if l := b.find(name); l != nil {
-		if l.hear(notice) {
-			b.Located(name, notice.Address)
-		}
+	if l := b.find(name); l != nil && l.hear(notice) {
+		b.Located(name, notice.Address)
 	}
 	w.WriteHeader(http.StatusNoContent)
 }

@@ -1,10 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"sync"
@@ -59,7 +57,8 @@ func (*instance) Dial(context.Context) (net.Conn, error) {
 	return nil, errors.New("only gateways call a Pod")
 }
 
-// Stop leaves the drain and the kill to the sidecar and the kubelet, and takes a short time for a sign that the program is stuck.
+// Stop leaves the drain and the kill to the sidecar and the kubelet. It takes a deadline within
+// stuckGrace to mean that the program is stuck.
 func (i *instance) Stop(ctx context.Context) {
 	deadline, bounded := ctx.Deadline()
 	i.stuck.Store(bounded && time.Until(deadline) <= stuckGrace*time.Second)
@@ -96,9 +95,8 @@ func (i *instance) set(state backend.State) {
 		i.overdue = false
 		i.deadline.Stop()
 	}
-	if i.overdue && state.Phase != backend.Failed {
-		cause := cmp.Or(state.Message, "Read `kubectl describe pod` and its logs, or raise the annotation serving.knative.dev/progress-deadline.")
-		state = backend.State{Phase: backend.Failed, Reason: "ProgressDeadlineExceeded", Message: fmt.Sprintf("Not ready after %v. %s", i.launcher.deadline(), cause), Endpoint: state.Endpoint}
+	if i.overdue {
+		state = state.Overdue(i.launcher.deadline(), "`kubectl describe pod` and its logs")
 	}
 	if state != i.last {
 		i.last = state
@@ -114,7 +112,7 @@ func (i *instance) create(failures int) *life {
 	var l *life
 	for tries := 1; ; tries, failures = tries+1, failures+1 {
 		select {
-		case <-time.After(backoff(failures)):
+		case <-time.After(backend.Backoff(failures, maxBackoff)):
 		case <-i.refresh:
 		case <-i.deadline.C:
 			i.overdue = true
@@ -122,7 +120,7 @@ func (i *instance) create(failures int) *life {
 			return l // a try that seemed to fail may have made one
 		}
 		if err := model.CheckSources(); err != nil {
-			i.set(backend.State{Phase: backend.Failed, Reason: "CreateContainerConfigError", Message: "The container cannot start: " + err.Error() + "."})
+			i.set(backend.CannotStart(backend.ConfigError(err)))
 			continue
 		}
 		if l == nil {
@@ -177,9 +175,11 @@ func (i *instance) follow(l *life) (served bool) {
 	warnOfPlain := sync.OnceFunc(func() {
 		b.Warn(revision, "NotEncrypted", "The sidecar of "+l.name.Name+" is of a release without system-internal-tls: replace it with `rouse restart`.")
 	})
-	for warn := func(string, string) {}; ; { // the ends that an adopted Pod comes with have been told
+	warn := func(string, string) {} // the ends that an adopted Pod comes with have been told
+	for {
 		state, over := b.judge(l, revision)
-		if i.set(state); l.hop == plainOnly && b.Settings().Cluster.InternalTLS {
+		i.set(state)
+		if l.hop == plainOnly && b.Settings().Cluster.InternalTLS {
 			warnOfPlain()
 		}
 		served = served || state.Phase == backend.Ready

@@ -16,16 +16,19 @@ import (
 
 const (
 	// maxCrashes is how many restarts of a program that has served are waited for with its requests held.
-	maxCrashes = 3
-	// maxLastWords bounds what a message quotes of a program's output, in bytes.
-	maxLastWords = 1024
-	outOfMemory  = "OOMKilled"
+	maxCrashes  = 3
+	outOfMemory = "OOMKilled"
 )
 
 // hopeless maps the kubelet's reasons for a container that cannot run to those of a Revision.
 var hopeless = map[string]string{
-	"ErrImagePull": "ErrImagePull", "ImagePullBackOff": "ErrImagePull", "ErrImageNeverPull": "ErrImagePull", "InvalidImageName": "ErrImagePull",
-	"CreateContainerConfigError": "CreateContainerConfigError", "CreateContainerError": "CreateContainerError", "RunContainerError": "CreateContainerError",
+	"ErrImagePull":               backend.ReasonImage,
+	"ImagePullBackOff":           backend.ReasonImage,
+	"ErrImageNeverPull":          backend.ReasonImage,
+	"InvalidImageName":           backend.ReasonImage,
+	"CreateContainerConfigError": backend.ReasonConfig,
+	"CreateContainerError":       backend.ReasonCreate,
+	"RunContainerError":          backend.ReasonCreate,
 }
 
 // judge returns the state that a Pod gives its instance, and whether it must be replaced.
@@ -74,7 +77,7 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state ba
 		init, waiting := index < len(pod.Status.InitContainerStatuses), cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
 		switch end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
 		case end != nil && end.Reason == "StartError" && c.State.Running == nil:
-			return failure("CreateContainerError", fmt.Sprintf("The container %s cannot start: %s.", c.Name, end.Message))
+			return failure(backend.ReasonCreate, fmt.Sprintf("The container %s cannot start: %s.", c.Name, end.Message))
 		case hopeless[waiting.Reason] != "":
 			return failure(hopeless[waiting.Reason], fmt.Sprintf("The container %s cannot start: %s.", c.Name, waiting.Message))
 		case end == nil || init && end.ExitCode == 0:
@@ -102,7 +105,7 @@ func explain(revision *servingv1.Revision, container string, end *corev1.Contain
 		message = fmt.Sprintf("%s exited with code %d before it was ready: it must keep running and serve on $PORT; %s.", subject, end.ExitCode, logs)
 	}
 	if words := strings.TrimSpace(end.Message); words != "" {
-		message += " Its last output: " + strings.ToValidUTF8(words[max(0, len(words)-maxLastWords):], "")
+		message += " Its last output: " + strings.ToValidUTF8(words[max(0, len(words)-backend.MaxLastWords):], "")
 	}
 	return message
 }
@@ -133,7 +136,8 @@ func (l *life) warnOfEnds(told map[string]string, warn func(reason, message stri
 	l.mu.Unlock()
 	for _, status := range statuses(pod) {
 		if id, reason, message := Ending(pod, &status); id != "" && id != told[status.Name] {
-			if told[status.Name] = id; wasReady {
+			told[status.Name] = id
+			if wasReady {
 				warn(reason, message)
 			}
 		}

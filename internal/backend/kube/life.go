@@ -1,36 +1,13 @@
 package kube
 
 import (
-	"context"
-	"log/slog"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rouse.dev/rouse/internal/sidecar"
 )
-
-const (
-	// apiPatience allows for the admission webhooks of others.
-	apiPatience            = 35 * time.Second
-	minBackoff, maxBackoff = 100 * time.Millisecond, 10 * time.Second
-	// The seconds between SIGTERM and SIGKILL for a program that has never served, and for one that is stuck.
-	shortGrace, stuckGrace = 10, 2
-	// drainPatience bounds the wait for the notice of a sidecar, whose node may be gone.
-	drainPatience = 10 * time.Minute
-)
-
-// backoff is the wait after the given number of failures in a row.
-func backoff(failures int) time.Duration {
-	if failures == 0 {
-		return 0
-	}
-	return min(minBackoff<<min(failures-1, 16), maxBackoff)
-}
 
 // A life is what is known of one Pod, from its kubelet and from its sidecar.
 type life struct {
@@ -54,7 +31,8 @@ type life struct {
 func (l *life) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if change(); l.kubeletDecides {
+	change()
+	if l.kubeletDecides {
 		l.ready = holds(l.pod, corev1.PodReady) && (l.notice == nil || l.notice.Ready)
 	}
 	l.wasReady, l.mayServe = l.wasReady || l.ready, l.mayServe || l.ready
@@ -69,7 +47,8 @@ func (l *life) see(pod *corev1.Pod) {
 		if now := holds(pod, corev1.PodReady); now != holds(l.pod, corev1.PodReady) {
 			l.ready = now
 		}
-		if l.pod = pod; l.notice != nil && l.notice.Address != l.address() { // of an earlier sandbox, or false
+		l.pod = pod
+		if l.notice != nil && l.notice.Address != l.address() { // of an earlier sandbox, or false
 			l.notice, l.ready = nil, holds(pod, corev1.PodReady)
 		}
 	})
@@ -109,54 +88,4 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 
 func holds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 	return condition(pod, kind).Status == corev1.ConditionTrue
-}
-
-// remove deletes a Pod, whose sidecar then drains it. A stuck program would not end at SIGTERM, so it
-// is given next to no time once that is done.
-func (b *Backend) remove(l *life, stuck bool) {
-	defer func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		delete(b.lives, l.name)
-	}()
-	l.mu.Lock()
-	mayServe := l.mayServe
-	l.mu.Unlock()
-	if !mayServe {
-		b.delete(l.name, new(int64(shortGrace)))
-		return
-	}
-	b.delete(l.name, nil)
-	for timeUp := time.After(drainPatience); stuck; {
-		l.mu.Lock()
-		gone, drained := l.gone, l.notice != nil && l.notice.Drained
-		l.mu.Unlock()
-		if drained {
-			b.delete(l.name, new(int64(stuckGrace)))
-		}
-		if gone || drained {
-			return
-		}
-		select {
-		case <-l.changed:
-		case <-timeUp:
-			return
-		}
-	}
-}
-
-// delete takes nil for the Pod's own grace.
-func (b *Backend) delete(name types.NamespacedName, grace *int64) {
-	for failures := 1; ; failures++ {
-		err := call(context.Background(), func(ctx context.Context) error {
-			return b.Client.CoreV1().Pods(name.Namespace).Delete(ctx, name.Name, metav1.DeleteOptions{GracePeriodSeconds: grace})
-		})
-		if err == nil || apierrors.IsNotFound(err) {
-			return
-		}
-		if failures == 10 {
-			slog.Warn("cannot delete a Pod, and will go on trying", "pod", name, "error", err)
-		}
-		time.Sleep(backoff(failures))
-	}
 }

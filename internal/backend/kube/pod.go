@@ -40,7 +40,8 @@ func kubeletDecides(spec *servingv1.RevisionSpec) bool {
 
 func isExec(p *corev1.Probe) bool { return p != nil && p.Exec != nil }
 
-// render returns an instance's Pod. With restricted set, it says what the user has left unsaid of that security level.
+// render returns an instance's Pod. With restricted set, it fills in what the user has left unsaid of
+// that security level.
 func (b *Backend) render(model *workload.Pod, hop hop, restricted bool) *corev1.Pod {
 	revision := model.Revision
 	pod := &corev1.Pod{
@@ -54,9 +55,9 @@ func (b *Backend) render(model *workload.Pod, hop hop, restricted bool) *corev1.
 	pod.Annotations[safeToEvict] = cmp.Or(pod.Annotations[safeToEvict], "true")
 	spec := &pod.Spec
 	timeout := time.Duration(ptr.Deref(revision.Spec.TimeoutSeconds, b.Settings().Defaults.TimeoutSeconds)) * time.Second
-	call, _ := time.ParseDuration(revision.Annotations[functions.CallTimeoutAnnotation])
-	if call > 0 {
-		timeout = call
+	callTimeout, _ := time.ParseDuration(revision.Annotations[functions.CallTimeoutAnnotation])
+	if callTimeout > 0 {
+		timeout = callTimeout
 	}
 	spec.TerminationGracePeriodSeconds = new(int64(timeout/time.Second) + shortGrace)
 	spec.RuntimeClassName = cmp.Or(spec.RuntimeClassName, b.Settings().Cluster.RuntimeClass(revision.Labels))
@@ -90,7 +91,7 @@ func (b *Backend) render(model *workload.Pod, hop hop, restricted bool) *corev1.
 		adaptLifecycle(&spec.Containers[i], &revision.Spec, relayed)
 	}
 	// It is started last, so the others run by the time that it speaks.
-	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, sidecar.Spec{Timeout: timeout, Calls: call > 0, Relayed: relayed, OnlyTLS: hop == tlsOnly}))
+	spec.Containers = append(spec.Containers, b.sidecar(nameOf(pod), &revision.Spec, sidecar.Spec{Timeout: timeout, Calls: callTimeout > 0, Relayed: relayed, OnlyTLS: hop == tlsOnly}))
 	keepContract(spec, &revision.Spec)
 	b.Finish(pod, revision)
 	return pod
@@ -124,7 +125,8 @@ func adaptLifecycle(c *corev1.Container, spec *servingv1.RevisionSpec, relayed m
 	c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{HTTPGet: toSidecar(sidecar.DrainedPath)}}
 	if c.Name == spec.ServingContainer().Name {
 		port, _ := spec.Port()
-		if c.Ports = []corev1.ContainerPort{{Name: "user-port", ContainerPort: port}}; !isExec(c.ReadinessProbe) {
+		c.Ports = []corev1.ContainerPort{{Name: "user-port", ContainerPort: port}}
+		if !isExec(c.ReadinessProbe) {
 			c.ReadinessProbe = nil // the sidecar runs it unasked
 		}
 	}

@@ -40,7 +40,8 @@ func (b *Backend) hopOf(pod *corev1.Pod) (_ hop, ours bool) {
 			}
 		}
 	}
-	switch ours = spec.KeyDigest == sidecar.Digest(b.derive("gateway", nameOf(pod))); {
+	ours = spec.KeyDigest == sidecar.Digest(b.derive("gateway", nameOf(pod)))
+	switch {
 	case spec.TLS == nil:
 		return plainOnly, ours
 	case spec.OnlyTLS:

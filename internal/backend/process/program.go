@@ -80,6 +80,6 @@ func (p *program) Remove() error {
 type head []byte
 
 func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), supervise.MaxLastWords-len(*h))]...)
+	*h = append(*h, p[:min(len(p), backend.MaxLastWords-len(*h))]...)
 	return len(p), nil
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -76,9 +75,8 @@ func (b *Backend) newSandbox(ctx context.Context, pod workload.Pod) (_ *sandbox,
 	}); err != nil {
 		return nil, err
 	}
-	pins := slices.Concat(pod.Revision.Status.InitContainerStatuses, pod.Revision.Status.ContainerStatuses)
 	for i, spec := range workload.Containers(&pod.Revision.Spec) {
-		if err := s.addSlot(ctx, &spec, pins[i].ImageDigest); err != nil {
+		if err := s.addSlot(ctx, &spec, pod.Image(i)); err != nil {
 			return nil, supervise.ContainerError{Index: i, Err: err}
 		}
 	}

@@ -46,7 +46,7 @@ func (w *workshop) Run(ctx context.Context, args, env []string, output io.Writer
 	if err != nil {
 		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
-	last := workload.ParseEnv(env, []string{"KUBELESS_INSTALL_VOLUME=" + w.dir, "ROUSE_CACHE=" + w.cache, "HOME=" + s.home(), "TMPDIR=" + s.tmp()})
+	last := workload.ParseEnv(env, backend.WorkshopEnv(w.dir, w.cache, s.home(), s.tmp()))
 	p := &program{backend: s.backend, command: command{args, last.Over(own.Over(append(s.baseEnv(slot), noPrompts...))), w.dir}}
 	defer func() { _ = p.Remove() }()
 	return supervise.RunStep(w.ctx, ctx, p, output)

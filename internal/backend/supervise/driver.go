@@ -71,7 +71,7 @@ type Program interface {
 	Exec(ctx context.Context, args []string) error
 	// NotListening continues a sentence about a program whose port is closed, with the remedy.
 	NotListening() string
-	// TerminationMessage returns at most MaxLastWords of what an ended program has left as one.
+	// TerminationMessage returns what an ended program has left as one, up to backend.MaxLastWords.
 	TerminationMessage() []byte
 	Usage() (backend.Usage, error)
 	// Throttled returns the length of all periods in which the program has reached its CPU limit.

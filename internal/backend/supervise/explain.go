@@ -16,9 +16,6 @@ import (
 	"rouse.dev/rouse/internal/probe"
 )
 
-// MaxLastWords bounds what a condition's message quotes of a program's output, in bytes.
-const MaxLastWords = 1024
-
 func (v *supervisor) subject() string {
 	if len(v.instance.slots) == 1 {
 		return "The program"
@@ -83,7 +80,7 @@ type tail struct {
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text = append(t.text, p[max(0, len(p)-MaxLastWords):]...)
-	t.text = slices.Delete(t.text, 0, max(0, len(t.text)-MaxLastWords))
+	t.text = append(t.text, p[max(0, len(p)-backend.MaxLastWords):]...)
+	t.text = slices.Delete(t.text, 0, max(0, len(t.text)-backend.MaxLastWords))
 	return len(p), nil
 }

@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"cmp"
-	"fmt"
 	"sync"
 	"time"
 
@@ -49,7 +48,8 @@ func (h *health) begin(from backend.Depth) {
 func (h *health) resume(report func(backend.State), ending func() bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.report = report; h.last.Phase == backend.Ready {
+	h.report = report
+	if h.last.Phase == backend.Ready {
 		if ending() {
 			return
 		}
@@ -64,9 +64,8 @@ func (h *health) publish() {
 		state.From, h.from = cmp.Or(h.last.From, h.from, backend.Cold), ""
 	}
 	h.wasReady = h.wasReady || state.Phase == backend.Ready
-	if h.missed > 0 && !h.wasReady && state.Phase != backend.Failed {
-		cause := cmp.Or(state.Message, "Read its logs, or raise the annotation serving.knative.dev/progress-deadline.")
-		state = backend.State{Phase: backend.Failed, Reason: "ProgressDeadlineExceeded", Message: fmt.Sprintf("Not ready after %v. %s", h.missed, cause)}
+	if h.missed > 0 && !h.wasReady {
+		state = state.Overdue(h.missed, "its logs")
 	}
 	if state != h.last {
 		h.last = state

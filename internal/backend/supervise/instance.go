@@ -106,7 +106,7 @@ func (i *instance) run(prepared *preparation) {
 			i.health.set(0, backend.State{Phase: backend.Failed, Reason: reasonEvicted, Message: why})
 		}
 		select {
-		case <-time.After(backoff(evictions)):
+		case <-time.After(backend.Backoff(evictions, maxBackoff)):
 		case <-i.stopping.Done():
 			return
 		}
@@ -194,11 +194,11 @@ func (i *instance) build(pod workload.Pod, record *pods.Record) Sandbox {
 		}
 		var culprit ContainerError // or the first container, where none is to blame
 		errors.As(err, &culprit)
-		state := cannotStart(err)
+		state := backend.CannotStart(err)
 		record.Waiting(culprit.Index, state.Reason, state.Message)
 		i.health.set(0, state)
 		select {
-		case <-time.After(backoff(tries)):
+		case <-time.After(backend.Backoff(tries, maxBackoff)):
 		case <-i.refresh:
 		case <-i.stopping.Done():
 		}
@@ -221,10 +221,4 @@ func (i *instance) keepVolumes(ctx context.Context, s Sandbox) {
 			return
 		}
 	}
-}
-
-func cannotStart(err error) backend.State {
-	failure := backend.StartError{Reason: "CreateContainerError", Err: err}
-	errors.As(err, &failure)
-	return backend.State{Phase: backend.Failed, Reason: failure.Reason, Message: "The container cannot start: " + failure.Error() + "."}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	minBackoff, maxBackoff = 100 * time.Millisecond, 30 * time.Second
+	maxBackoff = 30 * time.Second
 	// steadyRun is how long a program must have run for its end to be no part of a crash loop.
 	steadyRun = 10 * time.Second
 	// maxCrashes is how many short runs in a row are restarted with their requests held.
@@ -24,8 +24,8 @@ const (
 	shortGrace = 10 * time.Second
 	// explainAfter is how long a start may take before the user is told what it waits for.
 	explainAfter = 2 * time.Second
-	// sidecarTrial is how long a sidecar without a probe must stay up to count as ready, where there
-	// is a doubt: in a new revision, and after a crash.
+	// sidecarTrial is how long a container that gets no requests and has no probe must stay up to count
+	// as ready, where there is a doubt: in a new revision, and after a crash.
 	sidecarTrial = time.Second
 )
 
@@ -51,32 +51,24 @@ type outcome struct {
 	message, output string
 }
 
-// backoff is the wait after the given number of failures in a row.
-func backoff(failures int) time.Duration {
-	if failures == 0 {
-		return 0
-	}
-	return min(minBackoff<<min(failures-1, 16), maxBackoff)
-}
-
 func (v *supervisor) set(state backend.State) { v.instance.health.set(v.index, state) }
 
 func (v *supervisor) run() {
-	stopping := v.stopping
-	for failures := 0; stopping.Err() == nil; {
-		c, err := v.sandbox.Program(stopping, v.slot.index)
+	for failures := 0; v.stopping.Err() == nil; {
+		c, err := v.sandbox.Program(v.stopping, v.slot.index)
 		var o outcome
 		if err == nil {
 			o, err = v.runOnce(c, failures > 0 || !v.instance.launcher.proven.Load())
 		}
-		if failures++; o.lasted >= steadyRun && o.wasReady {
+		failures++
+		if o.lasted >= steadyRun && o.wasReady {
 			failures = 0
 		}
-		finished := stopping.Err() != nil || err == nil && v.slot.init && o.Code == 0
+		finished := v.stopping.Err() != nil || err == nil && v.slot.init && o.Code == 0
 		switch {
 		case finished:
 		case err != nil:
-			state := cannotStart(err)
+			state := backend.CannotStart(err)
 			v.record.Waiting(v.slot.index, state.Reason, state.Message)
 			v.set(state)
 		case !o.wasReady || failures > maxCrashes:
@@ -95,9 +87,9 @@ func (v *supervisor) run() {
 			mended = v.slot.mended
 		}
 		select {
-		case <-time.After(backoff(failures)):
+		case <-time.After(backend.Backoff(failures, maxBackoff)):
 		case <-mended:
-		case <-stopping.Done():
+		case <-v.stopping.Done():
 		}
 	}
 }

@@ -35,7 +35,8 @@ func (r *Renewer) add(s *Set) {
 func (r *Renewer) remove(s *Set) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if delete(r.sets, s); len(r.sets) == 0 && r.timer != nil {
+	delete(r.sets, s)
+	if len(r.sets) == 0 && r.timer != nil {
 		r.timer.Stop()
 		r.timer = nil
 	}
@@ -61,7 +62,8 @@ func (s *Set) fillTokensLocked(v *volume, files map[string]workload.File) (renew
 		if file.Token == nil {
 			continue
 		}
-		if file.Content, renewals[path] = v.files[path].Content, v.renewals[path]; !time.Now().Before(renewals[path]) {
+		file.Content, renewals[path] = v.files[path].Content, v.renewals[path]
+		if !time.Now().Before(renewals[path]) {
 			if file.Content, renewals[path], err = s.options.Tokens.Issue(s.options.Pod, file.Token); err != nil {
 				return nil, err
 			}

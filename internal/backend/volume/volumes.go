@@ -39,7 +39,7 @@ type Options struct {
 	Group *int64
 	// InMemory, if not nil, mounts memory on a folder. The size is 0 if the volume names none.
 	InMemory func(dir string, size int64) error
-	// Hold, if not nil, is asked before those files come to have a size in all, and may refuse.
+	// Hold, if not nil, is given the size of all the files that Rouse is about to write, and may refuse.
 	Hold func(bytes int) error
 	// Warn is given the outcome of each renewal of tokens.
 	Warn func(error)

@@ -25,7 +25,8 @@ func (l *layout) follow(path string) (at string, ok bool) {
 	at = "/"
 	for rest, links := strings.Split(path, "/"), 0; len(rest) > 0; {
 		next := filepath.Join(at, rest[0])
-		if rest = rest[1:]; l.dirs[next] {
+		rest = rest[1:]
+		if l.dirs[next] {
 			at = next
 			continue
 		}
@@ -34,16 +35,19 @@ func (l *layout) follow(path string) (at string, ok bool) {
 			return "", false
 		}
 		if info.Mode().Type() != fs.ModeSymlink {
-			if at = next; info.IsDir() {
+			at = next
+			if info.IsDir() {
 				l.dirs[at] = true
 			}
 			continue
 		}
 		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
+		links++
+		if err != nil || links > maxLinks {
 			return "", false
 		}
-		if l.links[next] = target; filepath.IsAbs(target) {
+		l.links[next] = target
+		if filepath.IsAbs(target) {
 			at = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)

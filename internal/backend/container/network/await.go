@@ -38,8 +38,8 @@ func (k knocker) knock() bool {
 
 // AwaitPort returns as soon as Dial would reach a program. It reports false if ctx ends first, or it cannot watch.
 func (n *Namespace) AwaitPort(ctx context.Context, port uint16) bool {
-	defer n.host.watchers.Add(-1)
 	n.host.watchers.Add(1)
+	defer n.host.watchers.Add(-1)
 	knockers := n.knockers(port)
 	for _, k := range knockers {
 		defer func() { _ = unix.Close(k.socket) }()

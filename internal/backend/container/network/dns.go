@@ -43,7 +43,7 @@ func SearchDomains() []string {
 	return config.Search
 }
 
-// ServeDNS gets queries with one question: the server refuses the others.
+// ServeDNS gets at most one question: the server refuses a query whose header counts any other number.
 func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	if len(query.Question) == 0 {
 		_ = w.WriteMsg(new(dns.Msg).SetRcodeFormatError(query))

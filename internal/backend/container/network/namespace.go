@@ -86,16 +86,15 @@ func (n *Namespace) Close() {
 }
 
 // Dial connects to a port of the instance, on whichever of its addresses the program has bound.
-func (n *Namespace) Dial(ctx context.Context, port uint16) (conn net.Conn, err error) {
-	for i, address := range n.ownAddresses() {
-		conn, tryErr := n.dial(ctx, netip.AddrPortFrom(address, port))
-		if tryErr == nil {
+func (n *Namespace) Dial(ctx context.Context, port uint16) (net.Conn, error) {
+	addresses := n.ownAddresses()
+	conn, err := n.dial(ctx, netip.AddrPortFrom(addresses[0], port))
+	if !errors.Is(err, unix.ECONNREFUSED) {
+		return conn, err
+	}
+	for _, address := range addresses[1:] {
+		if conn, err := n.dial(ctx, netip.AddrPortFrom(address, port)); err == nil {
 			return conn, nil
-		}
-		if i == 0 {
-			if err = tryErr; !errors.Is(err, unix.ECONNREFUSED) {
-				break
-			}
 		}
 	}
 	return nil, err

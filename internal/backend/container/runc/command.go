@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,8 +56,6 @@ func run(command *exec.Cmd) error {
 
 // head keeps the first bytes written to it.
 type head []byte
-
-var _ io.Writer = (*head)(nil)
 
 func (h *head) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), maxOutput-len(*h))]...)

@@ -142,7 +142,8 @@ func (p *parent) folders() (all []string) {
 	var tops []string
 	for controller, own := range p.server {
 		// Runtimes differ in where a relative path begins.
-		if tops = append(tops, path.Join(mountOf(controller), p.path)); !path.IsAbs(p.path) {
+		tops = append(tops, path.Join(mountOf(controller), p.path))
+		if !path.IsAbs(p.path) {
 			tops = append(tops, path.Join(mountOf(controller), own, p.path))
 		}
 	}

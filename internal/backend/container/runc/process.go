@@ -40,7 +40,8 @@ func (p *process) wait() int {
 	_ = raw.Read(func(uintptr) bool {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(p.pid, &status, unix.WNOHANG, nil)
-		if p.code = status.ExitStatus(); status.Signaled() {
+		p.code = status.ExitStatus()
+		if status.Signaled() {
 			p.code = 128 + int(status.Signal())
 		}
 		return pid == p.pid || err != nil
