@@ -66,7 +66,7 @@ func parseURL(text string, trusted []string) (target *url.URL, exempt bool, err 
 
 // isNear reports whether an address means something else, or more, to this machine than to any other.
 func isNear(address netip.Addr) bool {
-	return !address.IsGlobalUnicast() || egress.IsMetadata(address)
+	return !address.WithZone("").IsGlobalUnicast() || egress.IsMetadata(address)
 }
 
 // refuseNear sees the address that is dialed, so no name can lead around it.

@@ -163,12 +163,13 @@ func TestWhereKeysMayComeFrom(t *testing.T) {
 	for _, text := range []string{
 		"", "login.example.com", "file:///etc/passwd", "https://", "https://a:b@login.example.com", "http://login.example.com", "http://127.0.0.1:5557",
 		"http://127.0.0.1:5556@example.com", "https://login.auth.svc.localhost.", "https://LOCALHOST:6443", "https://127.0.0.1", "https://[::ffff:127.0.0.1]", "https://169.254.0.9",
+		"https://[::%25lo]",
 	} {
 		if CheckURL(text, trusted) == nil {
 			t.Errorf("%q is allowed", text)
 		}
 	}
-	near := []string{"127.8.8.8", "::1", "0.0.0.0", "::", "169.254.0.9", "fe80::1%eth0", "::ffff:169.254.0.9", "224.0.0.1", "fd00:ec2::254"}
+	near := []string{"127.8.8.8", "::1", "0.0.0.0", "::", "::%lo", "169.254.0.9", "fe80::1%eth0", "::ffff:169.254.0.9", "224.0.0.1", "fd00:ec2::254"}
 	for _, own := range must(net.InterfaceAddrs()) {
 		near = append(near, own.(*net.IPNet).IP.String())
 	}

@@ -1,5 +1,3 @@
-// Package access decides who may pass the gateway: a path by password and by the origin of a web page, and
-// a service by token, caller and rate. Its rules are plain data, since they travel to a cluster's gateways as JSON.
 package access
 
 import (

@@ -63,7 +63,8 @@ func refuseMetadata(address netip.Addr) error {
 
 // IsOwn reports whether an address leads to this machine.
 func IsOwn(address netip.Addr) (bool, error) {
-	if address = address.Unmap(); address.IsLoopback() || address.IsUnspecified() {
+	// With a zone, :: would not count as unspecified, and yet lead here.
+	if address = address.Unmap().WithZone(""); address.IsLoopback() || address.IsUnspecified() {
 		return true, nil
 	}
 	own, err := net.InterfaceAddrs()

@@ -13,7 +13,7 @@ func TestWhatIsRefused(t *testing.T) {
 	for address, want := range map[string][2]bool{
 		"192.0.2.1:80": {true, true}, "127.0.0.1:5432": {true, true},
 		"127.0.0.1:8081": {true, false}, "127.9.9.9:80": {true, false}, "[::1]:80": {true, false},
-		"0.0.0.0:80": {true, false}, "[::]:80": {true, false}, "[::ffff:127.0.0.1]:80": {true, false},
+		"0.0.0.0:80": {true, false}, "[::]:80": {true, false}, "[::%lo]:80": {true, false}, "[::ffff:127.0.0.1]:80": {true, false},
 		"169.254.169.254:5432": {}, "[::ffff:169.254.169.254]:80": {}, "[fe80::1%eth0]:80": {}, "[fd00:ec2::254]:80": {},
 	} {
 		for i, dialer := range []*net.Dialer{Dialer, confined} {
