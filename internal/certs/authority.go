@@ -3,9 +3,6 @@ package certs
 import (
 	"context"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -17,6 +14,8 @@ import (
 
 	"github.com/mholt/acmez/v3"
 	"github.com/mholt/acmez/v3/acme"
+
+	"rouse.dev/rouse/internal/certs/keys"
 )
 
 const (
@@ -89,7 +88,7 @@ func (a *authority) obtain(ctx context.Context, name string, client *acmez.Clien
 	if err != nil {
 		return nil, err
 	}
-	key, err := newKey()
+	key, keyPEM, err := keys.New()
 	if err != nil {
 		return nil, err
 	}
@@ -99,10 +98,6 @@ func (a *authority) obtain(ctx context.Context, name string, client *acmez.Clien
 	}
 	if len(chains) == 0 {
 		return nil, errors.New("the CA sent no certificate")
-	}
-	keyPEM, err := encodeKey(key)
-	if err != nil {
-		return nil, err
 	}
 	cert, err := Parse(chains[0].ChainPEM, keyPEM)
 	if err != nil {
@@ -129,8 +124,6 @@ func (a *authority) signIn(ctx context.Context, client *acmez.Client) (acme.Acco
 	}
 	return client.NewAccount(ctx, account)
 }
-
-func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
 // link carries one order's requests, which come one at a time, to the directory's server and to no
 // other. It notes what the backoff needs and acmez does not pass on.

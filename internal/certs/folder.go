@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"rouse.dev/rouse/internal/certs/keys"
 	"rouse.dev/rouse/internal/datadir"
 )
 
@@ -94,13 +95,11 @@ func (f *folder) load(name string) *tls.Certificate {
 }
 
 func (f *folder) save(name string, cert *tls.Certificate) error {
-	data, err := encodeKey(cert.PrivateKey)
+	data, err := keys.Encode(cert.PrivateKey)
 	if err != nil {
 		return err
 	}
-	for _, der := range cert.Certificate {
-		data = append(data, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
-	}
+	data = append(data, keys.EncodeCertificates(cert.Certificate...)...)
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	return datadir.WriteFile(f.file(name), data)
@@ -109,10 +108,7 @@ func (f *folder) save(name string, cert *tls.Certificate) error {
 // accountKey returns the key of the ACME account, and creates it on first use.
 func (f *folder) accountKey() (crypto.Signer, error) {
 	path := filepath.Join(f.path, "account.key")
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = createKey(path)
-	}
+	data, err := datadir.ReadOrCreate(path, keys.NewPEM)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the ACME account's key: %w", err)
 	}
@@ -123,16 +119,4 @@ func (f *folder) accountKey() (crypto.Signer, error) {
 		}
 	}
 	return nil, fmt.Errorf("the ACME account's key %s is damaged; restore it, or delete it to get a new account", path)
-}
-
-func createKey(path string) ([]byte, error) {
-	key, err := newKey()
-	if err != nil {
-		return nil, err
-	}
-	data, err := encodeKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return data, datadir.WriteFile(path, data)
 }

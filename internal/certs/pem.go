@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -53,12 +52,4 @@ func withLeaf(cert *tls.Certificate) *tls.Certificate {
 	filled := *cert
 	filled.Leaf, _ = x509.ParseCertificate(cert.Certificate[0])
 	return &filled
-}
-
-func encodeKey(key crypto.PrivateKey) ([]byte, error) {
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
 }

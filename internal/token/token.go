@@ -5,11 +5,9 @@ import (
 	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -20,6 +18,7 @@ import (
 	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 
+	"rouse.dev/rouse/internal/certs/keys"
 	"rouse.dev/rouse/internal/datadir"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -44,7 +43,7 @@ type Issuer struct {
 // Open loads the key from dir, and creates it the first time.
 func Open(dir string) (*Issuer, error) {
 	path := filepath.Join(dir, "token.pem")
-	data, err := datadir.ReadOrCreate(path, newKey)
+	data, err := datadir.ReadOrCreate(path, keys.NewPEM)
 	if err != nil {
 		return nil, err
 	}
@@ -58,15 +57,6 @@ func Open(dir string) (*Issuer, error) {
 	public, err := x509.MarshalPKIXPublicKey(key.Public())
 	sum := sha256.Sum256(public)
 	return &Issuer{key: key, keyID: base64.RawURLEncoding.EncodeToString(sum[:])}, err
-}
-
-func newKey() ([]byte, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }
 
 // Claims are what a token says, under Kubernetes's names.

@@ -1,8 +1,6 @@
 package webhook
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,6 +8,8 @@ import (
 	"encoding/pem"
 	"slices"
 	"time"
+
+	"rouse.dev/rouse/internal/certs/keys"
 )
 
 // ServerName is what the API server expects of the controller's Service.
@@ -32,7 +32,7 @@ func (l lineup) advance(now time.Time) (lineup, error) {
 	if len(l) > 0 && l[len(l)-1].Leaf.NotAfter.Sub(now) > lifetime/3 {
 		return l, nil
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	key, _, err := keys.New()
 	if err != nil {
 		return nil, err
 	}
@@ -60,16 +60,16 @@ func (l lineup) serving(now time.Time) *tls.Certificate {
 
 func (l lineup) bundle() (text []byte) {
 	for _, c := range l {
-		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Leaf.Raw})...)
+		text = append(text, keys.EncodeCertificates(c.Leaf.Raw)...)
 	}
 	return text
 }
 
 // encode writes each certificate and then its key.
 func (l lineup) encode() (text []byte) {
-	for i, c := range l {
-		key, _ := x509.MarshalPKCS8PrivateKey(c.PrivateKey) // it has been made or parsed here
-		text = slices.Concat(text, l[i:i+1].bundle(), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	for _, c := range l {
+		key, _ := keys.Encode(c.PrivateKey) // it has been made or parsed here
+		text = slices.Concat(text, keys.EncodeCertificates(c.Leaf.Raw), key)
 	}
 	return text
 }

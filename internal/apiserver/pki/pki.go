@@ -3,18 +3,16 @@
 package pki
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"path/filepath"
 	"time"
 
+	"rouse.dev/rouse/internal/certs/keys"
 	"rouse.dev/rouse/internal/datadir"
 )
 
@@ -53,7 +51,7 @@ func newAuthority() ([]byte, error) {
 }
 
 // Cert returns the authority's certificate in PEM.
-func (a *Authority) Cert() []byte { return encode("CERTIFICATE", a.ca.Leaf.Raw) }
+func (a *Authority) Cert() []byte { return keys.EncodeCertificates(a.ca.Leaf.Raw) }
 
 // Expires returns the end of the authority.
 func (a *Authority) Expires() time.Time { return a.ca.Leaf.NotAfter }
@@ -88,7 +86,7 @@ func (a *Authority) leaf(until time.Time, subject pkix.Name, usage x509.ExtKeyUs
 
 // sign gives cert a new key. With no issuer, it signs itself.
 func sign(cert *x509.Certificate, issuer *tls.Certificate) (Pair, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	key, keyPEM, err := keys.New()
 	if err != nil {
 		return Pair{}, err
 	}
@@ -99,13 +97,5 @@ func sign(cert *x509.Certificate, issuer *tls.Certificate) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return Pair{}, err
-	}
-	return Pair{encode("CERTIFICATE", certDER), encode("PRIVATE KEY", keyDER)}, nil
-}
-
-func encode(kind string, der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+	return Pair{keys.EncodeCertificates(certDER), keyPEM}, nil
 }
