@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -53,7 +52,7 @@ func bootstrap(ctx context.Context, config *rest.Config, servers *chain, opts Op
 	}
 	var group errgroup.Group
 	group.Go(func() error { return rbac.Install(ctx, servers.client.RbacV1(), opts.Roles) })
-	group.Go(func() error { return checkSealed(ctx, core, opts.Dir) })
+	group.Go(func() error { return checkSealed(ctx, core, opts.keysDir()) })
 	for _, crd := range opts.CRDs {
 		group.Go(func() error {
 			if err := installCRD(ctx, extensions.CustomResourceDefinitions(), servers.crds.Lister(), crd); err != nil {
@@ -70,14 +69,14 @@ func bootstrap(ctx context.Context, config *rest.Config, servers *chain, opts Op
 }
 
 // checkSealed makes a wrong key an error at the start. The controllers would wait for the Secrets for ever.
-func checkSealed(ctx context.Context, core coreclient.SecretsGetter, dir string) error {
+func checkSealed(ctx context.Context, core coreclient.SecretsGetter, keysDir string) error {
 	if _, err := core.Secrets("").List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsInternalError(err) {
-		return fmt.Errorf("cannot read the Secrets (%w); restore %s from a backup", err, pki.SealerFile(filepath.Join(dir, "pki")))
+		return fmt.Errorf("cannot read the Secrets (%w); restore %s from a backup", err, pki.SealerFile(keysDir))
 	}
 	return nil
 }
 
-// installCRD takes the server's own view of the CRDs as known.
+// installCRD returns once want is stored and established in known, the server's own view of the CRDs.
 func installCRD(ctx context.Context, client crdclient.CustomResourceDefinitionInterface, known crdlisters.CustomResourceDefinitionLister, want *apiextensionsv1.CustomResourceDefinition) error {
 	want = want.DeepCopy()
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(want)

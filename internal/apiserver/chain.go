@@ -3,11 +3,8 @@ package apiserver
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -17,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
@@ -25,7 +21,6 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
-	basecompatibility "k8s.io/component-base/compatibility"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
 	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
@@ -63,7 +58,7 @@ func newChain(opts Options, creds *credentials, door *door, db *etcd.Member) (*c
 	if base.AdmissionControl, err = newAdmission(client, base.SharedInformerFactory, access.Roles, opts.Admission); err != nil {
 		return nil, err
 	}
-	sealer, err := pki.OpenSealer(filepath.Join(opts.Dir, "pki"))
+	sealer, err := pki.OpenSealer(opts.keysDir())
 	if err != nil {
 		return nil, err
 	}
@@ -145,21 +140,4 @@ func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefiniti
 	maps.Copy(all, aggregatoropenapi.GetOpenAPIDefinitions(ref))
 	maps.Copy(all, coreopenapi.GetOpenAPIDefinitions(ref))
 	return all
-}
-
-// branded reports Rouse's version as the build metadata of the Kubernetes version. The libraries
-// learn theirs from linker flags, and without those report one that kubectl cannot parse.
-type branded struct {
-	basecompatibility.EffectiveVersion
-	rouse string
-}
-
-var versionWord = regexp.MustCompile(`[0-9A-Za-z-]+`)
-
-func (b branded) Info() *version.Info {
-	info := b.EffectiveVersion.Info()
-	build := append([]string{"rouse"}, versionWord.FindAllString(b.rouse, -1)...)
-	info.GitVersion = fmt.Sprintf("v%s.%s.0+%s", info.Major, info.Minor, strings.Join(build, "."))
-	info.GitCommit = ""
-	return info
 }

@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -75,7 +74,7 @@ func newCredentials(opts Options) (*credentials, error) {
 	if c.public = c.address.String(); len(opts.Names) > 0 {
 		c.public = net.JoinHostPort(opts.Names[0], strconv.Itoa(int(address.Port())))
 	}
-	if c.authority, err = pki.Open(filepath.Join(opts.Dir, "pki")); err != nil {
+	if c.authority, err = pki.Open(opts.keysDir()); err != nil {
 		return nil, err
 	}
 	c.controller, err = c.authority.Client(c.authority.Expires(), ControllerUser, user.SystemPrivilegedGroup)

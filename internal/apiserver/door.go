@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,9 +16,8 @@ import (
 )
 
 // door stands between authorisation and the API. It holds early clients, keeps users to their share,
-// hands out the raw
-// handlers' paths, explains why Pods take no writes, is lenient with Kubeless's kinds, and ends
-// long-running requests when the server stops or their user loses the right.
+// hands out the raw handlers' paths, explains why Pods take no writes, is lenient with Kubeless's
+// kinds, and ends long-running requests when the server stops or their user loses the right.
 type door struct {
 	handlers map[string]http.Handler
 	running  context.Context
@@ -48,7 +46,8 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler, c
 		}
 	}
 	info, _ := request.RequestInfoFrom(r.Context())
-	release := d.shares.take(caller, d.longRunning(r, info))
+	long := d.longRunning(r, info)
+	release := d.shares.take(caller, long)
 	if release == nil {
 		w.Header().Set("Retry-After", "1")
 		apistatus.Write(w, http.StatusTooManyRequests, "this user has too many requests under way; try again when some have ended")
@@ -64,7 +63,7 @@ func (d *door) serve(w http.ResponseWriter, r *http.Request, api http.Handler, c
 		query.Set("fieldValidation", metav1.FieldValidationWarn)
 		r.URL.RawQuery = query.Encode()
 	}
-	if d.longRunning(r, info) {
+	if long {
 		ctx, done := whileEntitled(r, cfg)
 		defer done()
 		defer context.AfterFunc(d.running, done)()
@@ -104,29 +103,4 @@ func (d *door) handler(path string) (found http.Handler) {
 		}
 	}
 	return found
-}
-
-// cuttingListener closes the connections that it accepted when a context ends. The library's
-// shutdown closes only idle ones, and would wait a minute for a client that has stalled.
-type cuttingListener struct {
-	net.Listener
-	until context.Context
-}
-
-func (l cuttingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return &cuttableConn{conn, context.AfterFunc(l.until, func() { _ = conn.Close() })}, nil
-}
-
-type cuttableConn struct {
-	net.Conn
-	forget func() bool
-}
-
-func (c *cuttableConn) Close() error {
-	c.forget()
-	return c.Conn.Close()
 }

@@ -3,7 +3,6 @@ package apiserver
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
@@ -11,6 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+
+	"rouse.dev/rouse/internal/apiserver/rbac"
 )
 
 // recheckInterval is how long a watch or a followed log outlasts the right to it.
@@ -30,7 +31,7 @@ func keepShown(next http.Handler) http.Handler {
 func whileEntitled(r *http.Request, cfg *genericapiserver.Config) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	act, err := filters.GetAuthorizerAttributes(ctx)
-	if err != nil || slices.Contains(act.GetUser().GetGroups(), user.SystemPrivilegedGroup) {
+	if err != nil || rbac.IsMaster(act.GetUser()) {
 		return ctx, cancel
 	}
 	entitled := func() bool {
@@ -64,6 +65,7 @@ func whileEntitled(r *http.Request, cfg *genericapiserver.Config) (_ context.Con
 	}
 }
 
+// impersonation is the act that lets the user by pass for the one called of.
 func impersonation(by user.Info, of string) authorizer.Attributes {
 	act := authorizer.AttributesRecord{User: by, Verb: "impersonate", ResourceRequest: true, Resource: "users", Name: of}
 	if namespace, name, err := serviceaccount.SplitUsername(of); err == nil {

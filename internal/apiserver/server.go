@@ -65,6 +65,8 @@ type Options struct {
 	Version string
 }
 
+func (o Options) keysDir() string { return filepath.Join(o.Dir, "pki") }
+
 // Server is a running API.
 type Server struct {
 	config *rest.Config

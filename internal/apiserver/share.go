@@ -1,10 +1,11 @@
 package apiserver
 
 import (
-	"slices"
 	"sync"
 
 	"k8s.io/apiserver/pkg/authentication/user"
+
+	"rouse.dev/rouse/internal/apiserver/rbac"
 )
 
 // One user's requests at a time. The library has 200 places for the writes of all, and counts no long request.
@@ -23,7 +24,7 @@ type shares struct {
 
 // take returns nil if the user has no share left, and otherwise what gives it back.
 func (s *shares) take(who user.Info, long bool) (release func()) {
-	if slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup) {
+	if rbac.IsMaster(who) {
 		return func() {}
 	}
 	key, most := sharer{who.GetName(), long}, shortShare

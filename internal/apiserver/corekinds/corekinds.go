@@ -168,11 +168,3 @@ func Install(server *genericapiserver.GenericAPIServer, options generic.RESTOpti
 	}
 	return errors.Join(server.InstallLegacyAPIGroup(genericapiserver.DefaultLegacyAPIPrefix, info(corev1.GroupName)), server.InstallAPIGroups(named...))
 }
-
-// invalid turns the complaints of one of the library's checks into field errors.
-func invalid(path *field.Path, value any, complaints []string) (errs field.ErrorList) {
-	for _, c := range complaints {
-		errs = append(errs, field.Invalid(path, value, c))
-	}
-	return errs
-}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -15,7 +14,7 @@ var events = kind[*corev1.Event]{
 	plural: "events", empty: &corev1.Event{}, emptyList: &corev1.EventList{},
 	shortNames: []string{"ev"},
 	// An event's name begins with that of its subject, whatever form that kind allows.
-	validName: func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
+	validName: nameIsPathSegment,
 	ttl:       60 * 60,
 	columns: []column[*corev1.Event]{
 		text("Last Seen", func(e *corev1.Event) string { return ago(lastSeen(e)) }),

@@ -20,7 +20,7 @@ var podKind = kind[*corev1.Pod]{
 		text("Status", podSummary),
 		text("Restarts", podRestarts),
 		ageColumn[*corev1.Pod](),
-		text("IP", func(p *corev1.Pod) string { return cmp.Or(p.Status.PodIP, "<none>") }).wide(),
+		text("IP", func(p *corev1.Pod) string { return cmp.Or(p.Status.PodIP, none) }).wide(),
 		text("Node", func(p *corev1.Pod) string { return p.Spec.NodeName }).wide(),
 	},
 	selectable: func(p *corev1.Pod) fields.Set {

@@ -7,19 +7,15 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// validRoleName allows the colons of names such as system:discovery.
-func validRoleName(name string, _ bool) []string { return content.IsPathSegmentName(name) }
-
 var roles = kind[*rbacv1.Role]{
 	group: rbacv1.GroupName, plural: "roles", empty: &rbacv1.Role{}, emptyList: &rbacv1.RoleList{},
-	validName: validRoleName,
+	validName: nameIsPathSegment,
 	columns:   []column[*rbacv1.Role]{nameColumn[*rbacv1.Role](), ageColumn[*rbacv1.Role]()},
 	validate:  func(r *rbacv1.Role) field.ErrorList { return validateRules(r.Rules, true) },
 }
@@ -27,7 +23,7 @@ var roles = kind[*rbacv1.Role]{
 var clusterRoles = kind[*rbacv1.ClusterRole]{
 	group: rbacv1.GroupName, plural: "clusterroles", empty: &rbacv1.ClusterRole{}, emptyList: &rbacv1.ClusterRoleList{},
 	clusterScoped: true,
-	validName:     validRoleName,
+	validName:     nameIsPathSegment,
 	columns:       []column[*rbacv1.ClusterRole]{nameColumn[*rbacv1.ClusterRole](), ageColumn[*rbacv1.ClusterRole]()},
 	validate: func(r *rbacv1.ClusterRole) field.ErrorList {
 		errs, at := validateRules(r.Rules, false), field.NewPath("aggregationRule", "clusterRoleSelectors")
@@ -57,7 +53,7 @@ func bindings[T object](plural string, emptyList runtime.Object, empty T, cluste
 	}
 	return kind[T]{
 		group: rbacv1.GroupName, plural: plural, empty: empty, emptyList: emptyList, clusterScoped: clusterScoped,
-		validName: validRoleName,
+		validName: nameIsPathSegment,
 		columns: []column[T]{
 			nameColumn[T](),
 			text("Role", func(b T) string { return roleOf(b).Kind + "/" + roleOf(b).Name }),
@@ -124,7 +120,7 @@ func validateRoleRef(role rbacv1.RoleRef, clusterScoped bool) field.ErrorList {
 	if role.Name == "" {
 		return append(errs, field.Required(at.Child("name"), ""))
 	}
-	return append(errs, invalid(at.Child("name"), role.Name, validRoleName(role.Name, false))...)
+	return append(errs, invalid(at.Child("name"), role.Name, nameIsPathSegment(role.Name, false))...)
 }
 
 func validateSubjects(subjects []rbacv1.Subject, clusterScoped bool) (errs field.ErrorList) {

@@ -3,7 +3,6 @@ package corekinds
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +14,6 @@ import (
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
-
-const none = "<none>"
 
 // A core Service is a record only: no address is allocated for it, and nothing proxies to it.
 var services = kind[*corev1.Service]{
@@ -84,11 +81,4 @@ func validateService(s *corev1.Service) field.ErrorList {
 		named[p.Name] = true
 	}
 	return errs
-}
-
-func oneOf[S ~string](path *field.Path, value S, allowed ...S) field.ErrorList {
-	if slices.Contains(allowed, value) {
-		return nil
-	}
-	return field.ErrorList{field.NotSupported(path, value, allowed)}
 }

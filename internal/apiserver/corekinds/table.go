@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
+// none is what kubectl shows in an empty cell.
+const none = "<none>"
+
 // column is one column of `kubectl get`.
 type column[T object] struct {
 	metav1.TableColumnDefinition

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 )
 
 const (
@@ -18,13 +20,12 @@ const (
 
 // prepare leaves in dir a database that can start, and nothing of a start that was killed.
 func prepare(ctx context.Context, dir string) error {
-	member := filepath.Join(dir, memberFolder)
-	if _, err := os.Lstat(member); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(filepath.Join(dir, memberFolder)); errors.Is(err, fs.ErrNotExist) {
 		return create(ctx, dir)
 	}
 	// A defragmentation works on a copy of the database, which etcd never looks for again.
 	// If the folder cannot be read, etcd says so.
-	snap := filepath.Join(member, "snap")
+	snap := datadir.ToSnapDir(dir)
 	files, _ := os.ReadDir(snap)
 	for _, file := range files {
 		if strings.HasPrefix(file.Name(), "db.tmp") {

@@ -31,7 +31,7 @@ type escalation struct {
 }
 
 func (e escalation) Validate(ctx context.Context, write admission.Attributes, _ admission.ObjectInterfaces) error {
-	if write.GetResource().Group != rbacv1.GroupName || isMaster(write.GetUserInfo()) {
+	if write.GetResource().Group != rbacv1.GroupName || IsMaster(write.GetUserInfo()) {
 		return nil
 	}
 	var err error

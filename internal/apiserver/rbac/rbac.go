@@ -50,13 +50,14 @@ func (a *Authorizer) Authorize(_ context.Context, act authorizer.Attributes) (au
 			wanted.ResourceNames = []string{name}
 		}
 	}
-	if who := act.GetUser(); who != nil && (isMaster(who) || a.holds(who, act.GetNamespace(), wanted)) {
+	if who := act.GetUser(); who != nil && (IsMaster(who) || a.holds(who, act.GetNamespace(), wanted)) {
 		return authorizer.DecisionAllow, "", nil
 	}
 	return authorizer.DecisionNoOpinion, "", nil
 }
 
-func isMaster(who user.Info) bool {
+// IsMaster reports whether a user is in system:masters, and so needs no role.
+func IsMaster(who user.Info) bool {
 	return slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup)
 }
 
@@ -82,14 +83,13 @@ func (a *Authorizer) Rules(who user.Info, namespace string) (all []rbacv1.Policy
 
 // granted returns the rules of each role that a user has, once however often it is bound.
 func (a *Authorizer) granted(who user.Info, namespace string) (roles [][]rbacv1.PolicyRule) {
-	if isMaster(who) {
+	if IsMaster(who) {
 		return [][]rbacv1.PolicyRule{everything}
 	}
 	seen := map[rbacv1.RoleRef]bool{}
 	grant := func(role rbacv1.RoleRef, subjects []rbacv1.Subject, in string) {
 		if !seen[role] && slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool { return names(s, in, who) }) {
-			rules, _ := a.rulesOf(role, in) // a binding to a role that is absent grants nothing
-			roles, seen[role] = append(roles, rules), true
+			roles, seen[role] = append(roles, a.rulesOf(role, in)), true
 		}
 	}
 	everywhere, _ := a.clusterBindings.List(labels.Everything())
@@ -105,19 +105,16 @@ func (a *Authorizer) granted(who user.Info, namespace string) (roles [][]rbacv1.
 	return roles
 }
 
-func (a *Authorizer) rulesOf(ref rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
+// rulesOf returns none for a role that is absent, so a binding to one grants nothing.
+func (a *Authorizer) rulesOf(ref rbacv1.RoleRef, namespace string) []rbacv1.PolicyRule {
 	if ref.Kind == "Role" {
-		role, err := a.roles.Roles(namespace).Get(ref.Name)
-		if err != nil {
-			return nil, err
+		if role, err := a.roles.Roles(namespace).Get(ref.Name); err == nil {
+			return role.Rules
 		}
-		return role.Rules, nil
+	} else if role, err := a.clusterRoles.Get(ref.Name); err == nil {
+		return role.Rules
 	}
-	role, err := a.clusterRoles.Get(ref.Name)
-	if err != nil {
-		return nil, err
-	}
-	return role.Rules, nil
+	return nil
 }
 
 // names reports whether the subject of a binding in a namespace means a user.
