@@ -34,11 +34,32 @@ func (c *checker) err() error {
 	if len(c.problems) == 0 {
 		return nil
 	}
-	text := "validation failed: " + strings.Join(c.problems, "\n")
+	text := strings.Join(c.problems, "\n")
 	if c.omitted > 0 {
 		text += fmt.Sprintf("\nand %d more", c.omitted)
 	}
-	return apierrors.NewBadRequest(text)
+	return refusal(text)
+}
+
+func refusal(problems string) error { return apierrors.NewBadRequest("validation failed: " + problems) }
+
+// bounded cuts a list of problems or warnings to maxProblems.
+func bounded(list []string) []string { return list[:min(len(list), maxProblems)] }
+
+// addNew adds the problems that check finds in o, but for those that it also finds in old.
+func (c *checker) addNew(o, old object, check func(found *checker, o object)) {
+	problems := func(o object) []string {
+		found := &checker{settings: c.settings}
+		if o.exists() {
+			check(found, o)
+		}
+		return found.problems
+	}
+	c.problems = bounded(append(c.problems, without(problems(o), problems(old))...))
+}
+
+func without(list, known []string) []string {
+	return slices.DeleteFunc(list, func(s string) bool { return slices.Contains(known, s) })
 }
 
 func (c *checker) add(message string, path fmt.Stringer, detail string) {
@@ -59,6 +80,13 @@ func (c *checker) forbidden(path *field.Path, detail string) {
 
 func (c *checker) invalid(path *field.Path, value any, detail string) {
 	c.add("invalid value: "+show(value), path, detail)
+}
+
+// invalidKeys takes errors whose Field is a key of the map at path.
+func (c *checker) invalidKeys(path *field.Path, errs field.ErrorList) {
+	for _, err := range errs {
+		c.invalid(path.Child(err.Field), err.BadValue, err.Detail)
+	}
 }
 
 // syntax refuses a value for which one of apimachinery's checks finds faults.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -34,7 +33,7 @@ func (c *checker) domainName(o object) {
 
 func (c *checker) mapping(o object) {
 	path, ref := field.NewPath("spec", "ref"), o.mapping.Ref
-	c.required(path.Child("name"), ref.Name, validation.IsDNS1123Subdomain)
+	c.objectName(path.Child("name"), ref.Name)
 	if ref.Namespace != o.meta.Namespace {
 		c.invalid(path.Child("namespace"), ref.Namespace, "must be the DomainMapping's own namespace; leave it out")
 	}
@@ -50,6 +49,6 @@ func (c *checker) mapping(o object) {
 		among(c, path.Child("kind"), ref.Kind, kindService)
 	}
 	if tls := o.mapping.TLS; tls != nil {
-		c.required(field.NewPath("spec", "tls", "secretName"), tls.SecretName, validation.IsDNS1123Subdomain)
+		c.objectName(field.NewPath("spec", "tls", "secretName"), tls.SecretName)
 	}
 }

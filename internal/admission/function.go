@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/admission"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/build"
@@ -16,6 +20,29 @@ import (
 	"rouse.dev/rouse/internal/function"
 	"rouse.dev/rouse/internal/settings"
 )
+
+// rawFunction returns nil unless obj is a Function whose spec may be written.
+func rawFunction(a admission.Attributes, obj runtime.Object) *unstructured.Unstructured {
+	if a.GetKind() != functions.GroupVersion.WithKind("Function") || a.GetSubresource() != "" {
+		return nil
+	}
+	raw, _ := obj.(*unstructured.Unstructured)
+	return raw
+}
+
+// validateFunction comes after the schema's check, so the objects decode.
+func (p *plugin) validateFunction(ctx context.Context, raw, rawOld *unstructured.Unstructured) error {
+	var fn, old *functions.Function
+	if err := errors.Join(transcode(raw, &fn), transcode(rawOld, &old)); err != nil {
+		return err
+	}
+	warnings, err := ValidateFunction(fn, old, p.current())
+	if err == nil && p.processes && (old == nil || !same(fn.Spec, old.Spec)) {
+		err = noImage(function.Image(&fn.Spec))
+	}
+	warn(ctx, warnings)
+	return err
+}
 
 func defaultFunction(raw *unstructured.Unstructured) {
 	if finalizers := raw.GetFinalizers(); slices.Contains(finalizers, functions.KubelessFinalizer) {
@@ -40,7 +67,7 @@ func ValidateFunction(fn, old *functions.Function, s *settings.Settings) (warnin
 		warnings, err = append(warnings, more...), errors.Join(err, sourceErr)
 	}
 	if err != nil {
-		return nil, apierrors.NewBadRequest("validation failed: " + err.Error())
+		return nil, refusal(err.Error())
 	}
 	Default(service, nil, "", s)
 	if err := Validate(service, nil, s); err != nil {
@@ -49,22 +76,22 @@ func ValidateFunction(fn, old *functions.Function, s *settings.Settings) (warnin
 	for _, text := range Warnings(service, nil, s) {
 		warnings = append(warnings, inFunction.Replace(text))
 	}
-	return warnings[:min(len(warnings), maxProblems)], nil
+	return bounded(warnings), nil
 }
 
 func checkSource(spec *functions.FunctionSpec, s *settings.Settings) (warnings []string, err error) {
 	_, err = function.Source(spec)
-	runtime := s.Runtimes[spec.Runtime]
-	if runtime == nil {
+	row := s.Runtimes[spec.Runtime]
+	if row == nil {
 		return nil, errors.Join(err, fmt.Errorf("spec.runtime is %s, but must be one of %s; the ConfigMap %s/config-runtimes adds more",
 			show(spec.Runtime), strings.Join(s.Runtimes.Names(), ", "), settings.Namespace))
 	}
-	if runtime.Retired {
-		warnings = append(warnings, fmt.Sprintf("the runtime %s is retired: the function runs on the current %s", runtime.Name, runtime.Title))
+	if row.Retired {
+		warnings = append(warnings, fmt.Sprintf("the runtime %s is retired: the function runs on the current %s", row.Name, row.Title))
 	}
 	content := spec.Content()
-	if spec.Deps != "" && runtime.DependencyFile == "" {
-		warnings = append(warnings, fmt.Sprintf("spec.deps has no effect: the runtime %s has no dependency file", runtime.Name))
+	if spec.Deps != "" && row.DependencyFile == "" {
+		warnings = append(warnings, fmt.Sprintf("spec.deps has no effect: the runtime %s has no dependency file", row.Name))
 	}
 	if given := cmp.Or(spec.FunctionContentType, functions.ContentText); given != content.String() {
 		warnings = append(warnings, fmt.Sprintf("spec.function-content-type is %s, and is read as %s", show(given), content))
@@ -76,7 +103,7 @@ func checkSource(spec *functions.FunctionSpec, s *settings.Settings) (warnings [
 func (c *checker) ownedTemplate(o, old object) {
 	owner := function.Owner(o.meta)
 	if owner != "" && o.kind == kindService && old.exists() && o.meta.Annotations[functions.AppliedAnnotation] == old.meta.Annotations[functions.AppliedAnnotation] {
-		c.add("must not change the field(s)", o.revisionPath("spec").Root().Child("template"),
+		c.add("must not change the field(s)", field.NewPath("spec", "template"),
 			fmt.Sprintf("it belongs to the Function %s: change that, or delete it to run a Service of this name; spec.traffic is yours to change", owner))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/admission"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
@@ -25,8 +24,8 @@ func (p *plugin) validateHTTPTrigger(ctx context.Context, a admission.Attributes
 	}
 	_, warnings, err := httptrigger.Rule(trigger, p.current())
 	if err = errors.Join(err, refusePolicy(trigger.Annotations)); err != nil {
-		return apierrors.NewBadRequest("validation failed: " + err.Error())
+		return refusal(err.Error())
 	}
-	warn(ctx, warnings[:min(len(warnings), maxProblems)])
+	warn(ctx, bounded(warnings))
 	return nil
 }

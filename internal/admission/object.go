@@ -1,9 +1,9 @@
-// Package admission fills in and checks Services, Configurations, Routes, Revisions,
-// DomainMappings and Functions, and checks the ConfigMaps of the settings.
+// Package admission fills in and checks the kinds of Serving, Functions, Brokers and triggers, and
+// checks the ConfigMaps of the settings.
 //
-// Default, Validate and Warnings are pure functions of an object, its stored version (nil on
-// a create) and the settings. NewPlugin runs them inside an API server. An update is judged
-// by what it changes, so that new settings never lock an object that is already stored.
+// Default, Validate and Warnings are pure functions of a Serving object, its stored version (nil on
+// a create) and the settings. NewPlugin runs them, and the other kinds' rules, inside an API server. An
+// update is judged by what it changes, so that new settings never lock an object that is already stored.
 package admission
 
 import (

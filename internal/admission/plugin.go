@@ -2,7 +2,6 @@ package admission
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,9 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/warning"
 
-	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
-	"rouse.dev/rouse/internal/function"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -40,7 +37,7 @@ var (
 	_ admission.ValidationInterface = (*plugin)(nil)
 )
 
-// Admit applies Default.
+// Admit fills in the defaults.
 func (p *plugin) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	if raw := rawFunction(a, a.GetObject()); raw != nil {
 		defaultFunction(raw)
@@ -69,7 +66,7 @@ func (p *plugin) Admit(_ context.Context, a admission.Attributes, _ admission.Ob
 	return err
 }
 
-// Validate applies Validate, and passes on the Warnings of an object that it accepts.
+// Validate refuses a wrong object, and passes on the warnings of one that it accepts.
 func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	if configMap, ok := a.GetObject().(*corev1.ConfigMap); ok {
 		warnings, err := ValidateSettings(configMap, p.current())
@@ -107,29 +104,6 @@ func (p *plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	}
 	warn(ctx, Warnings(r.obj, r.old, s))
 	return nil
-}
-
-// rawFunction returns nil unless obj is a Function whose spec may be written.
-func rawFunction(a admission.Attributes, obj runtime.Object) *unstructured.Unstructured {
-	if a.GetKind() != functions.GroupVersion.WithKind("Function") || a.GetSubresource() != "" {
-		return nil
-	}
-	raw, _ := obj.(*unstructured.Unstructured)
-	return raw
-}
-
-// validateFunction comes after the schema's check, so the objects decode.
-func (p *plugin) validateFunction(ctx context.Context, raw, rawOld *unstructured.Unstructured) error {
-	var fn, old *functions.Function
-	if err := errors.Join(transcode(raw, &fn), transcode(rawOld, &old)); err != nil {
-		return err
-	}
-	warnings, err := ValidateFunction(fn, old, p.current())
-	if err == nil && p.processes && (old == nil || !same(fn.Spec, old.Spec)) {
-		err = noImage(function.Image(&fn.Spec))
-	}
-	warn(ctx, warnings)
-	return err
 }
 
 func warn(ctx context.Context, warnings []string) {

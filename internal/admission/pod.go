@@ -57,7 +57,7 @@ func (c *checker) revisionSpec(path *field.Path, spec *servingv1.RevisionSpec) {
 		c.invalid(path.Child("automountServiceAccountToken"), true, "may only be false")
 	}
 	for i, secret := range pod.ImagePullSecrets {
-		c.required(path.Child("imagePullSecrets").Index(i).Child("name"), secret.Name, validation.IsDNS1123Subdomain)
+		c.objectName(path.Child("imagePullSecrets").Index(i).Child("name"), secret.Name)
 	}
 	c.labelSet(path.Child("nodeSelector"), pod.NodeSelector)
 	c.podSecurity(path.Child("securityContext"), pod.SecurityContext)

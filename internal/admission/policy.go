@@ -16,32 +16,6 @@ const policyPlace = "a policy belongs under metadata.annotations of the Service,
 
 // policy reports the problems of an object's policy that the stored one did not have.
 func (c *checker) policy(o, old object) {
-	problems := func(o object) []string {
-		if !o.exists() {
-			return nil
-		}
-		found := &checker{settings: c.settings}
-		misplaced := func(path *field.Path, annotations, alsoIn map[string]string) {
-			for _, key := range sortedKeys(annotations) {
-				if _, above := alsoIn[key]; settings.IsPolicy(key) && !above {
-					found.add("misplaced annotation", path.Child(key), policyPlace)
-				}
-			}
-		}
-		switch o.kind {
-		case kindRevision, kindDomainMapping:
-			misplaced(annotationsPath, o.meta.Annotations, nil)
-		default:
-			_, errs := c.settings.Policy(o.meta.Annotations)
-			for _, err := range errs {
-				found.invalid(annotationsPath.Child(err.Field), err.BadValue, err.Detail)
-			}
-		}
-		if o.template != nil { // kn writes an annotation in both places
-			misplaced(o.revisionPath("metadata").Child("annotations"), o.template.Annotations, o.meta.Annotations)
-		}
-		return found.problems
-	}
 	if o.owned() && (o.kind != kindRevision || !old.exists()) { // it is a copy of what has been judged
 		return
 	}
@@ -49,8 +23,27 @@ func (c *checker) policy(o, old object) {
 	if old.exists() && !o.revisionChanged(old) {
 		o.template, old.template = nil, nil
 	}
-	c.problems = append(c.problems, without(problems(o), problems(old))...)
-	c.problems = c.problems[:min(len(c.problems), maxProblems)]
+	c.addNew(o, old, (*checker).policyAnnotations)
+}
+
+func (c *checker) policyAnnotations(o object) {
+	misplaced := func(path *field.Path, annotations, alsoIn map[string]string) {
+		for _, key := range sortedKeys(annotations) {
+			if _, above := alsoIn[key]; settings.IsPolicy(key) && !above {
+				c.add("misplaced annotation", path.Child(key), policyPlace)
+			}
+		}
+	}
+	switch o.kind {
+	case kindRevision, kindDomainMapping:
+		misplaced(annotationsPath, o.meta.Annotations, nil)
+	default:
+		_, errs := c.settings.Policy(o.meta.Annotations)
+		c.invalidKeys(annotationsPath, errs)
+	}
+	if o.template != nil { // kn writes an annotation in both places
+		misplaced(o.revisionPath("metadata").Child("annotations"), o.template.Annotations, o.meta.Annotations)
+	}
 }
 
 // checkPolicy is for a kind outside Serving that has one. What the operator's settings decide is left to its status.

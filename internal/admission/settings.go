@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"rouse.dev/rouse/internal/settings"
 )
@@ -25,7 +24,7 @@ func ValidateSettings(configMap *corev1.ConfigMap, current *settings.Settings) (
 	case elsewhere:
 		return nil, nil
 	case err != nil:
-		return nil, apierrors.NewBadRequest("validation failed: " + err.Error())
+		return nil, refusal(err.Error())
 	}
-	return warnings[:min(len(warnings), maxProblems)], nil
+	return bounded(warnings), nil
 }

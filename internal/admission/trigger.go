@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -70,10 +69,10 @@ func validateEventing(raw, old *unstructured.Unstructured) (warnings []string, e
 		return nil, nil
 	}
 	fixed := func(path ...string) {
-		now, _, _ := unstructured.NestedFieldNoCopy(raw.Object, path...)
 		if old == nil {
 			return
 		}
+		now, _, _ := unstructured.NestedFieldNoCopy(raw.Object, path...)
 		if was, set, _ := unstructured.NestedFieldNoCopy(old.Object, path...); (set || path[0] == "spec") && !same(was, now) {
 			err = errors.Join(err, fmt.Errorf("%s cannot change: delete the %s, and create it anew", strings.Join(path, "."), raw.GetKind()))
 		}
@@ -99,14 +98,14 @@ func validateEventing(raw, old *unstructured.Unstructured) (warnings []string, e
 		}
 	}
 	if err != nil {
-		return nil, apierrors.NewBadRequest("validation failed: " + err.Error())
+		return nil, refusal(err.Error())
 	}
 	for _, key := range sortedKeys(raw.GetAnnotations()) {
 		if strings.HasPrefix(key, "rouse.dev/") && key != known && !settings.IsPolicy(key) {
-			warnings = append(warnings, annotationsPath.Child(key).String()+" is not an annotation that Rouse knows there, and is ignored")
+			warnings = append(warnings, annotationsPath.Child(key).String()+" "+unknownAnnotation)
 		}
 	}
-	return warnings[:min(len(warnings), maxProblems)], nil
+	return bounded(warnings), nil
 }
 
 func checkBroker(raw *unstructured.Unstructured) (warnings []string, err error) {

@@ -114,40 +114,32 @@ func (c *checker) labels(o, old object) {
 
 // annotations reports the problems of the object's own annotations that the stored ones did not have.
 func (c *checker) annotations(o, old object) {
-	problems := func(o object) []string {
-		found := &checker{settings: c.settings}
+	c.addNew(o, old, func(found *checker, o object) {
 		if o.kind == kindRevision {
 			found.revisionAnnotations(annotationsPath, o.meta.Annotations)
-		} else if o.exists() {
+		} else {
 			found.parentAnnotations(o.meta.Annotations)
 		}
-		return found.problems
-	}
-	c.problems = append(c.problems, without(problems(o), problems(old))...)
-	c.problems = c.problems[:min(len(c.problems), maxProblems)]
+	})
 }
 
 func (c *checker) parentAnnotations(annotations map[string]string) {
 	for _, key := range sortedKeys(annotations) {
 		path := annotationsPath.Child(key)
 		if strings.HasPrefix(key, settings.ScalingPrefix) || key == settings.ExtraTargetsAnnotation {
-			c.add("invalid key name "+fmt.Sprintf("%q", key), path, "scaling annotations belong under spec.template.metadata.annotations")
+			c.add(fmt.Sprintf("invalid key name %q", key), path, "scaling annotations belong under spec.template.metadata.annotations")
 		}
 		if key == servingv1.IdleAnnotation {
 			c.add("misplaced annotation", path, "it belongs under spec.template.metadata.annotations")
 		}
 	}
 	_, errs := c.settings.Routing(annotations)
-	for _, err := range errs {
-		c.invalid(annotationsPath.Child(err.Field), err.BadValue, err.Detail)
-	}
+	c.invalidKeys(annotationsPath, errs)
 }
 
 func (c *checker) revisionAnnotations(path *field.Path, annotations map[string]string) {
 	_, errs := c.settings.Scaling(annotations, 0)
-	for _, err := range errs {
-		c.invalid(path.Child(err.Field), err.BadValue, err.Detail)
-	}
+	c.invalidKeys(path, errs)
 	if value, ok := annotations[servingv1.ProgressDeadlineAnnotation]; ok {
 		if _, err := settings.ParseProgressDeadline(value); err != nil {
 			c.invalid(path.Child(servingv1.ProgressDeadlineAnnotation), value, err.Error())
@@ -163,7 +155,7 @@ func (c *checker) revisionAnnotations(path *field.Path, annotations map[string]s
 	}
 	for _, key := range sortedKeys(annotations) {
 		if name, ok := strings.CutPrefix(key, networkingPrefix); ok && !slices.Contains(networkingAnnotations, name) {
-			c.add("invalid key name "+fmt.Sprintf("%q", key), path.Child(key), "there is no such annotation; visibility is a label of the Service or Route")
+			c.add(fmt.Sprintf("invalid key name %q", key), path.Child(key), "there is no such annotation; visibility is a label of the Service or Route")
 		}
 	}
 }
@@ -198,62 +190,4 @@ func (c *checker) labelSet(path *field.Path, labels map[string]string) {
 		c.syntax(path, key, validation.IsQualifiedName)
 		c.syntax(path.Child(show(key)), labels[key], validation.IsValidLabelValue)
 	}
-}
-
-func (c *checker) traffic(o object) {
-	path := field.NewPath("spec", "traffic")
-	if len(o.route.Traffic) == 0 {
-		c.missing(path, "")
-		return
-	}
-	var total int64
-	tags := map[string]*field.Path{}
-	for i, target := range o.route.Traffic {
-		c.target(path.Index(i), target, o)
-		c.unique(path.Index(i).Child("tag"), target.Tag, tags)
-		if target.Percent != nil {
-			total += *target.Percent
-		}
-	}
-	if total != 100 {
-		c.add(fmt.Sprintf("Traffic targets sum to %d, want 100", total), path, "")
-	}
-}
-
-func (c *checker) target(path *field.Path, t servingv1.TrafficTarget, o object) {
-	inRange(c, path.Child("percent"), t.Percent, 0, 100)
-	c.optional(path.Child("revisionName"), t.RevisionName, validation.IsDNS1123Subdomain)
-	c.optional(path.Child("configurationName"), t.ConfigurationName, validation.IsDNS1123Subdomain)
-	c.optional(path.Child("tag"), t.Tag, func(tag string) []string {
-		if faults := validation.IsDNS1035Label(tag); len(faults) > 0 {
-			return faults
-		}
-		// A fault that the main host shares is not the tag's.
-		_, mainErr := c.settings.Host(o.meta.Name, "", *o.meta)
-		if _, err := c.settings.Host(o.meta.Name, tag, *o.meta); err != nil && mainErr == nil {
-			return []string{err.Error()}
-		}
-		return nil
-	})
-	if t.URL != "" {
-		c.forbidden(path.Child("url"), "the platform reports it in the status")
-	}
-	if t.LatestRevision != nil && *t.LatestRevision != (t.RevisionName == "") {
-		c.invalid(path.Child("latestRevision"), *t.LatestRevision, "must be true without a revisionName, and false with one")
-	}
-	names := children(path, "configurationName", "revisionName")
-	switch {
-	case o.kind == kindService:
-		if t.ConfigurationName != "" {
-			c.forbidden(path.Child("configurationName"), "a Service routes to its own revisions; use latestRevision or revisionName")
-		}
-	case t.RevisionName == "" && t.ConfigurationName == "":
-		c.add("expected exactly one, got neither", names, "")
-	case t.RevisionName != "" && t.ConfigurationName != "":
-		c.add("expected exactly one, got both", names, "")
-	}
-}
-
-func without(list, known []string) []string {
-	return slices.DeleteFunc(list, func(s string) bool { return slices.Contains(known, s) })
 }

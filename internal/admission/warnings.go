@@ -20,6 +20,9 @@ const (
 	noVolume     = "only secret, configMap, emptyDir, projected, downwardAPI and persistentVolumeClaim volumes are provided"
 )
 
+// unknownAnnotation follows the path of one under rouse.dev/.
+const unknownAnnotation = "is not an annotation that Rouse knows there, and is ignored"
+
 // unhonoured gives, for each accepted field that has no effect on one machine, the reason.
 // A key is the part that the field belongs to, a dot, and the field's name.
 var unhonoured = map[string]string{
@@ -65,8 +68,7 @@ func Warnings(obj, old runtime.Object, s *settings.Settings) []string {
 	if !o.exists() || o.owned() {
 		return nil
 	}
-	found := warningsOf(o, s)
-	found = found[:min(len(found), maxProblems)]
+	found := bounded(warningsOf(o, s))
 	if stored.exists() && !o.revisionChanged(stored) {
 		found = without(found, warningsOf(stored, s))
 	}
@@ -75,9 +77,11 @@ func Warnings(obj, old runtime.Object, s *settings.Settings) []string {
 
 type warnings []string
 
+func (w *warnings) add(path *field.Path, text string) { *w = append(*w, path.String()+" "+text) }
+
 func (w *warnings) note(key string, path *field.Path) {
 	if reason, ok := unhonoured[key]; ok {
-		*w = append(*w, fmt.Sprintf("%s has no effect on one machine: %s", path, reason))
+		w.add(path, "has no effect on one machine: "+reason)
 	}
 }
 
@@ -95,48 +99,16 @@ func (w *warnings) resources(path *field.Path, list corev1.ResourceList) {
 	}
 }
 
-func (w *warnings) volume(path *field.Path, v corev1.VolumeSource) {
-	w.fields("volume", path, v)
-	if v.Projected != nil {
-		for i, source := range v.Projected.Sources {
-			w.fields("projection", path.Child("projected", "sources").Index(i), source)
-		}
-	}
-}
-
 func warningsOf(o object, s *settings.Settings) []string {
 	var w warnings
-	for _, key := range sortedKeys(o.meta.Annotations) {
-		if slices.Contains(classAnnotations, key) {
-			w = append(w, annotationsPath.Child(key).String()+" has no effect: Rouse has its own gateway and certificates")
-		}
-		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && !slices.Contains(settings.RouteAnnotations, key) && key != functions.ServicePortAnnotation {
-			w = append(w, annotationsPath.Child(key).String()+" is not an annotation that Rouse knows there, and is ignored")
-		}
-	}
-	if _, ok := o.meta.Annotations[servingv1.VisibilityLabel]; ok {
-		w = append(w, annotationsPath.Child(servingv1.VisibilityLabel).String()+" has no effect, and leaves the service public: put it under metadata.labels")
-	}
-	if o.template != nil && o.template.Labels[servingv1.VisibilityLabel] != "" && o.meta.Labels[servingv1.VisibilityLabel] == "" {
-		w = append(w, o.revisionPath("metadata").Child("labels", servingv1.VisibilityLabel).String()+" leaves the service public: put it under metadata.labels")
-	}
+	w.metadata(o)
 	if service, ok := o.spec.(*servingv1.ServiceSpec); ok && len(service.Selector) > 0 {
 		w = append(w, "spec.selector has no effect: Kustomize's commonLabels adds it; use labels in its place, or `rouse apply -k`")
 	}
 	if o.revision == nil {
 		return w
 	}
-	for _, key := range sortedKeys(o.revisionMeta.Annotations) {
-		// kn writes an annotation in both places.
-		if _, alsoAbove := o.meta.Annotations[key]; !alsoAbove && (strings.HasPrefix(key, networkingPrefix) || slices.Contains(routingAnnotations, key)) {
-			w = append(w, o.revisionPath("metadata").Child("annotations", key).String()+" has no effect there: put it under metadata.annotations")
-		} else if !alsoAbove && strings.HasPrefix(key, "rouse.dev/") && !slices.Contains(revisionAnnotations, key) {
-			w = append(w, o.revisionPath("metadata").Child("annotations", key).String()+" is not an annotation that Rouse knows there, and is ignored")
-		}
-	}
-	if _, ok := o.revisionMeta.Labels[servingv1.IdleAnnotation]; ok {
-		w = append(w, o.revisionPath("metadata").Child("labels", servingv1.IdleAnnotation).String()+" has no effect: make it an annotation")
-	}
+	w.revisionMetadata(o)
 	path, spec := o.revisionPath("spec"), o.revision
 	if s.Cluster == nil {
 		w.oneMachine(path, spec)
@@ -145,12 +117,44 @@ func warningsOf(o object, s *settings.Settings) []string {
 	}
 	negative := func(name string, seconds *int64) {
 		if seconds != nil && *seconds < 0 {
-			w = append(w, path.Child(name).String()+" is negative, and so has no effect")
+			w.add(path.Child(name), "is negative, and so has no effect")
 		}
 	}
 	negative("responseStartTimeoutSeconds", spec.ResponseStartTimeoutSeconds)
 	negative("idleTimeoutSeconds", spec.IdleTimeoutSeconds)
 	return append(w, s.ScalingWarnings(o.revisionMeta.Annotations)...)
+}
+
+func (w *warnings) metadata(o object) {
+	for _, key := range sortedKeys(o.meta.Annotations) {
+		if slices.Contains(classAnnotations, key) {
+			w.add(annotationsPath.Child(key), "has no effect: Rouse has its own gateway and certificates")
+		}
+		if o.route != nil && strings.HasPrefix(key, "rouse.dev/") && !slices.Contains(settings.RouteAnnotations, key) && key != functions.ServicePortAnnotation {
+			w.add(annotationsPath.Child(key), unknownAnnotation)
+		}
+	}
+	if _, ok := o.meta.Annotations[servingv1.VisibilityLabel]; ok {
+		w.add(annotationsPath.Child(servingv1.VisibilityLabel), "has no effect, and leaves the service public: put it under metadata.labels")
+	}
+	if o.template != nil && o.template.Labels[servingv1.VisibilityLabel] != "" && o.meta.Labels[servingv1.VisibilityLabel] == "" {
+		w.add(o.revisionPath("metadata").Child("labels", servingv1.VisibilityLabel), "leaves the service public: put it under metadata.labels")
+	}
+}
+
+func (w *warnings) revisionMetadata(o object) {
+	path := o.revisionPath("metadata")
+	for _, key := range sortedKeys(o.revisionMeta.Annotations) {
+		// kn writes an annotation in both places.
+		if _, alsoAbove := o.meta.Annotations[key]; !alsoAbove && (strings.HasPrefix(key, networkingPrefix) || slices.Contains(routingAnnotations, key)) {
+			w.add(path.Child("annotations", key), "has no effect there: put it under metadata.annotations")
+		} else if !alsoAbove && strings.HasPrefix(key, "rouse.dev/") && !slices.Contains(revisionAnnotations, key) {
+			w.add(path.Child("annotations", key), unknownAnnotation)
+		}
+	}
+	if _, ok := o.revisionMeta.Labels[servingv1.IdleAnnotation]; ok {
+		w.add(path.Child("labels", servingv1.IdleAnnotation), "has no effect: make it an annotation")
+	}
 }
 
 func noFreezing(where string) string {
@@ -160,7 +164,6 @@ func noFreezing(where string) string {
 func (w *warnings) oneMachine(path *field.Path, spec *servingv1.RevisionSpec) {
 	w.fields("pod", path, spec)
 	eachContainer(path, spec, func(path *field.Path, ctr *corev1.Container) {
-		w.fields("container", path, ctr)
 		w.resources(path.Child("resources", "limits"), ctr.Resources.Limits)
 		w.resources(path.Child("resources", "requests"), ctr.Resources.Requests)
 		if !ctr.Resources.Requests.StorageEphemeral().IsZero() && ctr.Resources.Limits.StorageEphemeral().IsZero() {
@@ -173,6 +176,6 @@ func (w *warnings) oneMachine(path *field.Path, spec *servingv1.RevisionSpec) {
 		}
 	})
 	for i, volume := range spec.Volumes {
-		w.volume(path.Child("volumes").Index(i), volume.VolumeSource)
+		w.fields("volume", path.Child("volumes").Index(i), volume.VolumeSource)
 	}
 }
