@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// idleTime lets the platform finish what follows its start.
-const idleTime = 20 * time.Second
+// clusterSettleTime lets the Pods finish what follows their start.
+const clusterSettleTime = 20 * time.Second
 
 // A cluster is the one that tools/cluster.sh runs the benchmark in.
 type cluster struct {
@@ -28,18 +28,18 @@ func runOnCluster() error {
 	if err != nil {
 		return err
 	}
-	return run([]part{{"empty", measureParts}, {"wake", c.measureWakes}, {"rate", c.measureRates}})
+	return run([]part{{"empty", measureEmptyCluster}, {"wake", c.measureWakes}, {"rate", c.measureRates}})
 }
 
-func measureParts(r *report) error {
-	time.Sleep(idleTime)
+func measureEmptyCluster(r *report) error {
+	time.Sleep(clusterSettleTime)
 	var idle float64
-	for _, part := range []string{"/rouse-controller", "/rouse-gateway", "/rouse-store", "/rouse-events"} {
-		found := memoryOf("Pss", part)
+	for _, program := range []string{"/rouse-controller", "/rouse-gateway", "/rouse-store", "/rouse-events"} {
+		found := memoryOf("Pss", program)
 		if len(found) != 1 {
-			return fmt.Errorf("%s has %d processes, not 1", part, len(found))
+			return fmt.Errorf("%s has %d processes, not 1", program, len(found))
 		}
-		r.add("idle "+part[1:], "MiB PSS", found...)
+		r.add("idle "+program[1:], "MiB PSS", found...)
 		idle += found[0]
 	}
 	r.add("idle platform", "MiB PSS", idle).atMost(115, "%.0f MiB", idle)
@@ -51,7 +51,7 @@ func (c *cluster) measureRates(r *report) error {
 	if err := c.deploy(oneInstance, true, "warm"); err != nil {
 		return err
 	}
-	time.Sleep(idleTime)
+	time.Sleep(clusterSettleTime)
 	r.add("idle sidecar", "MiB RSS", memoryOf("Rss", "/rouse-queue")...)
 	stop, err := startDirect()
 	if err != nil {
@@ -78,7 +78,7 @@ func command(stdin, program string, args ...string) (string, error) {
 	return string(output), err
 }
 
-// install has one replica of each part.
+// install puts Rouse on the cluster, with one replica of each of its programs.
 func install() (*cluster, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil || os.Getenv("ROUSE_CLUSTER") == "" {

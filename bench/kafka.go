@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	counterHost = "counter.default.localhost"
 	// counter is a function that answers with how many events it has had.
 	counter = `apiVersion: kubeless.io/v1beta1
 kind: Function
@@ -57,7 +56,7 @@ func measureKafka(s *server, r *report) error {
 	}
 	var kafka, gateway samples
 	for range *rounds {
-		called, err := wrk(s.gateway, counterHost)
+		called, err := wrk(s.gateway, hostOf("counter"))
 		if err != nil {
 			return err
 		}
@@ -119,7 +118,7 @@ func drain(s *server, backlog int) (rate float64, err error) {
 
 func (s *server) counted() (n int, err error) {
 	request, _ := http.NewRequest(http.MethodGet, "http://"+s.gateway, nil)
-	request.Host = counterHost
+	request.Host = hostOf("counter")
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		return 0, err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -51,7 +52,11 @@ func (r *row) atLeast(target float64, format string, value float64) *row {
 }
 
 func (r *row) judge(met bool, bound string, target float64, format string, value float64) *row {
-	return r.note(fmt.Sprintf("%s (%s %v: %s)", format, bound, target, map[bool]string{true: "met", false: "MISSED"}[met]), value)
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	return r.note(fmt.Sprintf("%s (%s %v: %s)", format, bound, target, verdict), value)
 }
 
 func figure(value float64) string {
@@ -67,13 +72,7 @@ func (r report) print(to io.Writer) error {
 	for _, row := range r {
 		s := row.samples
 		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s\t%s\t", row.name, row.unit, len(s), figure(s.median()), figure(slices.Min(s)), figure(slices.Max(s)))
-		for i, verdict := range row.verdicts {
-			if i > 0 {
-				fmt.Fprint(table, "; ")
-			}
-			fmt.Fprint(table, verdict)
-		}
-		fmt.Fprintln(table)
+		fmt.Fprintln(table, strings.Join(row.verdicts, "; "))
 	}
 	return table.Flush()
 }

@@ -9,8 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"time"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
@@ -23,27 +21,6 @@ import (
 // MaxTime is how long a build may take.
 const MaxTime = 15 * time.Minute
 
-// ErrStopping ends the context of a build that is still wanted, when its controller stops.
-var ErrStopping = errors.New("the server is stopping")
-
-// A Request is all that decides what a build makes. The function's variables are no part of it:
-// they may say where to fetch from, but a change to them builds nothing.
-type Request struct {
-	Namespace string
-	Runtime   *language.Runtime
-	// Toolchain is the pinned image, which on a cluster may have no digest. Version may be empty, and is
-	// then asked of the image.
-	Toolchain, Version string
-	// Architecture is as in GOARCH, and empty for this machine's.
-	Architecture string
-	// Module and Function are the halves of the handler, and empty for a whole program.
-	Module, Function string
-	Source           Source
-	Deps             string
-	// OwnDeps says to install from the archive's dependency file, if it has one.
-	OwnDeps bool
-}
-
 // An Opener opens a workshop on the folders of the code and of the tools' cache.
 type Opener func(ctx context.Context, code, cache string) (backend.Workshop, error)
 
@@ -54,27 +31,6 @@ type Site struct {
 	Revision *servingv1.Revision
 	// Open is for builds on one machine.
 	Open Opener
-}
-
-// Name returns the name of the request's artifact. It is empty if that takes a download to learn, or
-// if the source's checksum is wrong.
-func (r *Request) Name() string {
-	if checksum := r.Source.checksum(); checksum != "" {
-		return r.NameFor(checksum)
-	}
-	return ""
-}
-
-// NameFor returns the name of the request's artifact, given the checksum of its source.
-func (r *Request) NameFor(source string) string {
-	return r.digest(r.Runtime.Digest(), source, r.Source.Archive, r.Module, r.Function, Checksum([]byte(r.Deps)), r.OwnDeps)
-}
-
-// digest names what is made from some inputs by the request's toolchain.
-func (r *Request) digest(inputs ...any) string {
-	_, pinned, _ := strings.Cut(r.Toolchain, "@")
-	text, _ := json.Marshal([]any{cmp.Or(pinned, r.Toolchain), cmp.Or(r.Architecture, runtime.GOARCH), inputs})
-	return Checksum(text)
 }
 
 // A job is one build.
@@ -102,7 +58,7 @@ func (s *Store) Build(ctx context.Context, r *Request, open Opener, output io.Wr
 func (s *Store) BuildAt(ctx context.Context, code string, r *Request, open Opener, output io.Writer) (*Artifact, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, MaxTime, fmt.Errorf("the build was stopped after %v: check its output, or deploy an image", MaxTime))
 	defer cancel()
-	defer s.hold(r.Namespace)()
+	defer s.holdNamespace(r.Namespace)()
 	ctx, unwatch := s.whileRoom(ctx)
 	defer unwatch()
 	work, err := s.tempDir()
@@ -126,8 +82,8 @@ func (s *Store) BuildAt(ctx context.Context, code string, r *Request, open Opene
 	return artifact, nil
 }
 
-// hold keeps collections out of a namespace until the result is called.
-func (s *Store) hold(namespace string) (release func()) {
+// holdNamespace keeps collections out of a namespace until release is called.
+func (s *Store) holdNamespace(namespace string) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.building[namespace]++
@@ -155,7 +111,8 @@ func (j *job) run(ctx context.Context, work string) (_ *Artifact, err error) {
 	}
 	if err := j.make(ctx); err != nil {
 		return nil, err
-	} else if j.inPlace {
+	}
+	if j.inPlace {
 		return &j.artifact, nil
 	}
 	text, err := json.Marshal(&j.artifact)
@@ -255,20 +212,3 @@ func (j *job) step(ctx context.Context, doing string, args []string) (warnings [
 		return said.warnings, &ToolError{Step: doing, Err: err, Output: said.String()}
 	}
 }
-
-// A PlaceError is a failure for which the source is not to blame, and which may soon pass.
-type PlaceError struct{ Err error }
-
-func (e PlaceError) Error() string { return e.Err.Error() }
-
-// A ToolError is the failure of a step, with what its tools printed.
-type ToolError struct {
-	Step   string
-	Err    error
-	Output string
-}
-
-// Summary is the error without the output.
-func (e *ToolError) Summary() string { return fmt.Sprintf("%s failed (it %v)", e.Step, e.Err) }
-
-func (e *ToolError) Error() string { return strings.TrimSuffix(e.Summary()+":\n"+e.Output, ":\n") }

@@ -347,7 +347,7 @@ func TestOutputIsFollowedFromItsStartToItsEnd(t *testing.T) {
 	var followed bytes.Buffer
 	err = r.store.Follow(r.Context(), "default", "hello", &followed, sync.OnceFunc(func() {
 		_, _ = io.WriteString(output, "after")
-		output.Close()
+		_ = output.Close()
 	}))
 	if err != nil || followed.String() != "before after" {
 		t.Errorf("%q, %v", &followed, err)

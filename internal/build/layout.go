@@ -35,11 +35,7 @@ func (j *job) layOut(ctx context.Context, code *os.Root) error {
 		}
 		content = io.NewSectionReader(file, 0, info.Size())
 	}
-	if open, ok := map[Archive]func(context.Context, *os.Root, *io.SectionReader, unpack.Limits) error{Zip: unpack.Zip, Tar: unpack.Tar}[j.Source.Archive]; ok {
-		if err := open(ctx, code, content, unpackLimits); err != nil {
-			return fmt.Errorf("the source cannot be unpacked: %w; correct the archive or its content type", err)
-		}
-	} else if err := writeFile(code, cmp.Or(j.Module, "main")+j.Runtime.Suffix, content); err != nil {
+	if err := j.writeSource(ctx, code, content); err != nil {
 		return err
 	}
 	err := errors.Join(j.writeDependencies(code), code.RemoveAll(language.Folder))
@@ -47,6 +43,21 @@ func (j *job) layOut(ctx context.Context, code *os.Root) error {
 		err = errors.Join(err, writeFile(code, path.Join(language.Folder, name), strings.NewReader(text)))
 	}
 	return errors.Join(err, openTree(j.code))
+}
+
+func (j *job) writeSource(ctx context.Context, code *os.Root, content *io.SectionReader) (err error) {
+	switch j.Source.Archive {
+	case Zip:
+		err = unpack.Zip(ctx, code, content, unpackLimits)
+	case Tar:
+		err = unpack.Tar(ctx, code, content, unpackLimits)
+	default:
+		return writeFile(code, cmp.Or(j.Module, "main")+j.Runtime.Suffix, content)
+	}
+	if err != nil {
+		return fmt.Errorf("the source cannot be unpacked: %w; correct the archive or its content type", err)
+	}
+	return nil
 }
 
 // writeDependencies also takes off a byte order mark, which most tools would stumble over.

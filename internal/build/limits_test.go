@@ -31,7 +31,7 @@ func TestAnUploadAndAnOutputMayHaveTheirSizes(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, _ = output.Write(make([]byte, 4<<20+over))
-		output.Close()
+		_ = output.Close()
 		var kept bytes.Buffer
 		if err := s.Follow(t.Context(), "default", "f", &kept, func() {}); err != nil || strings.HasSuffix(kept.String(), OutputCut) != (over > 0) {
 			t.Errorf("an output %d over the limit: %d bytes, with error %v", over, kept.Len(), err)

@@ -61,14 +61,15 @@ func (o *Output) Write(p []byte) (int, error) {
 }
 
 // Close ends the output, and so those who follow it.
-func (o *Output) Close() {
-	_ = o.file.Close()
+func (o *Output) Close() error {
+	err := o.file.Close()
 	o.store.mu.Lock()
 	defer o.store.mu.Unlock()
 	close(o.grown)
 	if o.grown = nil; o.store.writing[o.file.Name()] == o {
 		delete(o.store.writing, o.file.Name())
 	}
+	return err
 }
 
 // Follow copies a function's output from its start to the end of its build, and calls flush before

@@ -36,8 +36,12 @@ const (
 	codeDir = "kubeless"
 )
 
-// Mount is where a container has the code.
-const Mount = "/" + codeDir
+const (
+	// Mount is where a container has the code.
+	Mount = "/" + codeDir
+	// User is whom Kubeless runs functions as.
+	User = 1000
+)
 
 var (
 	validDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)

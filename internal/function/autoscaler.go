@@ -105,6 +105,35 @@ func Autoscaler(raw []byte) (*Scaling, error) {
 	return s, nil
 }
 
+// setScaling follows the autoscaler. Without one, the replicas are the least scale, unless an annotation gives that.
+func (m *mapping) setScaling(annotations map[string]string, replicas *int32, defaults *settings.Defaults) error {
+	const path = "spec.horizontalPodAutoscaler"
+	var scaling *Scaling
+	var err error
+	if raw := m.fn.Spec.HorizontalPodAutoscaler; raw != nil {
+		if scaling, err = Autoscaler(raw.Raw); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if scaling == nil && strings.Contains(string(raw.Raw), `"metrics":[{`) {
+			m.warn("%s has no effect without both metadata.name and spec.scaleTargetRef.name", path)
+		}
+	}
+	if scaling == nil {
+		if replicas != nil && *replicas != 0 {
+			const key = settings.ScalingPrefix + "min-scale"
+			annotations[key] = cmp.Or(annotations[key], annotations[settings.ScalingPrefix+"minScale"], strconv.Itoa(int(*replicas)))
+		}
+		return nil
+	}
+	for _, part := range scaling.Ignored {
+		m.warn("%s: its %s has no effect", path, part)
+	}
+	if err := scaling.annotate(annotations, requests(m.pod.Containers, defaults)); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
 // annotate writes the scaling into a template's annotations. Requests alone go to the class that
 // reacts to them at once.
 func (s *Scaling) annotate(annotations map[string]string, requests map[string]float64) error {

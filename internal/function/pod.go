@@ -16,11 +16,7 @@ import (
 	"rouse.dev/rouse/internal/settings"
 )
 
-const (
-	podPath = "spec.deployment.spec.template.spec."
-	// user is whom Kubeless runs functions as.
-	user = 1000
-)
+const podPath = "spec.deployment.spec.template.spec."
 
 // adaptPod takes out of a Deployment's Pod what a revision would refuse, and leaves at least one container.
 func (m *mapping) adaptPod() {
@@ -44,7 +40,7 @@ func (m *mapping) adaptPod() {
 		pod.AutomountServiceAccountToken = nil
 	}
 	if pod.SecurityContext == nil || reflect.ValueOf(*pod.SecurityContext).IsZero() {
-		pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(user)), RunAsGroup: new(int64(user)), FSGroup: new(int64(user))}
+		pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(build.User)), RunAsGroup: new(int64(build.User)), FSGroup: new(int64(build.User))}
 	}
 	m.drop(map[string]any{
 		"restartPolicy": &pod.RestartPolicy, "terminationGracePeriodSeconds": &pod.TerminationGracePeriodSeconds,

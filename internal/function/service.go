@@ -1,7 +1,6 @@
 package function
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -144,31 +143,4 @@ func placeMetadata(service *servingv1.Service, fn *functions.Function, deploymen
 		service.Labels[servingv1.VisibilityLabel] = visibility
 		delete(template.Labels, servingv1.VisibilityLabel)
 	}
-}
-
-func (m *mapping) setScaling(annotations map[string]string, replicas *int32, defaults *settings.Defaults) error {
-	const path = "spec.horizontalPodAutoscaler"
-	var scaling *Scaling
-	var err error
-	if raw := m.fn.Spec.HorizontalPodAutoscaler; raw != nil {
-		if scaling, err = Autoscaler(raw.Raw); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		if scaling == nil && strings.Contains(string(raw.Raw), `"metrics":[{`) {
-			m.warn("%s has no effect without both metadata.name and spec.scaleTargetRef.name", path)
-		}
-	}
-	if key := settings.ScalingPrefix + "min-scale"; scaling == nil {
-		if replicas != nil && *replicas != 0 {
-			annotations[key] = cmp.Or(annotations[key], annotations[settings.ScalingPrefix+"minScale"], strconv.Itoa(int(*replicas)))
-		}
-		return nil
-	}
-	for _, part := range scaling.Ignored {
-		m.warn("%s: its %s has no effect", path, part)
-	}
-	if err := scaling.annotate(annotations, requests(m.pod.Containers, defaults)); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }

@@ -30,11 +30,8 @@ const (
 	maxHalf = 200
 )
 
-var (
-	// The halves go into a file's name and into generated code.
-	validHandler  = regexp.MustCompile(`^([\pL\pN_][\pL\pN_-]*)\.([\pL_$][\pL\pN_$]*)$`)
-	validChecksum = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-)
+// The halves go into a file's name and into generated code.
+var validHandler = regexp.MustCompile(`^([\pL\pN_][\pL\pN_-]*)\.([\pL_$][\pL\pN_$]*)$`)
 
 // Handler returns the halves of the handler, which are empty for a whole program.
 func Handler(spec *functions.FunctionSpec) (module, function string, err error) {
@@ -69,7 +66,7 @@ func Source(spec *functions.FunctionSpec) (source build.Source, err error) {
 	source.Checksum = strings.ToLower(strings.TrimSpace(spec.Checksum))
 	source.Archive = map[string]build.Archive{functions.ContentZip: build.Zip, functions.ContentTar: build.Tar}[content.Archive]
 	switch {
-	case (source.Checksum != "" || content.Base == functions.ContentUpload) && !validChecksum.MatchString(source.Checksum):
+	case (source.Checksum != "" || content.Base == functions.ContentUpload) && !build.IsChecksum(source.Checksum):
 		return source, fmt.Errorf("spec.checksum is %.200q, but must be sha256: and 64 hex digits, as `sha256sum` prints them", spec.Checksum)
 	case content.Base == functions.ContentUpload:
 	case spec.Function == "":

@@ -114,10 +114,11 @@ func (t top) code(suffix string) []string {
 
 var (
 	// A module's file has one dot, as a handler does.
-	notAModule  = regexp.MustCompile(`^test_|_(test|spec)\.|^conftest\.|\..*\.`)
-	usualModule = regexp.MustCompile(`(?i)^(main|index|handler|app|function)\.`)
-	mainPackage = regexp.MustCompile(`(?m)^package\s+main\b`)
-	readsPort   = regexp.MustCompile(`["'.]PORT\b|\{[^{}]*\bPORT\b[^{}]*\}\s*=\s*process\.env`)
+	notAModule   = regexp.MustCompile(`^test_|_(test|spec)\.|^conftest\.|\..*\.`)
+	usualModule  = regexp.MustCompile(`(?i)^(main|index|handler|app|function)\.`)
+	mainPackage  = regexp.MustCompile(`(?m)^package\s+main\b`)
+	mainFunction = regexp.MustCompile(`(?m)^func\s+main\s*\(`)
+	readsPort    = regexp.MustCompile(`["'.]PORT\b|\{[^{}]*\bPORT\b[^{}]*\}\s*=\s*process\.env`)
 )
 
 func (s *Source) handler(files top, suffix string, h Hints) (string, error) {
@@ -167,8 +168,6 @@ func (s *Source) handler(files top, suffix string, h Hints) (string, error) {
 	}
 	return "", fmt.Errorf("%s has no function of two arguments at its top level, and no Procfile; give --handler MODULE.FUNCTION, or --handler= for a program that listens on $PORT", s.Name)
 }
-
-var mainFunction = regexp.MustCompile(`(?m)^func\s+main\s*\(`)
 
 // kept returns the stored handler if the code still defines it, in whatever way.
 func (s *Source) kept(files top, code []string, found []candidate, stored string) string {

@@ -3,25 +3,21 @@ package source
 import (
 	"archive/tar"
 	"archive/zip"
-	"bufio"
 	"bytes"
-	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
 	"path"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/therootcompany/xz"
-
 	functions "rouse.dev/rouse/api/functions/v1beta1"
+	"rouse.dev/rouse/internal/build/unpack"
 )
 
 // mostText bounds what is read of all the files together, to look for handlers.
 const mostText = 8 << 20
 
-// top has the files that are in no subfolder, by name. Only code and package.json have their text.
+// top has the files that are in no subfolder, by name. Of an archive, only code and package.json have their text.
 type top map[string]string
 
 func (s *Source) top() (top, error) {
@@ -80,25 +76,21 @@ func eachInZip(content *io.SectionReader, take func(string, io.Reader) error) er
 	return nil
 }
 
-func eachInTar(content io.Reader, take func(string, io.Reader) error) (err error) {
-	buffered := bufio.NewReader(content)
-	switch magic, _ := buffered.Peek(3); {
-	case bytes.Equal(magic, []byte("BZh")):
-		content = bzip2.NewReader(buffered)
-	case bytes.Equal(magic, []byte("\xfd7z")):
-		content, err = xz.NewReader(buffered, 0)
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		content, err = gzip.NewReader(buffered)
-	default:
-		content = buffered
+func eachInTar(content io.Reader, take func(string, io.Reader) error) error {
+	plain, err := unpack.Decompress(content)
+	if err != nil {
+		return err
 	}
-	for archive := tar.NewReader(content); err == nil; {
-		var h *tar.Header
-		if h, err = archive.Next(); errors.Is(err, io.EOF) {
+	for archive := tar.NewReader(plain); ; {
+		h, err := archive.Next()
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err == nil && h.Typeflag != tar.TypeDir {
+		}
+		if err == nil && h.Typeflag != tar.TypeDir {
 			err = take(h.Name, archive)
 		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
 }

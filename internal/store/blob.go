@@ -35,11 +35,12 @@ const (
 	Builds Kind = "builds"
 )
 
-// MaxArchive is the most bytes of an artifact or of a function's installs, compressed.
-const MaxArchive = 2 << 30
+// maxArchive is the most bytes of an artifact or of a function's installs, compressed.
+const maxArchive = 2 << 30
 
+// limits are in bytes. That of Sources is the API's MaxSource, and that of Outputs must exceed build.MaxOutput.
 var limits = map[Kind]int64{
-	Sources: 256 << 20, Claims: 0, Artifacts: MaxArchive, Records: 1 << 20, Installs: MaxArchive, Outputs: 5 << 20, Builds: MaxArchive,
+	Sources: 256 << 20, Claims: 0, Artifacts: maxArchive, Records: 1 << 20, Installs: maxArchive, Outputs: 5 << 20, Builds: maxArchive,
 }
 
 // A Blob is a name of the form NAMESPACE/KIND/NAME.

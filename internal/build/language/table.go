@@ -120,13 +120,18 @@ func (r *Runtime) inherit(from *Runtime, sameName bool) {
 	}
 	r.Title, r.Image, r.Suffix = cmp.Or(r.Title, from.Title), cmp.Or(r.Image, from.Image), cmp.Or(r.Suffix, from.Suffix)
 	r.DependencyFile, r.LocalPaths = cmp.Or(r.DependencyFile, from.DependencyFile), cmp.Or(r.LocalPaths, from.LocalPaths)
-	for own, theirs := range map[*[]string][]string{&r.InstallInputs: from.InstallInputs, &r.Installed: from.Installed, &r.Defaults: from.Defaults, &r.Run: from.Run} {
-		if *own == nil {
-			*own = theirs
-		}
-	}
+	r.InstallInputs, r.Installed = listOr(r.InstallInputs, from.InstallInputs), listOr(r.Installed, from.Installed)
+	r.Defaults, r.Run = listOr(r.Defaults, from.Defaults), listOr(r.Run, from.Run)
 	files := map[string]string{}
 	maps.Copy(files, from.Files)
 	maps.Copy(files, r.Files)
 	r.Files = files
+}
+
+// listOr keeps a list that is given as empty, which is how a row does without one.
+func listOr(own, inherited []string) []string {
+	if own == nil {
+		return inherited
+	}
+	return own
 }

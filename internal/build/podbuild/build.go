@@ -151,41 +151,24 @@ func (r *run) adopt(ctx context.Context, want *corev1.Pod) error {
 
 // start creates the Pod, unless the store has the artifact.
 func (r *run) start(ctx context.Context, pod *corev1.Pod, name string) (artifact *build.Artifact, err error) {
-	namespace, source, until := r.request.Namespace, &r.request.Source, time.Now().Add(2*maxLife)
-	stored := false
-	if err := store.Retry(ctx, brief, func() (err error) {
-		if name == "" {
-			return nil
-		}
-		if artifact, err = r.record(ctx, namespace, name); artifact != nil || err != nil || source.Inline != nil {
-			return err
-		}
-		err = r.store.Has(ctx, store.Name(namespace, store.Sources, source.Checksum))
-		if stored = err == nil; errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
+	var hasSource bool
+	err = store.Retry(ctx, brief, func() (err error) {
+		artifact, hasSource, err = r.lookUp(ctx, name)
 		return err
-	}); err != nil {
+	})
+	switch source := &r.request.Source; {
+	case err != nil:
 		return nil, build.PlaceError{Err: err}
-	} else if artifact != nil {
+	case artifact != nil:
 		return artifact, nil
-	} else if !stored && source.Inline == nil && source.URL == "" {
+	case !hasSource && source.Inline == nil && source.URL == "":
 		return nil, build.NoUpload(source.Checksum)
 	}
-
 	r.id = strings.ToLower(rand.Text())
-	job := builder.Job{Request: *r.request, Runtime: r.request.Runtime.Name}
-	job.Installs = r.store.Grant(http.MethodGet, store.Name(namespace, store.Installs, r.function), until)
-	if stored {
-		job.Source = r.store.Grant(http.MethodGet, store.Name(namespace, store.Sources, source.Checksum), until)
-	}
-	for part, link := range map[string]*store.Link{sourcePart: &job.Made.Source, installsPart: &job.Made.Installs, artifactPart: &job.Made.Artifact, resultPart: &job.Made.Result} {
-		*link = r.store.Grant(http.MethodPut, r.blob(part), until)
-	}
-	if err := store.Retry(ctx, brief, func() error { return r.putJSON(ctx, r.blob(jobPart), job) }); err != nil {
+	link, err := r.storeJob(ctx, hasSource)
+	if err != nil {
 		return nil, build.PlaceError{Err: err}
 	}
-	link := r.store.Grant(http.MethodGet, r.blob(jobPart), until)
 	pod.Annotations[runAnnotation], pod.Spec.Containers[0].Args = r.id, []string{link.URL, link.Token}
 	// A cancelled request might make the Pod all the same, and nothing would know to delete it.
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), brief)
@@ -199,6 +182,35 @@ func (r *run) start(ctx context.Context, pod *corev1.Pod, name string) (artifact
 	}
 	r.pod = created
 	return nil, nil
+}
+
+// lookUp returns the artifact of a name, or else whether the store has its source. The name may be empty.
+func (r *run) lookUp(ctx context.Context, name string) (artifact *build.Artifact, hasSource bool, err error) {
+	if name == "" {
+		return nil, false, nil
+	}
+	namespace, source := r.request.Namespace, &r.request.Source
+	if artifact, err = r.record(ctx, namespace, name); artifact != nil || err != nil || source.Inline != nil {
+		return artifact, false, err
+	}
+	if err = r.store.Has(ctx, store.Name(namespace, store.Sources, source.Checksum)); errors.Is(err, fs.ErrNotExist) {
+		return nil, false, nil
+	}
+	return nil, err == nil, err
+}
+
+// storeJob returns the link by which the Pod finds its job, and in that all of its other links.
+func (r *run) storeJob(ctx context.Context, hasSource bool) (store.Link, error) {
+	namespace, until := r.request.Namespace, time.Now().Add(2*maxLife)
+	get := func(blob store.Blob) store.Link { return r.store.Grant(http.MethodGet, blob, until) }
+	put := func(part string) store.Link { return r.store.Grant(http.MethodPut, r.blob(part), until) }
+	job := builder.Job{Request: *r.request, Runtime: r.request.Runtime.Name, Installs: get(store.Name(namespace, store.Installs, r.function))}
+	if hasSource {
+		job.Source = get(store.Name(namespace, store.Sources, r.request.Source.Checksum))
+	}
+	job.Made.Source, job.Made.Installs = put(sourcePart), put(installsPart)
+	job.Made.Artifact, job.Made.Result = put(artifactPart), put(resultPart)
+	return get(r.blob(jobPart)), store.Retry(ctx, brief, func() error { return r.putJSON(ctx, r.blob(jobPart), job) })
 }
 
 func (b *Builds) putJSON(ctx context.Context, blob store.Blob, value any) error {

@@ -46,7 +46,7 @@ func owner(spec *corev1.PodSpec, c *corev1.Container) int64 {
 	if s := c.SecurityContext; s != nil && s.RunAsUser != nil {
 		uid = *s.RunAsUser
 	}
-	return cmp.Or(uid, user)
+	return cmp.Or(uid, build.User)
 }
 
 var fetchSizes = map[corev1.ResourceName]struct{ request, limit, least resource.Quantity }{

@@ -27,8 +27,6 @@ const (
 	buildContainer         = "build"
 	codeVolume, workVolume = "rouse-code", "rouse-build"
 	workDir                = "/rouse-build"
-	// user is whom Kubeless runs functions as.
-	user = 1000
 
 	// maxPending leaves time to pull a large image, and maxLife also to hand in.
 	maxPending = 10 * time.Minute
@@ -41,15 +39,15 @@ func (b *Builds) buildPod(site build.Site, r *build.Request) *corev1.Pod {
 	main := &spec.Containers[0]
 	main.Name, main.Image, main.ImagePullPolicy = buildContainer, r.Toolchain, cmp.Or(main.ImagePullPolicy, corev1.PullIfNotPresent)
 	main.Command = []string{workDir + "/" + builder.Program, "build", workDir, build.Mount}
-	main.SecurityContext = restricted(user)
+	main.SecurityContext = restricted(build.User)
 	if len(main.Resources.Requests)+len(main.Resources.Limits) == 0 {
 		main.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
 	}
 	spec.Volumes = append(mountedVolumes(spec.Volumes, main), emptyDir(codeVolume), emptyDir(workVolume))
 	work := corev1.VolumeMount{Name: workVolume, MountPath: workDir}
 	main.VolumeMounts = append(main.VolumeMounts, work, corev1.VolumeMount{Name: codeVolume, MountPath: build.Mount})
-	spec.InitContainers = []corev1.Container{b.builderContainer("install", user, work, main.Resources, "install", workDir)}
-	spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(user)), RunAsGroup: new(int64(user)), FSGroup: new(int64(user))}
+	spec.InitContainers = []corev1.Container{b.builderContainer("install", build.User, work, main.Resources, "install", workDir)}
+	spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(build.User)), RunAsGroup: new(int64(build.User)), FSGroup: new(int64(build.User))}
 	spec.RestartPolicy, spec.AutomountServiceAccountToken, spec.EnableServiceLinks = corev1.RestartPolicyNever, new(false), new(false)
 	spec.ActiveDeadlineSeconds, spec.TerminationGracePeriodSeconds = new(int64(maxLife.Seconds())), new(int64(2))
 	placeOn(spec, r.Architecture)

@@ -24,27 +24,30 @@ func (r *run) publish(ctx context.Context, result *builder.Result) (*build.Artif
 		return nil, errors.New("the build's result is not for this source: deploy the function again")
 	}
 	artifact.Name, artifact.Installs = r.request.NameFor(artifact.Source), nil
-	// Another function may have had the same built meanwhile, and its instances run that.
-	built, err := r.record(ctx, namespace, artifact.Name)
-	if err == nil && r.request.Source.URL != "" {
-		err = r.keepDownload(ctx, artifact.Source)
-	}
-	if err == nil && built != nil {
-		return built, nil
-	}
-	if err == nil {
-		err = r.store.Copy(ctx, r.blob(artifactPart), store.Name(namespace, store.Artifacts, artifact.Name))
-	}
-	if err == nil {
-		err = r.putJSON(ctx, store.Name(namespace, store.Records, artifact.Name), artifact)
-	}
-	if err != nil {
-		if away, ok := errors.AsType[store.AwayError](err); ok {
-			return nil, away
-		}
+	artifact, err := r.keep(ctx, artifact)
+	if away, ok := errors.AsType[store.AwayError](err); ok {
+		return nil, away
+	} else if err != nil {
 		return nil, build.PlaceError{Err: fmt.Errorf("storing the built code: %w", err)}
 	}
 	return artifact, nil
+}
+
+// keep stores an artifact, or returns the one that has its name: another function may have had the same
+// built meanwhile, and its instances run that.
+func (r *run) keep(ctx context.Context, artifact *build.Artifact) (*build.Artifact, error) {
+	namespace := r.request.Namespace
+	earlier, err := r.record(ctx, namespace, artifact.Name)
+	if err == nil && r.request.Source.URL != "" {
+		err = r.keepDownload(ctx, artifact.Source)
+	}
+	if err != nil || earlier != nil {
+		return earlier, err
+	}
+	if err := r.store.Copy(ctx, r.blob(artifactPart), store.Name(namespace, store.Artifacts, artifact.Name)); err != nil {
+		return nil, err
+	}
+	return artifact, r.putJSON(ctx, store.Name(namespace, store.Records, artifact.Name), artifact)
 }
 
 // keepDownload passes a source through the controller, which does not take a Pod's word for its checksum.

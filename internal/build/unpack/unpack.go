@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"cmp"
 	"compress/bzip2"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/therootcompany/xz"
 )
 
@@ -63,7 +63,7 @@ func Zip(ctx context.Context, into *os.Root, archive *io.SectionReader, limits L
 
 // Tar unpacks a tar archive that is plain, or compressed with gzip, bzip2 or xz.
 func Tar(ctx context.Context, into *os.Root, archive *io.SectionReader, limits Limits) error {
-	plain, err := decompress(bufio.NewReader(archive))
+	plain, err := Decompress(archive)
 	if err != nil {
 		return fmt.Errorf("it is not a tar archive (%w)", err)
 	}
@@ -88,8 +88,10 @@ func Tar(ctx context.Context, into *os.Root, archive *io.SectionReader, limits L
 	return err
 }
 
-// decompress goes by the bytes, as Kubeless's content type does not name the method.
-func decompress(r *bufio.Reader) (io.Reader, error) {
+// Decompress returns the plain bytes of any archive that Tar takes. It goes by the first of them, as
+// Kubeless's content type does not name the method.
+func Decompress(archive io.Reader) (io.Reader, error) {
+	r := bufio.NewReader(archive)
 	switch start, _ := r.Peek(6); {
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
 		return gzip.NewReader(r)

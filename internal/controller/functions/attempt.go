@@ -105,14 +105,17 @@ func (c *Controller) attempt(fn *api.Function, p *plan) *attempt {
 
 func (r *result) end(artifact *build.Artifact, err error) *result {
 	r.artifact, r.err = artifact, err
-	pause := firstPause
-	if !errors.As(err, new(build.PlaceError)) {
-		pause = firstSourcePause
-	}
-	if err != nil && (pause == firstPause || r.tries < maxSourceTries) {
-		r.retryAt = time.Now().Add(min(pause<<min(r.tries-1, 16), maxPause))
+	switch {
+	case errors.As(err, new(build.PlaceError)):
+		r.retryAfter(firstPause)
+	case err != nil && r.tries < maxSourceTries:
+		r.retryAfter(firstSourcePause)
 	}
 	return r
+}
+
+func (r *result) retryAfter(first time.Duration) {
+	r.retryAt = time.Now().Add(min(first<<min(r.tries-1, 16), maxPause))
 }
 
 // try pins the plan's image if need be.
@@ -143,20 +146,8 @@ func (c *Controller) try(ctx context.Context, fn *api.Function, p *plan, output 
 	}
 	if p.Toolchain == "" {
 		fmt.Fprintln(output, "Using the image", p.image)
-		pinning, cancel := context.WithTimeout(ctx, c.Settings().Deployment.DigestResolutionTimeout)
-		defer cancel()
-		access := image.Access{Never: place.Spec.Containers[0].ImagePullPolicy == corev1.PullNever}
-		if c.PullSecrets != nil {
-			access.DockerConfigs = c.PullSecrets(pinning, place)
-		} else {
-			access.DockerConfigs = workload.PullSecrets(place, sources)
-		}
-		if p.Toolchain, err = c.Pin(pinning, p.image, access); err != nil {
-			advice := "install its toolchain on the server"
-			if c.Toolchains == nil {
-				advice = "give the function a pull secret if the image is private"
-			}
-			return nil, build.PlaceError{Err: fmt.Errorf("the image of %s cannot be fetched: %w; %s, or name another image in config-runtimes", p.Runtime.Name, err, advice)}
+		if p.Toolchain, err = c.pin(ctx, p, place, sources); err != nil {
+			return nil, err
 		}
 	}
 	place.Status.ContainerStatuses = []servingv1.ContainerStatus{{Name: place.Spec.Containers[0].Name, ImageDigest: p.Toolchain}}
@@ -164,6 +155,27 @@ func (c *Controller) try(ctx context.Context, fn *api.Function, p *plan, output 
 		return c.Workshop(ctx, place, sources, code, cache)
 	}}
 	return c.Store.Build(ctx, site, &p.Request, output)
+}
+
+// pin resolves the tag of the plan's image, with the pull secrets of the place where it is to run.
+func (c *Controller) pin(ctx context.Context, p *plan, place *servingv1.Revision, sources workload.Sources) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Settings().Deployment.DigestResolutionTimeout)
+	defer cancel()
+	access := image.Access{Never: place.Spec.Containers[0].ImagePullPolicy == corev1.PullNever}
+	if c.PullSecrets != nil {
+		access.DockerConfigs = c.PullSecrets(ctx, place)
+	} else {
+		access.DockerConfigs = workload.PullSecrets(place, sources)
+	}
+	pinned, err := c.Pin(ctx, p.image, access)
+	if err != nil {
+		advice := "install its toolchain on the server"
+		if c.Toolchains == nil {
+			advice = "give the function a pull secret if the image is private"
+		}
+		return "", build.PlaceError{Err: fmt.Errorf("the image of %s cannot be fetched: %w; %s, or name another image in config-runtimes", p.Runtime.Name, err, advice)}
+	}
+	return pinned, nil
 }
 
 // forget ends a function's attempt.

@@ -1,13 +1,11 @@
 package functions
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "rouse.dev/rouse/api/functions/v1beta1"
@@ -162,26 +160,4 @@ func retiredHint(runtime *language.Runtime, version string) string {
 		current = runtime.Title + " " + version
 	}
 	return fmt.Sprintf("\nThe runtime %s is retired, and %s was used in its place: code or dependencies for %[1]s may need porting.", runtime.Name, current)
-}
-
-// isolationWarnings says what a process does not get of a function's spec.
-func (c *Controller) isolationWarnings(fn *api.Function) (warnings []string) {
-	deployment, _ := function.Deployment(&fn.Spec)
-	containers := deployment.Spec.Template.Spec.Containers
-	if c.Pin != nil {
-		return nil
-	}
-	if cmp.Or(fn.Annotations[servingv1.IdleAnnotation], deployment.Spec.Template.Annotations[servingv1.IdleAnnotation]) == servingv1.IdleFreeze {
-		warnings = append(warnings, "an idle instance is stopped and not frozen, as this server isolates by process")
-	}
-	if len(containers) == 0 {
-		return warnings
-	}
-	if limits := containers[0].Resources.Limits; !limits.Name(corev1.ResourceCPU, "").IsZero() || !limits.Memory().IsZero() {
-		warnings = append(warnings, "CPU and memory limits are not enforced, as this server isolates by process")
-	}
-	for _, mount := range containers[0].VolumeMounts {
-		warnings = append(warnings, fmt.Sprintf("the files of %s are at $ROUSE_ROOT%[1]s, as this server isolates by process", mount.MountPath))
-	}
-	return warnings
 }

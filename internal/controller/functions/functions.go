@@ -27,10 +27,12 @@ import (
 	"rouse.dev/rouse/internal/workload"
 )
 
-// maxBuilds bounds the builds that run at one time. The others wait.
-const maxBuilds = 4
-
-const storeSettles = 15 * time.Second
+const (
+	// maxBuilds bounds the builds that run at one time. The others wait.
+	maxBuilds = 4
+	// storeSettles outlasts the time for which podbuild leaves a store alone after a failure.
+	storeSettles = 15 * time.Second
+)
 
 // Options connect the controller to the rest of the platform.
 type Options struct {
@@ -77,7 +79,7 @@ func Setup(mgr manager.Manager, options Options) (*Controller, error) {
 		Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), open: make(chan struct{}),
 		slots: make(chan struct{}, maxBuilds), attempts: map[client.ObjectKey]*attempt{},
 	}
-	c.recheck = time.AfterFunc(storeSettles, c.SettingsChanged)
+	c.recheck = time.AfterFunc(storeSettles, c.lookAtAll)
 	c.recheck.Stop()
 	c.stopping, c.stop = context.WithCancelCause(context.Background())
 	if err := mgr.Add(manager.RunnableFunc(c.run)); err != nil {
@@ -94,13 +96,16 @@ func Setup(mgr manager.Manager, options Options) (*Controller, error) {
 func (c *Controller) Open() { close(c.open) }
 
 // SettingsChanged applies a new runtime table to every function.
-func (c *Controller) SettingsChanged() { c.trigger.LookAtAll(c.client, &api.FunctionList{}) }
+func (c *Controller) SettingsChanged() { c.lookAtAll() }
 
-// StoreChanged has every function see whether its code is still there: soon, and again once a store that was away is asked again.
+// StoreChanged has every function see whether its code is still there: soon, and again once a store
+// that was away is asked again.
 func (c *Controller) StoreChanged() {
-	c.trigger.LookAtAll(c.client, &api.FunctionList{})
+	c.lookAtAll()
 	c.recheck.Reset(storeSettles)
 }
+
+func (c *Controller) lookAtAll() { c.trigger.LookAtAll(c.client, &api.FunctionList{}) }
 
 // run owns the builds. Now and then it removes what nothing uses, and looks for changed toolchains.
 func (c *Controller) run(ctx context.Context) error {
@@ -111,7 +116,7 @@ func (c *Controller) run(ctx context.Context) error {
 		case <-ticker.C:
 			c.collect(ctx)
 			c.lastRound.Store(time.Now().UnixNano())
-			c.SettingsChanged()
+			c.lookAtAll()
 		case <-ctx.Done():
 			c.mu.Lock()
 			c.stop(build.ErrStopping)

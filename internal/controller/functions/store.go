@@ -31,7 +31,10 @@ func (l local) Find(_ context.Context, r *build.Request) (*build.Artifact, error
 
 func (l local) NewOutput(_ context.Context, namespace, function string) (io.WriteCloser, error) {
 	output, err := l.store.NewOutput(namespace, function)
-	return localOutput{output}, err
+	if err != nil {
+		return nil, err
+	}
+	return output, nil
 }
 
 func (l local) Build(ctx context.Context, site build.Site, r *build.Request, output io.Writer) (*build.Artifact, error) {
@@ -40,11 +43,4 @@ func (l local) Build(ctx context.Context, site build.Site, r *build.Request, out
 
 func (l local) Collect(_ context.Context, inUse map[string]*build.InUse, now time.Time) error {
 	return l.store.Collect(inUse, now)
-}
-
-type localOutput struct{ *build.Output }
-
-func (o localOutput) Close() error {
-	o.Output.Close()
-	return nil
 }

@@ -134,10 +134,11 @@ func (s Routes) proxy(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// The escaped path has the pattern's slashes and no others.
-	rest := strings.SplitN(r.URL.EscapedPath(), "/", strings.Count(function+"/proxy/", "/")+1)
+	depth := strings.Count(function+"/proxy/", "/")
+	rest := strings.SplitN(r.URL.EscapedPath(), "/", depth+1)[depth:]
 	out := r.Clone(r.Context())
 	out.Host, out.TLS = gateway.InternalHost(r.PathValue("name"), r.PathValue("namespace")), nil
-	out.RequestURI = "/" + strings.Join(rest[strings.Count(function+"/proxy/", "/"):], "")
+	out.RequestURI = "/" + strings.Join(rest, "")
 	if r.URL.RawQuery != "" {
 		out.RequestURI += "?" + r.URL.RawQuery
 	}

@@ -29,7 +29,7 @@ type Bucket struct {
 }
 
 // Open takes an address of the form s3://BUCKET/PREFIX, and the rest from the AWS_* variables. It
-// sends nothing. Uploads pass through dir, as S3 must be told their length.
+// fails unless it can list the bucket. Uploads pass through dir, as S3 must be told their length.
 func Open(ctx context.Context, address, dir string) (*Bucket, error) {
 	rest, ok := strings.CutPrefix(address, "s3://")
 	name, prefix, _ := strings.Cut(rest, "/")
