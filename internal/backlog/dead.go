@@ -120,14 +120,5 @@ func (d DeadLetters) Delete(ctx context.Context, id uint64) error {
 
 // Purge removes the letters of one trigger, or all for "".
 func (d DeadLetters) Purge(ctx context.Context, trigger string) error {
-	return unlessMissing(d.store.removeIn(ctx, d.stream.name(), func(ctx context.Context, from jetstream.Stream) error {
-		return from.Purge(ctx, jetstream.WithPurgeSubject(d.subject(trigger)))
-	}))
-}
-
-func unlessMissing(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
+	return d.store.purge(ctx, d.stream.name(), d.subject(trigger))
 }

@@ -3,7 +3,6 @@ package backlog
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -11,8 +10,9 @@ import (
 	"rouse.dev/rouse/internal/disk"
 )
 
-// Hold lets nothing leave the store until release is called, while events go on coming in. An event that is
-// done, and has left a reply, a result or a dead letter, is so in a copy at least once, whichever stream was read first.
+// Hold lets nothing leave the store until release is called, while events go on coming in. A copy made
+// meanwhile therefore has each event, or the reply, result or dead letter that it has left, whichever stream
+// was read first.
 func (s *Store) Hold() (release func()) { return s.hold.begin() }
 
 // Streams names the streams in the order in which to copy them during a Hold: checkpoints and then results first,
@@ -26,8 +26,7 @@ func (s *Store) Streams(ctx context.Context) (names []string, err error) {
 		return found.Err()
 	})
 	rank := func(name string) int {
-		_, rest, _ := strings.Cut(name, "-")
-		kind, _, _ := strings.Cut(rest, "-")
+		kind, _ := splitName(name)
 		return -slices.Index([]string{resultsKind, checkpointsKind}, kind)
 	}
 	slices.SortFunc(names, func(a, b string) int { return rank(a) - rank(b) })

@@ -10,7 +10,7 @@ import (
 
 // A Holding is something that the store keeps for an object or a namespace.
 type Holding struct {
-	// Owner is the UID of that.
+	// Owner is the UID of that object or namespace.
 	Owner string
 	// Waiting counts the events of a queue.
 	Waiting uint64
@@ -24,12 +24,10 @@ func (s *Store) Holdings(ctx context.Context) (all []Holding, err error) {
 	err = s.do(ctx, func(ctx context.Context, js *session) error {
 		streams := js.ListStreams(ctx)
 		for info := range streams.Info() {
-			h, parts := Holding{stream: info.Config.Name}, strings.SplitN(info.Config.Name, "-", 3)
-			if len(parts) < 3 || parts[0] != "rouse" {
-				continue
-			}
-			h.Owner, _, _ = strings.Cut(parts[2], "_")
-			switch parts[1] {
+			h := Holding{stream: info.Config.Name}
+			kind, key := splitName(h.stream)
+			h.Owner, _, _ = strings.Cut(key, "_")
+			switch kind {
 			case brokerKind:
 				brokers = append(brokers, h.stream)
 			case queueKind:
@@ -42,11 +40,11 @@ func (s *Store) Holdings(ctx context.Context) (all []Holding, err error) {
 		}
 		return streams.Err()
 	})
-	inside := func(name string, list func(context.Context, jetstream.Stream) error) {
-		err = errors.Join(err, unlessMissing(s.in(ctx, name, list)))
-	}
 	if err != nil {
 		return nil, err
+	}
+	inside := func(name string, list func(context.Context, jetstream.Stream) error) {
+		err = errors.Join(err, unlessMissing(s.in(ctx, name, list)))
 	}
 	for _, name := range brokers {
 		inside(name, func(ctx context.Context, broker jetstream.Stream) error {
@@ -73,19 +71,15 @@ func (s *Store) Holdings(ctx context.Context) (all []Holding, err error) {
 
 // Drop removes a holding for good.
 func (s *Store) Drop(ctx context.Context, h Holding) error {
-	return s.remove(ctx, func() error { return s.drop(ctx, h) })
-}
-
-func (s *Store) drop(ctx context.Context, h Holding) error {
 	if h.subject != "" {
-		return unlessMissing(s.in(ctx, h.stream, func(ctx context.Context, from jetstream.Stream) error {
-			return from.Purge(ctx, jetstream.WithPurgeSubject(h.subject))
-		}))
+		return s.purge(ctx, h.stream, h.subject)
 	}
-	return unlessMissing(s.do(ctx, func(ctx context.Context, js *session) error {
-		if h.consumer != "" {
-			return js.DeleteConsumer(ctx, h.stream, h.consumer)
-		}
-		return js.DeleteStream(ctx, h.stream)
+	return unlessMissing(s.remove(ctx, func() error {
+		return s.do(ctx, func(ctx context.Context, js *session) error {
+			if h.consumer != "" {
+				return js.DeleteConsumer(ctx, h.stream, h.consumer)
+			}
+			return js.DeleteStream(ctx, h.stream)
+		})
 	}))
 }

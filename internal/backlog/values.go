@@ -52,7 +52,5 @@ func (v Values) Put(ctx context.Context, key string, value []byte) error {
 
 // Delete removes a key, if it has a value.
 func (v Values) Delete(ctx context.Context, key string) error {
-	return unlessMissing(v.store.removeIn(ctx, v.stream.name(), func(ctx context.Context, found jetstream.Stream) error {
-		return found.Purge(ctx, jetstream.WithPurgeSubject(v.stream.subject(v.subject(key))))
-	}))
+	return v.store.purge(ctx, v.stream.name(), v.stream.subject(v.subject(key)))
 }

@@ -64,6 +64,14 @@ func FromCloudEvent(header http.Header, body []byte, hops string) (*Event, error
 	return e, nil
 }
 
+// headerOf names the header that carries an attribute in binary mode.
+func headerOf(attribute string) string {
+	if attribute == "datacontenttype" {
+		return "Content-Type"
+	}
+	return "Ce-" + attribute
+}
+
 func mediaType(contentType string) string {
 	name, _, _ := strings.Cut(contentType, ";")
 	return strings.ToLower(strings.TrimSpace(name))
@@ -107,11 +115,7 @@ func checkAttributes(header http.Header) error {
 // Matches reports whether a CloudEvent has each of some attributes. An empty value stands for any.
 func (e *Event) Matches(attributes map[string]string) bool {
 	for name, want := range attributes {
-		header := "Ce-" + name
-		if name == "datacontenttype" {
-			header = "Content-Type"
-		}
-		if have := e.Header.Values(header); len(have) == 0 || want != "" && have[0] != want && have[0] != Escape(want) {
+		if have := e.Header.Values(headerOf(name)); len(have) == 0 || want != "" && have[0] != want && have[0] != Escape(want) {
 			return false
 		}
 	}

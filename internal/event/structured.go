@@ -29,14 +29,11 @@ func (e *Event) readStructured() error {
 		return errTooLong
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		value, header := members[name], "Ce-"+name
+		value := members[name]
 		if value[0] == '{' || value[0] == '[' {
 			return fmt.Errorf("its attribute %.40q must be a string, a number or a boolean", name)
 		}
-		if name == "datacontenttype" {
-			header = "Content-Type"
-		}
-		e.Header.Set(header, unquoted(value))
+		e.Header.Set(headerOf(name), unquoted(value))
 	}
 	format := mediaType(e.Header.Get("Content-Type"))
 	switch e.Body = data; {
@@ -55,7 +52,7 @@ func (e *Event) readStructured() error {
 	return nil
 }
 
-// unquoted returns any value but a string as it is written, and null as nothing.
+// unquoted returns a string's text, nothing for null, and any other value as it is written.
 func unquoted(value json.RawMessage) (text string) {
 	if json.Unmarshal(value, &text) != nil {
 		return string(value)

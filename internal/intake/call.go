@@ -13,7 +13,7 @@ const (
 	Failed    = "failed"
 )
 
-// A Call is the state of an asynchronous one, as it is stored and as its client gets it.
+// A Call is the state of an asynchronous call, as it is stored and as its client gets it.
 type Call struct {
 	ID       string  `json:"id"`
 	State    string  `json:"state"`

@@ -4,7 +4,6 @@ package intake
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -57,7 +56,7 @@ func (in *Intake) Publish(w http.ResponseWriter, r *http.Request, queue string) 
 	}
 }
 
-// Defer gives a call an ID of 128 random bits, which is all that protects its result.
+// Defer stores an asynchronous call. Its ID has 128 random bits, and is all that protects its result.
 func (in *Intake) Defer(w http.ResponseWriter, r *http.Request, to gateway.Async, path, location string) {
 	body, ok := readBody(w, r)
 	if !ok {
@@ -109,7 +108,7 @@ func (in *Intake) Report(w http.ResponseWriter, r *http.Request, queue, id strin
 	}
 }
 
-func answer(w http.ResponseWriter, status int, body json.RawMessage) {
+func answer(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")

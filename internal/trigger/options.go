@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sosodev/duration"
@@ -48,7 +47,7 @@ func Policy(spec *eventingv1.DeliverySpec) (policy delivery.Policy, err error) {
 	return policy, err
 }
 
-// Concurrency reads the annotation.
+// Concurrency reads eventingv1.ConcurrencyAnnotation, and returns otherwise if that is not set.
 func Concurrency(annotations map[string]string, otherwise int) (int, error) {
 	text, set := annotations[eventingv1.ConcurrencyAnnotation]
 	if !set {
@@ -71,7 +70,7 @@ func CheckDelivery(spec *eventingv1.DeliverySpec) (warnings []string, err error)
 	return warnings, errors.Join(err, sinkErr)
 }
 
-// CheckDestination judges the one of a field.
+// CheckDestination judges a field that says where events go.
 func CheckDestination(field string, to eventingv1.Destination) (warnings []string, err error) {
 	if to.Audience != "" {
 		warnings = append(warnings, field+".audience has no effect: Rouse sends no OIDC token")
@@ -119,15 +118,4 @@ func CheckSelector(selector metav1.LabelSelector) (warnings []string, err error)
 		warnings = []string{"spec.functionSelector has no matchLabels, so every Function of the namespace gets every message"}
 	}
 	return warnings, nil
-}
-
-// Group returns the name under which Kubeless reads a topic for a function, so that its offsets carry over.
-func Group(trigger Object, function, topic string) string {
-	return strings.Join([]string{trigger.GetNamespace(), trigger.GetName(), function, topic}, "_")
-}
-
-// IsInheritedFinalizer reports whether a finalizer is one that Kubeless's or Knative's controllers put on
-// triggers, Brokers and sources, and that nothing would take off here.
-func IsInheritedFinalizer(name string) bool {
-	return strings.HasPrefix(name, "kubeless.io/") || strings.HasSuffix(name, ".eventing.knative.dev") || strings.HasSuffix(name, ".sources.knative.dev")
 }

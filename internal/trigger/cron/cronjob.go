@@ -78,7 +78,7 @@ func planCronJob(obj trigger.Object, env trigger.Env) ([]delivery.Feed, error) {
 		uid: string(obj.GetUID()), schedule: spec.Schedule, zone: spec.TimeZone, overlap: spec.Overlap, missed: cmp.Or(spec.Missed, missedAll),
 		method: http.MethodPost, record: event.Record{
 			Namespace: "cronjobtrigger.kubeless.io", Type: "dev.rouse.cron.tick", ContentType: "application/json", Data: payload(spec),
-			Source: "/apis/kubeless.io/v1beta1/namespaces/" + obj.GetNamespace() + "/cronjobtriggers/" + obj.GetName(),
+			Source: trigger.Origin(obj, "cronjobtriggers"),
 		},
 	}
 	if len(s.record.Data) == 0 {

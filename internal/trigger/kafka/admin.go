@@ -14,11 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	// patience bounds a few requests together. It is above the dialer's timeout, whose error says more.
-	patience       = 30 * time.Second
-	metadataMinAge = 250 * time.Millisecond
-)
+// patience bounds a few requests together. It is above the dialer's timeout, whose error says more.
+const patience = 30 * time.Second
 
 var errNoTopic = errors.New("there is no topic")
 

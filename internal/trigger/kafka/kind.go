@@ -55,7 +55,7 @@ func plan(obj trigger.Object, env trigger.Env) ([]delivery.Feed, error) {
 	for name, target := range targets {
 		feeds = append(feeds, delivery.Feed{Name: name, Target: target, Policy: policy, Source: Source{
 			Settings: settings, Topic: spec.Topic, Group: trigger.Group(obj, name, spec.Topic),
-			Origin: fmt.Sprintf("/apis/%s/namespaces/%s/kafkatriggers/%s", functions.GroupVersion, obj.GetNamespace(), obj.GetName()),
+			Origin: trigger.Origin(obj, "kafkatriggers"),
 		}})
 	}
 	return feeds, nil

@@ -24,7 +24,7 @@ type lane struct {
 	partition int32
 	ctx       context.Context
 	stop      context.CancelFunc
-	more      chan struct{}
+	more      chore
 	ended     chan struct{}
 
 	queue           []*kgo.Record // the first may be under way
@@ -41,7 +41,7 @@ type lane struct {
 }
 
 func (m *member) openLocked(partition int32, from kgo.EpochOffset) {
-	l := &lane{partition: partition, more: make(chan struct{}, 1), ended: make(chan struct{}), done: from, committed: from, fetched: from.Offset, owned: true}
+	l := &lane{partition: partition, more: newChore(), ended: make(chan struct{}), done: from, committed: from, fetched: from.Offset, owned: true}
 	l.ctx, l.stop = context.WithCancel(m.ctx)
 	earlier := m.lanes[partition]
 	if m.lanes[partition] = l; earlier != nil {
@@ -71,10 +71,7 @@ func (m *member) enqueueLocked(l *lane, fetched kgo.FetchPartition) {
 		m.reportLocked()
 	}
 	m.settleLocked(l)
-	select {
-	case l.more <- struct{}{}:
-	default:
-	}
+	l.more.ask()
 }
 
 func (m *member) resetLocked(l *lane, to int64) {

@@ -11,7 +11,7 @@ import (
 	"rouse.dev/rouse/internal/trigger"
 )
 
-// Kind describes it.
+// Kind is KinesisTrigger.
 var Kind = trigger.Kind{
 	Object:   &functions.KinesisTrigger{},
 	Check:    check,

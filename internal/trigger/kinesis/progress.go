@@ -1,8 +1,6 @@
 package kinesis
 
-import (
-	"time"
-)
+import "time"
 
 // creationTime is well above how long a stream may be unusable after the time that it gives as its creation.
 const creationTime = 10 * time.Minute

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// A Stream says where one is.
+// A Stream says where to find a Kinesis stream.
 type Stream struct {
 	Name, Region string
 	// Endpoint is empty for the region's own.
@@ -50,7 +50,7 @@ func (s Stream) url() string {
 // Keys sign requests. Token is empty unless they are temporary.
 type Keys struct{ ID, Secret, Token string }
 
-// ReadKeys takes them from the data of the named Secret, without what an editor adds to a file.
+// ReadKeys takes the keys from the data of the named Secret, without what an editor adds to a file.
 func ReadKeys(secret string, data map[string][]byte) (keys Keys, err error) {
 	read := func(key string, needed bool) string {
 		value := strings.TrimSpace(strings.TrimPrefix(string(data[key]), "\ufeff"))

@@ -55,7 +55,7 @@ func plan(obj trigger.Object, env trigger.Env) (feeds []delivery.Feed, err error
 	for _, function := range slices.Sorted(maps.Keys(targets)) {
 		feeds = append(feeds, delivery.Feed{Name: function, Target: targets[function], Policy: policy, Source: source{
 			server: to, subject: spec.Topic, group: trigger.Group(obj, function, spec.Topic), queue: string(obj.GetUID()) + "_" + function,
-			origin: "/apis/kubeless.io/v1beta1/namespaces/" + obj.GetNamespace() + "/natstriggers/" + obj.GetName(),
+			origin: trigger.Origin(obj, "natstriggers"),
 		}})
 	}
 	return feeds, nil

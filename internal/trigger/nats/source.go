@@ -25,7 +25,7 @@ func (s source) record(id, subject string, data []byte) *event.Record {
 
 // Run keeps receiving and delivering apart, so that either goes on while the other fails.
 func (s source) Run(ctx context.Context, sink *delivery.Sink) error {
-	all := &tally{sink: sink, faults: map[string]error{}, lags: map[string]int64{}}
+	all := &tally{sink: sink, silent: map[string]bool{}, lags: map[string]int64{}}
 	queue := sink.Store().Queue(s.queue)
 	receiving, delivering := all.awaited("the server"), all.awaited("the queue")
 	var running sync.WaitGroup
@@ -53,8 +53,8 @@ type tally struct {
 	sink *delivery.Sink
 
 	mu sync.Mutex
-	// faults has the parts that do not read, with nil for one that is yet to begin.
-	faults map[string]error
+	// silent has the parts that have failed, or are yet to begin.
+	silent map[string]bool
 	lags   map[string]int64
 }
 
@@ -65,21 +65,21 @@ type part struct {
 }
 
 func (t *tally) awaited(name string) part {
-	t.faults[name] = nil
+	t.silent[name] = true
 	return part{t, name}
 }
 
 func (p part) Failing(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.faults[p.name] = err
+	p.silent[p.name] = true
 	p.sink.Failing(err)
 }
 
 func (p part) Reading() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if delete(p.faults, p.name); len(p.faults) == 0 {
+	if delete(p.silent, p.name); len(p.silent) == 0 {
 		p.sink.Reading()
 	}
 }
