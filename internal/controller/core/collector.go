@@ -111,7 +111,7 @@ func (c *collector) collect(ctx context.Context, n node) error {
 	return c.client.Delete(ctx, stub(n), options...)
 }
 
-// standing trusts the cache for an owner that it holds. That one is gone, only the API can say.
+// standing trusts the cache for an owner that it holds. Only the API can say that one is gone.
 func (c *collector) standing(ctx context.Context, namespace string, ref metav1.OwnerReference) (standing, error) {
 	if _, ok := c.orphaned.Get(ref.UID); ok {
 		return released, nil

@@ -15,9 +15,8 @@ import (
 // writes that were already under way arrive, and turns a burst of events into one look.
 const settle = 100 * time.Millisecond
 
-// Setup adds these controllers to mgr, whose scheme must know
-// core/v1 and the kinds. For those kinds the collector shares the manager's typed informers. The
-// kinds of all other CRDs it follows by their metadata alone.
+// Setup adds these controllers to mgr, whose scheme must know core/v1 and the kinds. For those kinds the
+// collector shares the manager's typed informers. The kinds of all other CRDs it follows by their metadata alone.
 func Setup(mgr manager.Manager, kinds []client.Object) error {
 	if err := setupCollector(mgr, kinds); err != nil {
 		return fmt.Errorf("setting up garbage collection: %w", err)

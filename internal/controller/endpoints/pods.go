@@ -61,7 +61,7 @@ func WatchStore(informer cache.SharedIndexInformer, changed func()) error {
 	return err
 }
 
-// WatchPods calls changed when the ready gateways are others. The hub has all that the informer has
+// WatchPods calls changed when the set of ready gateways has changed. The hub has all that the informer has
 // once synced says so.
 func WatchPods(informer cache.SharedIndexInformer, to *hub.Hub, current func() *settings.Settings, changed func()) (p *Pods, synced cache.InformerSynced, err error) {
 	p = &Pods{

@@ -43,7 +43,8 @@ type Slices struct {
 	listed map[string]int // how many slices have each address
 }
 
-// SetupSlices adds the controller to mgr, whose cache must hold only Rouse's slices. It does nothing until open is closed.
+// SetupSlices adds the controller to mgr, whose cache must hold only Rouse's slices. It does nothing
+// until open is closed.
 func SetupSlices(ctx context.Context, mgr manager.Manager, to *hub.Hub, open <-chan struct{}) (*Slices, error) {
 	s := &Slices{client: mgr.GetClient(), hub: to, updates: rate.NewLimiter(updateRate, updateRate), listed: map[string]int{}}
 	informer, err := mgr.GetCache().GetInformer(ctx, &discovery.EndpointSlice{})

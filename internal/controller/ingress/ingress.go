@@ -102,7 +102,8 @@ func (c *Controller) SetHosts(owner string, hosts []gateway.Host, secure []strin
 	delete(c.owners, owner)
 	for _, h := range hosts {
 		if !h.Internal {
-			c.hosts[h.Name], c.owners[owner] = host{owner, slices.Contains(secure, h.Name), own != nil}, append(c.owners[owner], h.Name)
+			c.hosts[h.Name] = host{owner: owner, secure: slices.Contains(secure, h.Name), brought: own != nil}
+			c.owners[owner] = append(c.owners[owner], h.Name)
 			c.look(h.Name)
 		}
 	}
@@ -133,7 +134,8 @@ func (c *Controller) Ordered(name string) (bool, error) {
 	return true, nil
 }
 
-// reconcile takes the empty name for the start and for each hour, when it looks for what earlier settings and hosts have left.
+// reconcile takes the empty name for the start and for each hour, when it looks for what earlier
+// settings and hosts have left.
 func (c *Controller) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	if req.Name == "" {
 		var err error
@@ -168,7 +170,8 @@ func (c *Controller) reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{}, errors.Join(ingressErr, routeErr, c.order(ctx, req.Name, h))
 }
 
-// speaksH2C reports whether the proxy must keep to HTTP/2, as gRPC needs. That would end WebSockets, so it is not the rule.
+// speaksH2C reports whether the proxy must keep to HTTP/2, as gRPC needs. That would end WebSockets,
+// so it is not the rule.
 func (c *Controller) speaksH2C(name string) bool {
 	targets := c.Table.Targets(name)
 	return len(targets) > 0 && !slices.ContainsFunc(targets, func(t gateway.Target) bool {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -97,10 +96,7 @@ func (c *Controller) keep(ctx context.Context, kind schema.GroupVersionKind, nam
 	case err != nil, stored == nil && spec == nil, stored != nil && stored.GetLabels()[kube.ManagedLabel] != kube.Managed:
 		return nil, err
 	case spec == nil:
-		if err := c.client.Delete(ctx, stored); !apierrors.IsNotFound(err) {
-			return nil, err
-		}
-		return nil, nil
+		return nil, client.IgnoreNotFound(c.client.Delete(ctx, stored))
 	}
 	text, err := json.Marshal(spec)
 	if err != nil {

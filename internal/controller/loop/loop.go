@@ -67,7 +67,7 @@ func Find[T any, P interface {
 	return obj, nil
 }
 
-// Release lets the deletion of an object go ahead that has the finalizer of a platform which Rouse has replaced.
+// Release takes off a finalizer of a platform that Rouse has replaced, so that the object's deletion goes ahead.
 func Release(ctx context.Context, c client.Client, obj client.Object, finalizer string) error {
 	return ReleaseFunc(ctx, c, obj, func(name string) bool { return name == finalizer })
 }

@@ -17,8 +17,6 @@ import (
 	"rouse.dev/rouse/internal/names"
 )
 
-const brokerKind = "Broker"
-
 // BrokerService returns the name of a Broker's core Service, with which its hosts begin.
 func BrokerService(broker string) string { return names.Child(broker, "-broker") }
 
@@ -50,11 +48,7 @@ func (c *Controllers) ExposeBroker(ctx context.Context, broker *eventingv1.Broke
 	}
 	before := status.URL
 	if exposed = c.publishBroker(broker); exposed == fine && (before != status.URL || !isTrue(&status.Status, eventingv1.ConditionAddressable)) {
-		ctx, cancel := context.WithTimeout(ctx, gatewayPatience)
-		defer cancel()
-		if err := c.Gateways.Await(ctx); err != nil {
-			exposed = unknown("GatewayNotReady", "%s", sentence(err))
-		}
+		exposed = c.awaitGateways(ctx)
 	}
 	status.Set(exposed.as(eventingv1.ConditionAddressable))
 	return nil

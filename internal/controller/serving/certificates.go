@@ -11,7 +11,8 @@ import (
 	"rouse.dev/rouse/internal/controller/loop"
 )
 
-const provisionFailed = "CertificateProvisionFailed"
+// Reasons of CertificateProvisioned.
+const provisionFailed, tlsNotEnabled = "CertificateProvisionFailed", "TLSNotEnabled"
 
 var httpsOff = failed(provisionFailed, "HTTPS is off: start Rouse with --https, or remove TLS from the spec.")
 

@@ -10,7 +10,6 @@ import (
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	networking "rouse.dev/rouse/api/networking/v1alpha1"
-	"rouse.dev/rouse/api/serving/v1beta1"
 	"rouse.dev/rouse/internal/controller/loop"
 	"rouse.dev/rouse/internal/gateway"
 )
@@ -72,10 +71,5 @@ func (c *mappingController) releaseClaim(ctx context.Context, key client.ObjectK
 func (c *mappingController) claimants(ctx context.Context, obj client.Object) []reconcile.Request {
 	claim := obj.(*networking.ClusterDomainClaim)
 	requests := []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: claim.Spec.Namespace, Name: claim.Name}}}
-	var mappings v1beta1.DomainMappingList
-	_ = c.indexed(ctx, &mappings, metav1.NamespaceAll, byDomain, claim.Name)
-	for i := range mappings.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&mappings.Items[i])})
-	}
-	return requests
+	return append(requests, c.mappingsBy(ctx, metav1.NamespaceAll, byDomain, claim.Name)...)
 }

@@ -4,13 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"slices"
-	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-
-	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/pool"
@@ -18,6 +13,9 @@ import (
 
 // gatewayPatience is how long a reconcile waits for the gateways, and then until it looks again.
 const gatewayPatience = time.Second
+
+// ingressNotConfigured is the reason of IngressReady while there is nothing for the gateways to serve.
+const ingressNotConfigured = "IngressNotConfigured"
 
 // Gateways are those in other processes, which get a copy of the table and of the pools.
 type Gateways interface {
@@ -40,17 +38,25 @@ func (inProcess) SetHosts(string, []gateway.Host, []string, *tls.Certificate) {}
 func (inProcess) Await(context.Context) error                                 { return nil }
 func (inProcess) Ordered(string) (bool, error)                                { return false, nil }
 
+// awaitGateways is fine once every gateway holds what has been said, and waits gatewayPatience at most.
+func (c *Controllers) awaitGateways(ctx context.Context) verdict {
+	ctx, cancel := context.WithTimeout(ctx, gatewayPatience)
+	defer cancel()
+	if err := c.Gateways.Await(ctx); err != nil {
+		return unknown("GatewayNotReady", "%s", sentence(err))
+	}
+	return fine
+}
+
 // confirm comes before a change of status, and takes back IngressReady unless every gateway serves
 // what it says. It reports whether they do. A status that stands is left alone, so that a new leader
 // changes nothing while the gateways find it.
 func (c *Controllers) confirm(ctx context.Context, status, stored *servingv1.Status, summarize func()) bool {
-	if status.Condition(servingv1.ConditionIngressReady).Reason == "IngressNotConfigured" {
+	if status.Condition(servingv1.ConditionIngressReady).Reason == ingressNotConfigured {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, gatewayPatience)
-	defer cancel()
-	err := c.Gateways.Await(ctx)
-	if err != nil && isTrue(status, servingv1.ConditionIngressReady) {
+	served := c.awaitGateways(ctx)
+	if served != fine && isTrue(status, servingv1.ConditionIngressReady) {
 		// From the stored conditions, so that a further wait does not move their times.
 		wanted := status.Conditions
 		status.Conditions = slices.Clone(stored.Conditions)
@@ -59,29 +65,8 @@ func (c *Controllers) confirm(ctx context.Context, status, stored *servingv1.Sta
 				status.Set(condition)
 			}
 		}
-		status.Set(unknown("GatewayNotReady", "%s", sentence(err)).as(servingv1.ConditionIngressReady))
+		status.Set(served.as(servingv1.ConditionIngressReady))
 		summarize()
 	}
-	return err == nil
+	return served == fine
 }
-
-// corePorts are those of a Route's core Service. On one machine the gateway answers on every port, but
-// a cluster forwards only these: so a function has Kubeless's too.
-func (c *Controllers) corePorts(route *servingv1.Route) []corev1.ServicePort {
-	numbers := []int32{80}
-	if c.Settings().Cluster != nil && route.Labels[functions.CreatedByLabel] == functions.CreatedBy {
-		numbers = append(numbers, 8080)
-		if own, err := strconv.ParseUint(route.Annotations[functions.ServicePortAnnotation], 10, 16); err == nil && own > 0 && !slices.Contains(numbers, int32(own)) {
-			numbers = append(numbers, int32(own))
-		}
-	}
-	ports := make([]corev1.ServicePort, len(numbers))
-	for i, number := range numbers {
-		ports[i] = corev1.ServicePort{Name: "http-" + strconv.Itoa(int(number)), Protocol: corev1.ProtocolTCP, Port: number, TargetPort: intstr.FromInt32(number)}
-	}
-	ports[0].Name = "http"
-	return ports
-}
-
-// The finalizers that Knative's controller leaves on what it has stored.
-const routeFinalizer, mappingFinalizer = "routes.serving.knative.dev", "domainmappings.serving.knative.dev"

@@ -42,7 +42,7 @@ func (c *collector) reconcile(ctx context.Context, req reconcile.Request) (recon
 		revision := &revisions.Items[i]
 		// The label trails a Route that has just come to name the revision.
 		if revision.Labels[servingv1.RoutingStateLabel] == servingv1.RoutingStateReserve && revision.DeletionTimestamp == nil &&
-			revision.Annotations[servingv1.NoGCAnnotation] != "true" && !slices.Contains(latestRevisions(ctx, config), revision.Name) &&
+			revision.Annotations[servingv1.NoGCAnnotation] != "true" && !slices.Contains(latestRevisions(config), revision.Name) &&
 			generationOf(revision) < config.Generation && len(c.routesBy(ctx, revision.Namespace, byRevision, revision.Name)) == 0 {
 			unused = append(unused, revision)
 		}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -72,58 +70,6 @@ func (c *routeController) entrances(ctx context.Context, route *servingv1.Route,
 
 func clusterLocal(obj client.Object) bool {
 	return obj.GetLabels()[servingv1.VisibilityLabel] == servingv1.VisibilityClusterLocal
-}
-
-// coreService merges the Route's metadata into what is there, so that a label that the user has
-// put on the core Service stays.
-func (c *routeController) coreService(ctx context.Context, route *servingv1.Route, name string, write bool) (*corev1.Service, *verdict, error) {
-	service, err := loop.Find[corev1.Service](ctx, c.client, route.Namespace, name)
-	if err != nil {
-		return nil, nil, err
-	}
-	if service == nil {
-		service = &corev1.Service{ObjectMeta: childMeta(route, "Route", name)}
-	} else if problem := notOurs(route, "Route", service, "core Service", "NotOwned"); problem != nil {
-		return nil, problem, nil
-	}
-	if !write {
-		return service, nil, nil
-	}
-	// Knative's leads to its ingress, by name or without an address. The second kind cannot be changed.
-	if service.Spec.ClusterIP == corev1.ClusterIPNone {
-		if err := c.client.Delete(ctx, service, client.Preconditions{UID: &service.UID}); client.IgnoreNotFound(err) != nil {
-			return nil, nil, err
-		}
-		service.UID, service.ResourceVersion, service.Spec = "", "", corev1.ServiceSpec{}
-	}
-	stored := service.DeepCopy()
-	if service.Spec.Type == corev1.ServiceTypeExternalName {
-		service.Spec = corev1.ServiceSpec{}
-	}
-	if ports := c.corePorts(route); !slices.EqualFunc(ports, service.Spec.Ports, func(a, b corev1.ServicePort) bool { return a.Port == b.Port }) {
-		service.Spec.Ports = ports
-	}
-	service.Labels = merged(service.Labels, merged(route.Labels, map[string]string{servingv1.RouteLabel: route.Name}, servingv1.VisibilityLabel))
-	service.Annotations = merged(service.Annotations, route.Annotations, corev1.LastAppliedConfigAnnotation)
-	return service, nil, c.store(ctx, route, stored, service, "core Service")
-}
-
-// dropCoreServices deletes those of tags that are gone.
-func (c *routeController) dropCoreServices(ctx context.Context, route *servingv1.Route, keep []entrance) error {
-	var services corev1.ServiceList
-	if err := c.indexed(ctx, &services, route.Namespace, byOwner, string(route.UID)); err != nil {
-		return err
-	}
-	for i := range services.Items {
-		service := &services.Items[i]
-		if service.Name == route.Name || slices.ContainsFunc(keep, func(e entrance) bool { return e.name == service.Name }) {
-			continue
-		}
-		if err := c.client.Delete(ctx, service.DeepCopy(), client.Preconditions{UID: &service.UID}); err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return nil
 }
 
 // publish puts a Route's hosts into the gateway's table.

@@ -19,6 +19,7 @@ import (
 const (
 	routeKind   = "Route"
 	mappingKind = "DomainMapping"
+	brokerKind  = "Broker"
 	// The HTTPTriggers of one host are one owner, which has the host's name.
 	httpTriggerKind = "HTTPTrigger"
 )
@@ -30,18 +31,16 @@ func ownerName(kind string, key client.ObjectKey) string { return kind + "/" + k
 func (c *Controllers) CertificatesChanged(owner string) {
 	kind, rest, _ := strings.Cut(owner, "/")
 	namespace, name, _ := strings.Cut(rest, "/")
-	if kind == brokerKind {
-		c.BrokerChanged(client.ObjectKey{Namespace: namespace, Name: name})
-		return
-	}
-	target := &c.routes.Trigger
-	switch kind {
+	switch key := (client.ObjectKey{Namespace: namespace, Name: name}); kind {
+	case brokerKind:
+		c.BrokerChanged(key)
 	case mappingKind:
-		target = &c.mappings.Trigger
+		c.mappings.LookAgain(key, 0)
 	case httpTriggerKind:
-		target = &c.paths.Trigger
+		c.paths.LookAgain(key, 0)
+	default:
+		c.routes.LookAgain(key, 0)
 	}
-	target.LookAgain(client.ObjectKey{Namespace: namespace, Name: name}, 0)
 }
 
 // expose replaces an owner's hosts in the gateway, and asks for the public ones' certificates. If
@@ -107,32 +106,27 @@ func (c *Controllers) secured(hosts []string, required bool) verdict {
 	for _, host := range hosts {
 		switch state := c.certificate(host); {
 		case c.Certificates == nil:
-			note = verdict{corev1.ConditionTrue, "TLSNotEnabled", "HTTPS is off: start Rouse with --https to turn it on."}
+			note = verdict{corev1.ConditionTrue, tlsNotEnabled, "HTTPS is off: start Rouse with --https to turn it on."}
 		case state.Source == certs.None && state.Err == nil:
-			note = verdict{corev1.ConditionTrue, "TLSNotEnabled", "There is no certificate for " + host + "."}
+			note = verdict{corev1.ConditionTrue, tlsNotEnabled, "There is no certificate for " + host + "."}
 		case state.Ready && state.Err != nil:
 			note = verdict{corev1.ConditionTrue, "RenewalFailed", sentence(state.Err)}
 		case state.Ready:
 		case state.Err != nil:
-			all = all.worse(failed("CertificateProvisionFailed", "%s", sentence(state.Err)))
+			all = all.worse(failed(provisionFailed, "%s", sentence(state.Err)))
 		default:
 			all = all.worse(unknown("CertificateNotReady", "The certificate for %s has been ordered.", host))
 		}
 	}
 	switch {
 	case len(hosts) == 0:
-		return verdict{corev1.ConditionTrue, "TLSNotEnabled", "Calls between services are plain HTTP."}
+		return verdict{corev1.ConditionTrue, tlsNotEnabled, "Calls between services are plain HTTP."}
 	case all.status == corev1.ConditionTrue:
 		return note
 	case !required:
 		return verdict{corev1.ConditionTrue, "HTTPDowngrade", all.message}
 	}
 	return all
-}
-
-func sentence(err error) string {
-	text := err.Error()
-	return strings.ToUpper(text[:1]) + strings.TrimSuffix(text[1:], ".") + "."
 }
 
 // publicURL has the gateway's port, unless the settings say that a proxy stands in front of it.

@@ -174,7 +174,7 @@ func (c *pathController) publish(ctx context.Context, key client.ObjectKey, winn
 			secured = secret
 		case m.wantsTLS() && c.Certificates == nil:
 			secured = httpsOff
-		case m.wantsTLS() && secured.reason == "TLSNotEnabled":
+		case m.wantsTLS() && secured.reason == tlsNotEnabled:
 			secured = failed(provisionFailed, "No authority is set up that would issue a certificate for %s: ask the operator for one, or put a certificate into the Secret %q.", key.Name, issuedSecret(m.HTTPTrigger))
 		case secured == fine && m.Spec.TLSSecret != "" && m.Spec.TLSSecret != secretName:
 			secured.reason, secured.message = "CertificateShared", "The host has one certificate, from the Secret "+secretName+" that an older trigger names."

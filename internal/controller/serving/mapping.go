@@ -18,6 +18,9 @@ import (
 	"rouse.dev/rouse/internal/gateway"
 )
 
+// mappingFinalizer is what Knative's controller leaves on a DomainMapping that it has stored.
+const mappingFinalizer = "domainmappings.serving.knative.dev"
+
 // mappingController gives each DomainMapping its claim, its host and its certificate.
 type mappingController struct {
 	*Controllers
@@ -26,13 +29,8 @@ type mappingController struct {
 
 func (c *mappingController) setup(mgr manager.Manager) error {
 	byName := func(index string) handler.EventHandler {
-		return enqueue(func(ctx context.Context, obj client.Object) (names []string) {
-			var mappings v1beta1.DomainMappingList
-			_ = c.indexed(ctx, &mappings, obj.GetNamespace(), index, obj.GetName())
-			for i := range mappings.Items {
-				names = append(names, mappings.Items[i].Name)
-			}
-			return names
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+			return c.mappingsBy(ctx, obj.GetNamespace(), index, obj.GetName())
 		})
 	}
 	return loop.For(mgr, &v1beta1.DomainMapping{}, "serving-domainmapping").
@@ -44,20 +42,23 @@ func (c *mappingController) setup(mgr manager.Manager) error {
 		Complete(loop.After(c.restored, c.reconcile))
 }
 
+// mappingsBy returns a request for each mapping under one key of an index.
+func (c *mappingController) mappingsBy(ctx context.Context, namespace, index, key string) (requests []reconcile.Request) {
+	var mappings v1beta1.DomainMappingList
+	_ = c.indexed(ctx, &mappings, namespace, index, key) // the cache fails only once it has stopped
+	for i := range mappings.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&mappings.Items[i])})
+	}
+	return requests
+}
+
 // mappingsOfRoute finds those that name a Route, its Service, or the core Service of one of its tags.
-func (c *mappingController) mappingsOfRoute(ctx context.Context, route client.Object) (requests []reconcile.Request) {
+func (c *mappingController) mappingsOfRoute(ctx context.Context, route client.Object) []reconcile.Request {
+	requests := c.mappingsBy(ctx, route.GetNamespace(), byTarget, route.GetName())
 	var services corev1.ServiceList
 	_ = c.indexed(ctx, &services, route.GetNamespace(), byOwner, string(route.GetUID()))
-	names := []string{route.GetName()}
 	for i := range services.Items {
-		names = append(names, services.Items[i].Name)
-	}
-	for _, name := range names {
-		var mappings v1beta1.DomainMappingList
-		_ = c.indexed(ctx, &mappings, route.GetNamespace(), byTarget, name)
-		for i := range mappings.Items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&mappings.Items[i])})
-		}
+		requests = append(requests, c.mappingsBy(ctx, route.GetNamespace(), byTarget, services.Items[i].Name)...)
 	}
 	return requests
 }
@@ -108,7 +109,7 @@ func (c *mappingController) reconcile(ctx context.Context, req reconcile.Request
 		}
 	} else {
 		c.withdraw(ownerName(mappingKind, req.NamespacedName))
-		status.Set(unknown("IngressNotConfigured", "").as(servingv1.ConditionIngressReady))
+		status.Set(unknown(ingressNotConfigured, "").as(servingv1.ConditionIngressReady))
 		status.URL, status.Address = "", nil
 	}
 	status.ObservedGeneration = mapping.Generation

@@ -1,7 +1,7 @@
 package serving
 
 import (
-	"fmt"
+	"context"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/controller/loop"
 )
 
 // childMeta is the metadata of an object that a controller makes for its parent.
@@ -31,7 +32,25 @@ func notOurs(parent client.Object, parentKind string, child client.Object, child
 	return new(failed(reason, "There is a %s %q that this %s does not own: delete it, or choose another name.", childKind, child.GetName(), parentKind))
 }
 
-// merged returns a new map with the entries of all, the later ones winning, less the given keys.
+// store creates child, or updates it if it differs from what is stored.
+func (c *Controllers) store(ctx context.Context, parent, stored, child client.Object, kind string) error {
+	if child.GetResourceVersion() != "" {
+		if same(stored, child) {
+			return nil
+		}
+		return c.client.Update(ctx, child)
+	}
+	err := c.client.Create(ctx, child)
+	switch {
+	case err == nil:
+		c.Events.Eventf(parent, corev1.EventTypeNormal, "Created", "Created %s %q", kind, child.GetName())
+	case loop.Refused(err):
+		c.Events.Eventf(parent, corev1.EventTypeWarning, "CreationFailed", "Cannot create %s %q: %v", kind, child.GetName(), err)
+	}
+	return err
+}
+
+// merged returns a new map with the entries of base and, over those, of extra, less the given keys.
 func merged(base, extra map[string]string, without ...string) map[string]string {
 	all := make(map[string]string, len(base)+len(extra))
 	maps.Copy(all, base)
@@ -43,40 +62,3 @@ func merged(base, extra map[string]string, without ...string) map[string]string 
 }
 
 func same(a, b any) bool { return equality.Semantic.DeepEqual(a, b) }
-
-// A verdict is a condition without its type.
-type verdict struct {
-	status          corev1.ConditionStatus
-	reason, message string
-}
-
-var fine = verdict{status: corev1.ConditionTrue}
-
-func unknown(reason, format string, args ...any) verdict {
-	return verdict{corev1.ConditionUnknown, reason, fmt.Sprintf(format, args...)}
-}
-
-func failed(reason, format string, args ...any) verdict {
-	return verdict{corev1.ConditionFalse, reason, fmt.Sprintf(format, args...)}
-}
-
-func readiness(status *servingv1.Status) verdict {
-	c := status.Condition(servingv1.ConditionReady)
-	return verdict{c.Status, c.Reason, c.Message}
-}
-
-func isTrue(status *servingv1.Status, t servingv1.ConditionType) bool {
-	return status.Condition(t).Status == corev1.ConditionTrue
-}
-
-// worse keeps the first of the gravest verdicts.
-func (v verdict) worse(other verdict) verdict {
-	if v.status == corev1.ConditionTrue || v.status == corev1.ConditionUnknown && other.status == corev1.ConditionFalse {
-		return other
-	}
-	return v
-}
-
-func (v verdict) as(t servingv1.ConditionType) servingv1.Condition {
-	return servingv1.Condition{Type: t, Status: v.status, Reason: v.reason, Message: v.message}
-}

@@ -18,6 +18,9 @@ import (
 	"rouse.dev/rouse/internal/controller/loop"
 )
 
+// routeFinalizer is what Knative's controller leaves on a Route that it has stored.
+const routeFinalizer = "routes.serving.knative.dev"
+
 // routeController keeps the gateway's table, and a core Service for each name of a Route.
 type routeController struct {
 	*Controllers
@@ -107,9 +110,9 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 		return result, err
 	}
 	if ingress = ingress.worse(published); ingress.status != corev1.ConditionTrue {
-		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, takenRetry), takenRetry)
+		result.RequeueAfter = sooner(result.RequeueAfter, takenRetry)
 	} else if len(course.split) == 0 {
-		ingress = unknown("IngressNotConfigured", "There is no revision to send requests to yet.")
+		ingress = unknown(ingressNotConfigured, "There is no revision to send requests to yet.")
 	}
 
 	status, stored := &route.Status, route.Status.DeepCopy()
@@ -122,7 +125,7 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 		status.Summarize(servingv1.ConditionAllTrafficAssigned, servingv1.ConditionIngressReady, servingv1.ConditionCertificateProvisioned)
 	}
 	if summarize(); !same(stored, status) && !c.confirm(ctx, &status.Status, &stored.Status, summarize) {
-		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, gatewayPatience), gatewayPatience)
+		result.RequeueAfter = sooner(result.RequeueAfter, gatewayPatience)
 	}
 	if !same(stored, status) {
 		if err := c.client.Status().Update(ctx, route); err != nil {
@@ -131,3 +134,6 @@ func (c *routeController) reconcile(ctx context.Context, req reconcile.Request) 
 	}
 	return result, c.dropCoreServices(ctx, route, entrances)
 }
+
+// sooner returns the shorter of two waits, of which the planned one is 0 if there is none.
+func sooner(planned, wait time.Duration) time.Duration { return min(cmp.Or(planned, wait), wait) }

@@ -18,7 +18,7 @@ func (c *Controllers) routesOf(ctx context.Context, revision *servingv1.Revision
 	if config == nil {
 		return joinNames(routes), false, err
 	}
-	if generationOf(revision) >= config.Generation || slices.Contains(latestRevisions(ctx, config), revision.Name) {
+	if generationOf(revision) >= config.Generation || slices.Contains(latestRevisions(config), revision.Name) {
 		return joinNames(append(routes, c.routesBy(ctx, revision.Namespace, byConfiguration, config.Name)...)), false, nil
 	}
 	ready, err := loop.Find[servingv1.Revision](ctx, c.client, revision.Namespace, config.Status.LatestReadyRevisionName)
@@ -61,7 +61,7 @@ func reachable(revision *servingv1.Revision) bool {
 
 // revisionsOfConfiguration names those that a change of the latest ones may supersede.
 func (c *Controllers) revisionsOfConfiguration(ctx context.Context, config *servingv1.Configuration) []string {
-	names := latestRevisions(ctx, config)
+	names := latestRevisions(config)
 	var revisions servingv1.RevisionList
 	_ = c.indexed(ctx, &revisions, config.Namespace, byOwner, string(config.UID))
 	for i := range revisions.Items {
@@ -77,12 +77,12 @@ func (c *Controllers) revisionsOfRoute(ctx context.Context, route *servingv1.Rou
 	names := namedRevisions(route)
 	for _, name := range followedConfigurations(route) {
 		if config, _ := loop.Find[servingv1.Configuration](ctx, c.client, route.Namespace, name); config != nil {
-			names = append(names, latestRevisions(ctx, config)...)
+			names = append(names, latestRevisions(config)...)
 		}
 	}
 	return names
 }
 
-func latestRevisions(_ context.Context, config *servingv1.Configuration) []string {
+func latestRevisions(config *servingv1.Configuration) []string {
 	return []string{config.Status.LatestCreatedRevisionName, config.Status.LatestReadyRevisionName}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -137,22 +136,4 @@ func (c *serviceController) syncRoute(ctx context.Context, service *servingv1.Se
 		}
 	}
 	return route, nil, c.store(ctx, service, stored, route, "Route")
-}
-
-// store creates child, or updates it if it differs from what is stored.
-func (c *Controllers) store(ctx context.Context, parent, stored, child client.Object, kind string) error {
-	if child.GetResourceVersion() != "" {
-		if same(stored, child) {
-			return nil
-		}
-		return c.client.Update(ctx, child)
-	}
-	err := c.client.Create(ctx, child)
-	switch {
-	case err == nil:
-		c.Events.Eventf(parent, corev1.EventTypeNormal, "Created", "Created %s %q", kind, child.GetName())
-	case loop.Refused(err):
-		c.Events.Eventf(parent, corev1.EventTypeWarning, "CreationFailed", "Cannot create %s %q: %v", kind, child.GetName(), err)
-	}
-	return err
 }

@@ -1,5 +1,5 @@
 // Package serving holds the controllers of Services, Configurations, Revisions, Routes,
-// DomainMappings and HTTPTriggers.
+// DomainMappings and HTTPTriggers. It also gives Brokers their hosts, when package triggers asks.
 //
 // A Revision has its pool before it is Ready, and a Route is in the gateway's table before it is
 // Ready, so a client that has seen Ready is served.
@@ -59,7 +59,7 @@ type Options struct {
 // Controllers are the serving controllers of one manager.
 type Controllers struct {
 	Options
-	// BrokerChanged is told when a Broker's certificate has. Its controller sets it, before Restore.
+	// BrokerChanged is called when a Broker's certificate has changed. The Brokers' controller sets it, before Restore.
 	BrokerChanged func(client.ObjectKey)
 
 	client client.Client

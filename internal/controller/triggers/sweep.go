@@ -61,7 +61,7 @@ func (s *sweeper) run(ctx context.Context) {
 		next := sweepPace
 		if err := s.sweep(ctx); err == nil {
 			failures = 0
-		} else if failures, next = failures+1, sweepRetry; failures%360 == 6 {
+		} else if failures, next = failures+1, sweepRetry; failures%360 == 6 { // after a minute, and then hourly
 			slog.Warn("cannot look for stored events that nothing owns, and will go on trying", "error", err)
 		}
 		select {
