@@ -9,7 +9,7 @@ IN_CLUSTER = $(AS_ROOT) $(foreach name,$(filter CI ROUSE_%,$(.VARIABLES)),$(if $
 IMAGE ?= dev.local/rouse:latest
 IMAGE_PROGRAMS := $(wildcard ./cmd/rouse-*)
 
-.PHONY: build image example run toolchains test test-crashes test-cgroup2 fuzz bench cluster-inputs test-cluster bench-cluster lint generate
+.PHONY: build image example run toolchains test test-crashes test-cgroup2 fuzz bench cluster-inputs test-cluster bench-cluster lint generate release
 
 build:
 	go build -o bin/rouse ./cmd/rouse
@@ -33,12 +33,13 @@ else
 	@$(AS_ROOT) tools/demo.sh $(FLAGS)
 endif
 
-# As root it also installs Debian packages, so `make test` leaves it to you, and skips the languages that you lack.
+# As root it also installs Debian packages, so `make test` leaves it to you, and skips the languages and the browser that you lack.
 toolchains:
 	@for language in tools/languages/*.sh; do $$language install || exit; done
+	@tools/browser.sh
 
 test:
-	@tools/fetch.sh kubectl runc crun docker-registry pebble iptables weed kinesalite
+	@tools/fetch.sh kubectl runc crun docker-registry pebble iptables weed kinesalite prometheus goreleaser jq
 	@tools/test.sh
 
 # CRASHES is the number of rounds, and the seed.
@@ -66,7 +67,7 @@ cluster-inputs: build image
 	@tools/fetch.sh $(shell cat tools/cluster/tools.txt)
 
 test-cluster: cluster-inputs
-	@tools/fetch.sh traefik docker-registry weed
+	@tools/fetch.sh traefik docker-registry weed prometheus
 	@tools/cluster/runtimes.sh
 	@tools/cluster/crds.sh
 	go build -o bin/app ./test/app
@@ -85,9 +86,14 @@ lint:
 	go vet -tags cluster ./test/e2e
 	golangci-lint run ./...
 	golangci-lint run --build-tags cluster ./test/e2e
-	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh tools/vm/*.sh .ci/run
+	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh tools/vm/*.sh deploy/debian/*.sh .ci/run
 	shellcheck --shell=sh --exclude=SC1091 internal/build/language/*/*.sh
 	for language in tools/languages/*.sh; do $$language lint || exit; done
+
+# It publishes nothing. The first takes some 20 minutes, for the three other kinds of machine.
+release:
+	@tools/fetch.sh goreleaser
+	goreleaser release --snapshot --clean
 
 generate:
 	go generate ./...

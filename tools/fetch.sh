@@ -11,19 +11,19 @@ declare -A conda=(
   [kubectl]=kubernetes-client=1.34.3 [runc]=runc=1.4.1 [wrk]=wrk=4.2.0 [nginx]=nginx=1.31.1
   [golangci-lint]=golangci-lint=2.12.2 [shellcheck]=shellcheck
   [kubelet]="kubernetes-node=1.34.3 kubernetes-server=1.34.3" [etcd]=etcd [coredns]=coredns=1.8.4
-  [cnitool]=cni-plugins=1.3.0 [traefik]=traefik=3.7.1 [weed]=seaweedfs=4.18
+  [cnitool]=cni-plugins=1.3.0 [traefik]=traefik=3.7.1 [weed]=seaweedfs=4.18 [goreleaser]=goreleaser=2.11.2 [jq]=jq
 )
 # The package, and the libraries that a small system may lack.
 declare -A debian=(
   [runc]=runc [crun]="crun libyajl2" [docker-registry]=docker-registry [pebble]=pebble [shellcheck]=shellcheck
   [wrk]="wrk libluajit-5.1-2" [iptables]="iptables libxtables12 libnftnl11 libmnl0"
-  [containerd]=containerd [catatonit]=catatonit [ip]="iproute2 libbpf1 libmnl0"
+  [prometheus]=prometheus [containerd]=containerd [catatonit]=catatonit [ip]="iproute2 libbpf1 libmnl0"
 )
 declare -A npm=([kinesalite]=kinesalite@3.3.3)
 # The other programs that a tool brings.
 declare -A companions=(
   [kubelet]="kube-proxy kube-apiserver kube-controller-manager kube-scheduler"
-  [containerd]="containerd-shim-runc-v2 ctr" [iptables]="iptables-save iptables-restore"
+  [containerd]="containerd-shim-runc-v2 ctr" [iptables]="iptables-save iptables-restore" [prometheus]=promtool
 )
 
 fetched() {

@@ -43,7 +43,7 @@ func run() (err error) {
 		Address:     os.Getenv("POD_IP"),
 		Controller:  net.JoinHostPort("rouse-controller", strconv.Itoa(link.LinkPort)),
 		Identity:    identity,
-		RequestLog: os.Stdout,
+		RequestLog:  os.Stdout,
 		Propagation: 5 * time.Second,
 	}
 	if options.Address == "" {

@@ -10,6 +10,10 @@ import (
 var reasons = map[int]string{
 	http.StatusBadRequest:            "BadRequest",
 	http.StatusUnauthorized:          "Unauthorized",
+	http.StatusForbidden:             "Forbidden",
+	http.StatusConflict:              "Conflict",
+	http.StatusTooManyRequests:       "TooManyRequests",
+	http.StatusInsufficientStorage:   "InsufficientStorage",
 	http.StatusNotFound:              "NotFound",
 	http.StatusMethodNotAllowed:      "MethodNotAllowed",
 	http.StatusRequestEntityTooLarge: "RequestEntityTooLarge",

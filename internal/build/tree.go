@@ -108,7 +108,7 @@ func syncTree(dir string, linked []string) error {
 			return err
 		}
 		info, err := entry.Info()
-		installed := slices.ContainsFunc(linked, func(name string) bool { return strings.HasPrefix(path, filepath.Join(dir, name)) })
+		installed := slices.ContainsFunc(linked, func(name string) bool { return strings.HasPrefix(path+"/", filepath.Join(dir, name)+"/") })
 		if err == nil && (!installed || info.Sys().(*syscall.Stat_t).Nlink == 1) {
 			syncs.Go(func() error { return syncPath(path) })
 		}

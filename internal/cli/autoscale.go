@@ -37,11 +37,10 @@ func newAutoscaleCreate() *cobra.Command {
 	var least, most int32
 	var metric, value string
 	cmd := &cobra.Command{
-		Use:               "create FUNCTION",
-		Short:             "Set how a function scales",
-		Example:           "  rouse autoscale create hello --max 5 --metric cpu --value 70",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "create FUNCTION",
+		Short:   "Set how a function scales",
+		Example: "  rouse autoscale create hello --max 5 --metric cpu --value 70",
+		Args:    needArgs(1, 1),
 	}
 	flags := cmd.Flags()
 	flags.Int32Var(&least, "min", 1, "the fewest `instances`")
@@ -144,11 +143,10 @@ func newAutoscaleList() *cobra.Command {
 
 func newAutoscaleDelete() *cobra.Command {
 	return withClient(&cobra.Command{
-		Use:               "delete FUNCTION",
-		Short:             "Let a function scale by its requests again, and sleep",
-		Example:           "  rouse autoscale delete hello",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "delete FUNCTION",
+		Short:   "Let a function scale by its requests again, and sleep",
+		Example: "  rouse autoscale delete hello",
+		Args:    needArgs(1, 1),
 	}, func(ctx context.Context, c *client, args []string) error {
 		c.announce("Removing the autoscaler of function "+args[0], c.namespace)
 		return c.changeFunction(ctx, args[0], func(fn *functions.Function) error {

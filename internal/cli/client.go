@@ -71,19 +71,20 @@ func withClient(cmd *cobra.Command, run func(ctx context.Context, c *client, arg
 		if err != nil {
 			return err
 		}
-		// The libraries log errors that they also return.
-		ctx := klog.NewContext(cmd.Context(), logr.Discard())
-		return c.explain(run(ctx, c, args))
+		return c.explain(run(quietly(cmd.Context()), c, args))
 	}
 	return cmd
 }
+
+// quietly keeps the libraries from logging errors that they also return.
+func quietly(ctx context.Context) context.Context { return klog.NewContext(ctx, logr.Discard()) }
 
 func connect(cmd *cobra.Command) (*client, error) {
 	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
 	c := &client{
 		flags: clientFlags{kubeconfig: flag("kubeconfig"), context: flag("context"), namespace: flag("namespace")},
 		stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(),
-		installs: cmd.Name() == "install", warned: map[string]bool{}, piped: map[string][]byte{},
+		installs: cmd.Name() == "install" || cmd.Name() == "doctor", warned: map[string]bool{}, piped: map[string][]byte{},
 	}
 	if err := c.loadKubeconfig(); err != nil {
 		return nil, err

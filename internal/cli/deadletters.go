@@ -105,7 +105,6 @@ type letterChoice struct {
 func (f *letterChoice) register(cmd *cobra.Command) {
 	f.filter.register(cmd)
 	cmd.Flags().BoolVar(&f.all, "all", false, "take every letter of the namespace")
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
 }
 
 // ids returns none if the flags choose.

@@ -25,8 +25,7 @@ func newDeadLettersShow() *cobra.Command {
 		Short: "Show why an event was not delivered, and its request",
 		Example: `  rouse deadletters show 7
   rouse deadletters show 7 --body > event.json`,
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: needArgs(1, 1),
 	}
 	format.register(cmd)
 	cmd.Flags().BoolVar(&bare, "body", false, "print only the body: to a file or a pipe, its exact bytes")

@@ -26,7 +26,6 @@ func newDelete() *cobra.Command {
 		Example: `  rouse delete shop cart
   rouse delete cronjobtrigger/nightly
   rouse delete -f service.yaml`,
-		ValidArgsFunction: completeService,
 	}
 	input.register(cmd)
 	f.register(cmd)
@@ -65,7 +64,7 @@ func (f *deleteFlags) register(cmd *cobra.Command) {
 func deleteByName(cmd *cobra.Command, kind schema.GroupVersionKind, resource string, tidy func(name string) string) *cobra.Command {
 	var f deleteFlags
 	f.register(cmd)
-	cmd.Args, cmd.ValidArgsFunction = needArgs(1, math.MaxInt), cobra.NoFileCompletions
+	cmd.Args = needArgs(1, math.MaxInt)
 	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {
 		for i := range names {
 			names[i] = tidy(names[i])

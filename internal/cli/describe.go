@@ -20,13 +20,12 @@ func newDescribe() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
 		Use:   "describe (NAME | KIND/NAME)",
-		Short: "Show a service's or function's URL, conditions, traffic, revisions, domains, triggers and warnings",
-		Long: `Show a service's or function's URL, conditions, traffic, revisions, domains,
-triggers and warnings. KIND/NAME shows a trigger or a broker.`,
+		Short: "Show the state of a service, function or trigger, and why it has scaled or failed",
+		Long: `Show a service's or function's URL, conditions, traffic, revisions, last scaling
+decisions, domains, triggers and warnings. KIND/NAME shows a trigger or a broker.`,
 		Example: `  rouse describe shop
   rouse describe kafkatrigger/orders`,
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Args: needArgs(1, 1),
 	}
 	format.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
@@ -80,8 +79,9 @@ triggers and warnings. KIND/NAME shows a trigger or a broker.`,
 		if svc.Status.ObservedGeneration != svc.Generation {
 			c.say(staleStatusNote)
 		}
+		scaling, scaled := c.scalingRows(ctx, svc.Name)
 		return printSections(c.stdout, summary, conditionRows(&svc.Status.Status, fn != nil), trafficRows(svc.Status.Traffic),
-			revisionRows(revisions), domainRows(domains), triggerRows(triggers), warnings)
+			revisionRows(revisions), scaling, scaled, domainRows(domains), triggerRows(triggers), warnings)
 	})
 }
 

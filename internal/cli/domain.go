@@ -43,12 +43,6 @@ moves to SERVICE, and keeps its certificate unless --tls-secret is given.`,
 		Example: `  rouse domain add shop.example.com shop
   rouse domain add shop.example.com shop --tls-secret shop-tls`,
 		Args: needArgs(2, 2),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return completeService(cmd, args[1:], prefix)
-		},
 	}
 	cmd.Flags().StringVar(&secret, "tls-secret", "", "the `name` of the Secret with the domain's certificate; empty removes it")
 	waiting.register(cmd, "the domain is ready")

@@ -25,11 +25,10 @@ func newFunction() *cobra.Command {
 func newFunctionLogs() *cobra.Command {
 	f := logsFlags{tail: -1}
 	cmd := &cobra.Command{
-		Use:               "logs NAME",
-		Short:             "Print what a function's instances have written",
-		Example:           "  rouse function logs hello -f",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "logs NAME",
+		Short:   "Print what a function's instances have written",
+		Example: "  rouse function logs hello -f",
+		Args:    needArgs(1, 1),
 	}
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "go on printing new lines")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
@@ -42,11 +41,10 @@ func newFunctionLogs() *cobra.Command {
 
 func newFunctionDelete() *cobra.Command {
 	return withClient(&cobra.Command{
-		Use:               "delete NAME",
-		Short:             "Delete a function",
-		Example:           "  rouse function delete hello",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "delete NAME",
+		Short:   "Delete a function",
+		Example: "  rouse function delete hello",
+		Args:    needArgs(1, 1),
 	}, func(ctx context.Context, c *client, args []string) error {
 		if _, err := c.function(ctx, args[0]); err != nil {
 			return err

@@ -21,11 +21,10 @@ import (
 func newFunctionCall() *cobra.Command {
 	var data string
 	cmd := &cobra.Command{
-		Use:               "call NAME",
-		Short:             "Call a function once it is ready, and print its answer",
-		Example:           `  rouse function call hello --data '{"name": "world"}'`,
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "call NAME",
+		Short:   "Call a function once it is ready, and print its answer",
+		Example: `  rouse function call hello --data '{"name": "world"}'`,
+		Args:    needArgs(1, 1),
 	}
 	cmd.Flags().StringVarP(&data, "data", "d", "", "the `body` of a POST; without one, the call is a GET")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {

@@ -122,12 +122,11 @@ func newFunctionDeploy() *cobra.Command {
 func newFunctionUpdate() *cobra.Command {
 	var f functionFlags
 	cmd := &cobra.Command{
-		Use:               "update NAME",
-		Short:             "Change a function, without waiting for it",
-		Long:              "Change a function, without waiting for it. Whatever the flags do not mention stays as it is.",
-		Example:           "  rouse function update hello --from-file hello.py",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "update NAME",
+		Short:   "Change a function, without waiting for it",
+		Long:    "Change a function, without waiting for it. Whatever the flags do not mention stays as it is.",
+		Example: "  rouse function update hello --from-file hello.py",
+		Args:    needArgs(1, 1),
 	}
 	f.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {

@@ -21,11 +21,10 @@ import (
 func newFunctionList() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
-		Use:               "list [NAME...]",
-		Aliases:           []string{"ls"},
-		Short:             "List functions",
-		Example:           "  rouse function list -o wide",
-		ValidArgsFunction: completeService,
+		Use:     "list [NAME...]",
+		Aliases: []string{"ls"},
+		Short:   "List functions",
+		Example: "  rouse function list -o wide",
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the `format`: json, yaml or wide")
 	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {
@@ -141,11 +140,10 @@ func statusCell(fn *functions.Function, revisions []servingv1.Revision) string {
 func newFunctionDescribe() *cobra.Command {
 	var format outputFormat
 	cmd := &cobra.Command{
-		Use:               "describe NAME",
-		Short:             "Show a function's settings",
-		Example:           "  rouse function describe hello",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Use:     "describe NAME",
+		Short:   "Show a function's settings",
+		Example: "  rouse function describe hello",
+		Args:    needArgs(1, 1),
 	}
 	format.registerAs(cmd, "out")
 	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {

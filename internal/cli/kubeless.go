@@ -10,11 +10,12 @@ import (
 const kubelessName = "kubeless"
 
 func newKubelessRoot() *cobra.Command {
-	root := &cobra.Command{Use: kubelessName, Short: "Manage the functions of a Rouse server with Kubeless's commands"}
+	root := &cobra.Command{Use: kubelessName, Short: "Manage the functions of a Rouse server with Kubeless's commands", Example: "  kubeless function list"}
 	root.AddCommand(newAutoscale(), newFunction(), newServerConfig(), newTopic(), newTrigger(), &cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  kubeless version",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "Kubeless version:", Version)
 			return err

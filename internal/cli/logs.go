@@ -16,10 +16,10 @@ import (
 )
 
 type logsFlags struct {
-	follow, prefix, build bool
-	tail                  int
-	since                 time.Duration
-	revision, container   string
+	follow, prefix, build               bool
+	tail                                int
+	since                               time.Duration
+	revision, container, search, output string
 }
 
 func newLogs() *cobra.Command {
@@ -29,9 +29,9 @@ func newLogs() *cobra.Command {
 		Short: "Print what a service's instances have written",
 		Long:  "Print what a service's instances have written, those that have stopped included.",
 		Example: `  rouse logs shop --tail 20
-  rouse logs shop -f --revision shop-00002`,
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+  rouse logs shop -f --revision shop-00002
+  rouse logs shop --search timeout -o json`,
+		Args: needArgs(1, 1),
 	}
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing new lines, through sleeps and new revisions")
@@ -39,12 +39,18 @@ func newLogs() *cobra.Command {
 	flags.DurationVar(&f.since, "since", 0, "leave out lines older than this, such as 10m")
 	flags.StringVar(&f.revision, "revision", "", "keep to the revision of this `name`")
 	flags.StringVarP(&f.container, "container", "c", "", "keep to the container of this `name`")
+	flags.StringVar(&f.search, "search", "", "keep to the lines that have this `text`, in any letter case")
+	flags.StringVarP(&f.output, "output", "o", "", "print each line as a JSON object, with where it is from; the only `format` is json")
 	flags.BoolVar(&f.prefix, "prefix", false, "begin each line with its time, instance and container")
 	flags.BoolVar(&f.build, "build", false, "print the output of a function's last build, until that ends")
-	for _, other := range []string{"tail", "since", "revision", "container", "prefix"} {
+	for _, other := range []string{"tail", "since", "revision", "container", "prefix", "search", "output"} {
 		cmd.MarkFlagsMutuallyExclusive("build", other)
 	}
+	cmd.MarkFlagsMutuallyExclusive("output", "prefix")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
+		if f.output != "" && f.output != "json" {
+			return fmt.Errorf("--output is %q, but the only format is json", f.output)
+		}
 		if f.build {
 			return c.printBuild(ctx, args[0])
 		}
@@ -98,7 +104,7 @@ func (c *client) checkLogSource(ctx context.Context, name, revision string) erro
 
 func (c *client) copyLogs(ctx context.Context, name string, f logsFlags) (printed bool, err error) {
 	request := c.api.Get().AbsPath(ownRoutes).Namespace(c.namespace).Resource("services").Name(name).SubResource("log").
-		Param("follow", strconv.FormatBool(f.follow)).Param("revision", f.revision).Param("container", f.container)
+		Param("follow", strconv.FormatBool(f.follow)).Param("revision", f.revision).Param("container", f.container).Param("search", f.search)
 	if f.tail != -1 {
 		request.Param("tail", strconv.Itoa(f.tail))
 	}
@@ -117,7 +123,10 @@ func (c *client) copyLogs(ctx context.Context, name string, f logsFlags) (printe
 		} else if err != nil {
 			return printed, fmt.Errorf("the stream of logs broke off (%w); check that the server is up, and run this again", err)
 		}
-		if f.prefix {
+		if f.output != "" {
+			whole, _ := json.Marshal(line)
+			line.Text = string(whole)
+		} else if f.prefix {
 			line.Text = fmt.Sprintf("%s %s/%s %s", line.Time.Local().Format("2006-01-02T15:04:05.000Z07:00"), line.Instance, line.Container, line.Text)
 		}
 		if _, err := fmt.Fprintln(c.stdout, line.Text); err != nil {

@@ -24,9 +24,8 @@ func newRestart() *cobra.Command {
 		Long: `Replace the instances of every revision that has a share of the traffic or a tag.
 New instances read Secrets and ConfigMaps afresh. There is no new revision, so the
 image stays the same. If a replacement fails, the old instances keep serving.`,
-		Example:           "  rouse restart shop",
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: completeService,
+		Example: "  rouse restart shop",
+		Args:    needArgs(1, 1),
 	}
 	waiting.register(cmd, "the instances are replaced")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {

@@ -23,8 +23,7 @@ newest one that gets requests now. After a failed deploy it is the revision that
 serves. Tags stay. So does the traffic, through later deploys, until "rouse traffic NAME @latest=100".`,
 		Example: `  rouse rollback shop
   rouse rollback shop shop-00003`,
-		Args:              needArgs(1, 2),
-		ValidArgsFunction: completeService,
+		Args: needArgs(1, 2),
 	}
 	waiting.register(cmd, "the revision gets the requests")
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {

@@ -2,6 +2,8 @@
 // standard output; progress, warnings and errors go to standard error.
 package cli
 
+//go:generate go test -run TestTheReferenceIsCurrent -update
+
 import (
 	"context"
 	"fmt"
@@ -22,13 +24,14 @@ func RunAs(ctx context.Context, program string, args []string, stdin io.Reader, 
 	if filepath.Base(program) == kubelessName {
 		root = newKubelessRoot()
 	}
+	root.SetOut(stdout) // which the scripts for shells are bound to as they are added
+	finish(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.SetArgs(args)
 	root.SetIn(stdin)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(stderr, root.Name()+":", err)
@@ -37,19 +40,35 @@ func RunAs(ctx context.Context, program string, args []string, stdin io.Reader, 
 	return 0
 }
 
+// finish adds what covers every command.
+func finish(root *cobra.Command) {
+	addCompletion(root, argumentNames())
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Short = "Print a script with which a shell completes commands, flags and the names of objects"
+	completion.Example = "  source <(" + root.Name() + " completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  " + shell.CommandPath() + " > " + root.Name() + "." + shell.Name()
+	}
+}
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rouse",
 		Short: "Run HTTP services and functions that sleep when idle and wake on a request",
+		Example: `  rouse up
+  rouse deploy hello.py`,
 	}
 	root.AddCommand(
 		newApply(),
 		newAutoscale(),
 		newBackup(),
+		newDashboard(),
 		newDeadLetters(),
 		newDelete(),
 		newDeploy(),
 		newDescribe(),
+		newDoctor(),
 		newDomain(),
 		newFunction(),
 		newImage(),

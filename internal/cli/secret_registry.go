@@ -21,8 +21,7 @@ func newSecretRegistry() *cobra.Command {
 token comes from standard input. The secret's logins for other servers stay.`,
 		Example: `  rouse secret registry ghcr --server ghcr.io --user acme < token.txt
   rouse deploy ghcr.io/acme/shop --pull-secret ghcr`,
-		Args:              secretArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: secretArgs(1),
 	}
 	cmd.Flags().StringVar(&server, "server", "", "the registry's `host`, such as ghcr.io or docker.io")
 	cmd.Flags().StringVar(&user, "user", "", "the user's `name` at the registry")

@@ -21,8 +21,7 @@ func newSecretTLS() *cobra.Command {
 		Short: "Store a certificate and its private key",
 		Example: `  rouse secret tls shop-tls --cert fullchain.pem --key privkey.pem
   rouse domain add shop.example.com shop --tls-secret shop-tls`,
-		Args:              secretArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: secretArgs(1),
 	}
 	cmd.Flags().StringVar(&certFile, "cert", "", "the PEM `file` with the certificate, followed by any intermediates")
 	cmd.Flags().StringVar(&keyFile, "key", "", "the PEM `file` with the private key, not encrypted")

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -81,23 +79,4 @@ func retryRaces(readAndWrite func() error) error {
 		return fmt.Errorf("something else keeps changing the object, so try again later: %w", err)
 	}
 	return err
-}
-
-// completeService completes a first argument with the names of the namespace's services.
-func completeService(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	c, err := connect(cmd)
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	var names []string
-	if list, err := c.services(c.namespace).List(ctx, metav1.ListOptions{}); err == nil {
-		for _, svc := range list.Items {
-			if strings.HasPrefix(svc.Name, prefix) {
-				names = append(names, svc.Name)
-			}
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -28,8 +28,7 @@ A tag gives a revision a URL of its own, whatever its share.`,
 		Example: `  rouse traffic shop
   rouse traffic shop shop-00001=90 @latest=10 --tag @latest=preview
   rouse traffic shop @latest=100 --untag preview`,
-		Args:              needArgs(1, math.MaxInt),
-		ValidArgsFunction: completeService,
+		Args: needArgs(1, math.MaxInt),
 	}
 	cmd.Flags().StringSliceVar(&tags, "tag", nil, "tag a revision, as `REVISION=TAG`; repeatable")
 	cmd.Flags().StringSliceVar(&untags, "untag", nil, "remove a `TAG`; repeatable")

@@ -56,11 +56,11 @@ func newTrigger() *cobra.Command {
 
 // command returns the group of a kind: the verbs that every kind has, and its own.
 func (k *triggerKind) command(own ...*cobra.Command) *cobra.Command {
-	return withVerbs(&cobra.Command{Use: k.word, Short: k.short, Example: k.exampleOf("create NAME " + k.example)},
+	return withVerbs(&cobra.Command{Use: k.word, Short: k.short, Example: k.exampleOf("create orders " + k.example)},
 		append(own, k.newCreate(), k.newUpdate(), k.newList(), deleteByName(&cobra.Command{
 			Use:     "delete NAME...",
 			Short:   "Delete " + k.Kind + "s",
-			Example: k.exampleOf("delete NAME"),
+			Example: k.exampleOf("delete orders"),
 		}, k.GroupVersionKind, k.resource(), strings.TrimSpace))...)
 }
 

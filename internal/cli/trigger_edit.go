@@ -29,11 +29,10 @@ func specText(obj *unstructured.Unstructured, field string) string {
 
 func (k *triggerKind) newCreate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "create NAME",
-		Short:             "Create a " + k.word + " trigger, and say whether it is ready",
-		Example:           k.exampleOf("create NAME " + k.example),
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "create NAME",
+		Short:   "Create a " + k.word + " trigger, and say whether it is ready",
+		Example: k.exampleOf("create orders " + k.example),
+		Args:    needArgs(1, 1),
 	}
 	f := k.flagsOf(cmd, true)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
@@ -75,12 +74,11 @@ func (c *client) createTrigger(ctx context.Context, k *triggerKind, obj *unstruc
 
 func (k *triggerKind) newUpdate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "update NAME",
-		Short:             "Change a " + k.word + " trigger, and say whether it is ready",
-		Long:              "Change a " + k.word + " trigger, and say whether it is ready. Whatever the flags do not mention stays as it is.",
-		Example:           k.exampleOf("update NAME " + k.change),
-		Args:              needArgs(1, 1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "update NAME",
+		Short:   "Change a " + k.word + " trigger, and say whether it is ready",
+		Long:    "Change a " + k.word + " trigger, and say whether it is ready. Whatever the flags do not mention stays as it is.",
+		Example: k.exampleOf("update orders " + k.change),
+		Args:    needArgs(1, 1),
 	}
 	f := k.flagsOf(cmd, false)
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {

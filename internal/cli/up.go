@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"rouse.dev/rouse/internal/datadir"
 )
@@ -36,7 +37,11 @@ Either way every instance is ended and removed.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return up(cmd, f) },
 	}
-	flags := cmd.Flags()
+	f.register(cmd.Flags())
+	return cmd
+}
+
+func (f *upFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.data, "data", datadir.Default(), "folder for all state, and for the kubeconfig")
 	flags.StringVar(&f.http, "http", "127.0.0.1:8080", "address of the gateway, where services answer")
 	flags.StringVar(&f.https, "https", "", "address of the gateway for HTTPS, such as :443")
@@ -49,12 +54,11 @@ Either way every instance is ended and removed.`,
 	flags.StringVar(&f.sleepMemory, "sleep-memory", "", "the most memory that sleeping services may hold to wake quickly, or 0 (default 512Mi, or 10% of a small machine's)")
 	flags.StringVar(&f.api, "api", "127.0.0.1:6443", "address of the Kubernetes API")
 	flags.StringSliceVar(&f.apiNames, "api-name", nil, "names or addresses by which other machines reach the API, for its certificate; the first goes into kubeconfigs")
-	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of /healthz and /readyz")
+	flags.StringVar(&f.admin, "admin", "127.0.0.1:8081", "address of the dashboard, /metrics, /healthz and /readyz")
 	flags.StringVar(&f.domain, "domain", "localhost", "services answer at NAME.NAMESPACE.DOMAIN")
 	flags.StringVar(&f.isolation, "isolation", autoIsolation, "what instances run in: container, process, or auto for containers where there are root and runc")
 	flags.BoolVar(&f.runtimeImages, "runtime-images", false, "build and run functions in their runtimes' images, even where this machine has a toolchain")
 	flags.StringArrayVar(&f.ociRuntimes, "oci-runtime", nil, "NAME=PATH of an OCI runtime beside runc, which a runtimeClassName of NAME selects; repeatable")
 	flags.StringVar(&f.subnet, "subnet", "10.231.0.0/16", "unused IPv4 range for the instances' outbound traffic")
 	flags.UintSliceVar(&f.hostPorts, "host-port", nil, "TCP ports on this machine's loopback that instances may reach at host.rouse.internal")
-	return cmd
 }

@@ -9,31 +9,40 @@ import (
 	"rouse.dev/rouse/internal/platform"
 )
 
-const autoIsolation = "auto"
+const autoIsolation, processIsolation = "auto", string(platform.Processes)
 
-// chooseIsolation also returns what the user is told of the choice.
-func (f upFlags) chooseIsolation(cmd *cobra.Command) (_ platform.Isolation, notice string, _ error) {
-	var obstacle error
-	var needy string // a flag that needs containers
+// needsContainers reports whether the flags rule plain processes out.
+func (f upFlags) needsContainers() (bool, error) {
+	var needy string
 	if f.runtimeImages {
 		needy = "--runtime-images"
 	} else if len(f.ociRuntimes) > 0 {
 		needy = "--oci-runtime"
 	}
-	switch asked := platform.Isolation(f.isolation); asked {
-	case autoIsolation, platform.Containers:
+	switch {
+	case f.isolation == string(platform.Containers):
+		return true, nil
+	case f.isolation != autoIsolation && f.isolation != processIsolation:
+		return false, fmt.Errorf("--isolation is %q, but must be auto, container or process", f.isolation)
+	case f.isolation == processIsolation && needy != "":
+		return false, fmt.Errorf("%s needs containers: leave it out, or use --isolation container", needy)
+	}
+	return needy != "", nil
+}
+
+// chooseIsolation also returns what the user is told of the choice.
+func (f upFlags) chooseIsolation(cmd *cobra.Command) (_ platform.Isolation, notice string, _ error) {
+	needed, err := f.needsContainers()
+	if err != nil {
+		return "", "", err
+	}
+	var obstacle error
+	if f.isolation != processIsolation {
 		if obstacle = platform.CheckContainers(); obstacle == nil {
 			return platform.Containers, "Isolation: container. Each instance and build has its own files, processes and network.\n", nil
-		}
-		if asked == platform.Containers || needy != "" {
+		} else if needed {
 			return "", "", obstacle
 		}
-	case platform.Processes:
-		if needy != "" {
-			return "", "", fmt.Errorf("%s needs containers: leave it out, or use --isolation container", needy)
-		}
-	default:
-		return "", "", fmt.Errorf("--isolation is %q, but must be auto, container or process", f.isolation)
 	}
 	user := "you"
 	if os.Geteuid() == 0 {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -28,6 +30,7 @@ func up(cmd *cobra.Command, f upFlags) error {
 	defer unwatch()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	announceReady := takeNotifySocket()
 	logging.To(cmd.ErrOrStderr())
 	p, err := platform.Start(stopping, options)
 	if err != nil {
@@ -41,13 +44,28 @@ func up(cmd *cobra.Command, f upFlags) error {
 	if p.HTTPS != "" {
 		secure = ", HTTPS https://" + p.HTTPS
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Rouse is ready: gateway http://%s%s, API https://%s, admin http://%s, kubeconfig %s\n", p.HTTP, secure, p.API, p.Admin, p.Kubeconfig)
+	fmt.Fprintf(cmd.OutOrStdout(), "Rouse is ready: gateway http://%s%s, API https://%s, dashboard and metrics http://%s, kubeconfig %s\n", p.HTTP, secure, p.API, p.Admin, p.Kubeconfig)
+	announceReady()
 	err = p.Wait(stopping)
 
 	hurry, unwatchHurry := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer unwatchHurry()
 	fmt.Fprintln(cmd.ErrOrStderr(), "Stopping. Requests may finish; press Ctrl-C again not to wait for them.")
 	return errors.Join(err, p.Stop(hurry))
+}
+
+// takeNotifySocket returns what tells systemd that the start is complete. The API server's library would
+// do so too early, and runc would hand the socket to containers.
+func takeNotifySocket() (announce func()) {
+	const variable = "NOTIFY_SOCKET"
+	address := os.Getenv(variable)
+	_ = os.Unsetenv(variable)
+	return func() {
+		if socket, err := net.Dial("unixgram", address); err == nil {
+			_, _ = io.WriteString(socket, "READY=1")
+			_ = socket.Close()
+		}
+	}
 }
 
 func stopSignals() []os.Signal {

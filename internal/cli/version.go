@@ -24,9 +24,10 @@ func init() {
 
 func newVersion() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  rouse version",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "rouse %s %s/%s\n", Version, runtime.GOOS, runtime.GOARCH)
 			return err

@@ -15,8 +15,9 @@ import (
 type Session struct {
 	// Key is what a page shows. Ticket can be exchanged for it once, and so may stand in a command line, which other users see.
 	Key, Ticket string
-	// Namespace is where a viewer begins who cannot see all.
+	// Namespace is where a viewer begins who cannot see all, or with Narrow any viewer.
 	Namespace string
+	Narrow    bool
 
 	exchanged atomic.Bool
 }
@@ -37,13 +38,13 @@ func tokenOf(r *http.Request) string {
 
 // signIn says what a page is to show from now on. A token is the API's to judge, at each request.
 func (o Options) signIn(w http.ResponseWriter, r *http.Request) {
-	answer := map[string]string{"token": tokenOf(r)}
+	answer := map[string]any{"token": tokenOf(r)}
 	if s := o.Session; s != nil {
 		if !same(tokenOf(r), s.Key) && (!same(tokenOf(r), s.Ticket) || s.exchanged.Swap(true)) {
 			apistatus.Write(w, http.StatusUnauthorized, wrongKey)
 			return
 		}
-		answer = map[string]string{"token": s.Key, "namespace": s.Namespace, "server": o.API.Host}
+		answer = map[string]any{"token": s.Key, "namespace": s.Namespace, "narrow": s.Narrow, "server": o.API.Host}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(answer)

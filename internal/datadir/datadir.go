@@ -29,6 +29,8 @@ const (
 // there, and what a first start writes before the format file is in place.
 var leftovers = []string{"lost+found", ".DS_Store", lockFile, formatFile + ".new", unfinishedFile + ".new"}
 
+var errNoPath = errors.New("the data folder's path is empty; name a folder with --data")
+
 // Dir is a data folder that this process has locked.
 type Dir struct {
 	path string
@@ -79,7 +81,7 @@ func Open(path string) (*Dir, error) {
 
 func find(path string) (*Dir, error) {
 	if path == "" {
-		return nil, errors.New("the data folder's path is empty; name a folder with --data")
+		return nil, errNoPath
 	}
 	path, err := create(path)
 	if err != nil {

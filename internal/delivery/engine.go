@@ -39,11 +39,11 @@ type Engine struct {
 	endCalls context.CancelFunc
 	running  sync.WaitGroup
 
-	mu      sync.Mutex
-	feeds   map[Owner]map[string]*Sink
-	ending  map[feedKey]*Sink // removed, with calls under way
+	mu       sync.Mutex
+	feeds    map[Owner]map[string]*Sink
+	ending   map[feedKey]*Sink // removed, with calls under way
 	counters map[Owner]*counters
-	stopped bool
+	stopped  bool
 }
 
 type feedKey struct {

@@ -12,13 +12,13 @@ import (
 
 // A Sink is the engine as one source sees it. Any goroutine may call its methods.
 type Sink struct {
-	engine *Engine
-	owner  Owner
+	engine   *Engine
+	owner    Owner
 	counters *counters
-	feed   atomic.Pointer[Feed]
-	slots  chan struct{}
-	stop   context.CancelFunc
-	ended  chan struct{}
+	feed     atomic.Pointer[Feed]
+	slots    chan struct{}
+	stop     context.CancelFunc
+	ended    chan struct{}
 
 	mu     sync.Mutex
 	status Status

@@ -57,7 +57,8 @@ func Connect(ctx context.Context, config *rest.Config, say func(format string, a
 var resources = func() map[string]schema.GroupVersionResource {
 	table := map[string]schema.GroupVersionResource{}
 	for apiVersion, kinds := range map[string]string{
-		"v1":                              "Namespace ServiceAccount Service ConfigMap Secret PersistentVolumeClaim Pod",
+		"v1":                              "Namespace ServiceAccount Service ConfigMap Secret PersistentVolumeClaim Pod Node",
+		"storage.k8s.io/v1":               "StorageClass",
 		"apps/v1":                         "Deployment StatefulSet",
 		"batch/v1":                        "CronJob",
 		"policy/v1":                       "PodDisruptionBudget",

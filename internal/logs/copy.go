@@ -29,8 +29,8 @@ type Source struct {
 // Line is one line of output, as it is stored and served.
 type Line struct {
 	Time      time.Time `json:"time"`
-	Namespace string `json:"namespace"`
-	Service string `json:"service"`
+	Namespace string    `json:"namespace"`
+	Service   string    `json:"service"`
 	Revision  string    `json:"revision"`
 	Instance  string    `json:"instance"`
 	Container string    `json:"container"`

@@ -34,6 +34,7 @@ func TestHandlerPassesItsParametersOn(t *testing.T) {
 	for params, want := range map[string]string{
 		"": "abc", "tail=2": "bc", "tail=0": "", "since=1h": "abc", "since=0s": "", "follow=false": "abc",
 		"revision=r1&instance=i1&container=app": "abc", "revision=r2": "", "instance=i2": "", "container=side": "",
+		"search=B": "b", "search=a&tail=1": "a", "search=.": "",
 	} {
 		resp := request(t, s, http.MethodGet, "hello?"+params)
 		got := ""
@@ -63,6 +64,8 @@ func TestHandlerRefusesWithAStatus(t *testing.T) {
 		{"GET", "%2e%2e", 400, "not a valid name"},
 		{"GET", "hello?tail=-1", 400, "0 or more"},
 		{"GET", "hello?since=yesterday", 400, "such as 10m"},
+		{"GET", "hello?search=" + strings.Repeat("x", maxSearch), 404, "no logs"},
+		{"GET", "hello?search=" + strings.Repeat("x", maxSearch+1), 400, "at most 256"},
 		{"GET", "hello?follow=maybe", 400, "true or false"},
 	} {
 		resp := request(t, s, c.method, c.target)

@@ -2,9 +2,11 @@ package replica
 
 import (
 	"encoding/json"
+	"io"
 	"testing"
 
 	"rouse.dev/rouse/internal/link"
+	"rouse.dev/rouse/internal/observer"
 )
 
 // Whatever a gateway has been told, a whole update that names nothing leaves it nothing.
@@ -16,6 +18,8 @@ func FuzzUpdate(f *testing.F) {
 		if json.Unmarshal([]byte(message), &update) != nil {
 			t.Skip()
 		}
+		watcher := observer.New(io.Discard)
+		watcher.Close() // so that no update has it dial
 		s, err := newState(watcher)
 		if err != nil {
 			t.Fatal(err)

@@ -16,11 +16,11 @@ import (
 
 // state is what the controller has said. Its maps are bounded by the cluster's objects.
 type state struct {
-	table  gateway.Table
-	pools  *pool.Set
-	certs  *certs.Store
+	table    gateway.Table
+	pools    *pool.Set
+	certs    *certs.Store
 	observer *observer.Observer
-	owners map[string]struct{} // only apply uses it
+	owners   map[string]struct{} // only apply uses it
 
 	mu      sync.RWMutex
 	whole   bool

@@ -83,7 +83,9 @@ func (l *Log) matters(e *events.Event) bool {
 		return true
 	}
 	about := e.ObjectRef
-	return about.Resource == "secrets" || about.Subresource == "log" || about.APIGroup == "rouse.dev" && about.Resource != "runtimes"
+	// A dashboard asks for these every few seconds, and none has a body or a line of a user's.
+	figures := about.Resource == "runtimes" || about.Resource == "summaries" || about.Subresource == "activity" || about.Resource == "deadletters" && e.Verb == "list"
+	return about.Resource == "secrets" || about.Subresource == "log" || about.APIGroup == "rouse.dev" && !figures
 }
 
 func trimmed(e *events.Event) *events.Event {

@@ -147,7 +147,14 @@ func (c *kindController) adopt(ctx context.Context, env *env, obj trigger.Object
 		return o.Kind == functionKind.Kind && o.APIVersion == functions.GroupVersion.String() && (o.Name != name || fn != nil && o.UID != fn.GetUID())
 	})
 	if fn != nil && !slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == fn.GetUID() }) {
-		owners = append(owners, metav1.OwnerReference{APIVersion: functions.GroupVersion.String(), Kind: functionKind.Kind, Name: name, UID: fn.GetUID()})
+		// The cache may still have one that was deleted before the trigger came.
+		live, err := loop.Find[functions.Function](ctx, c.live, obj.GetNamespace(), name)
+		if err != nil {
+			return err
+		}
+		if live != nil && live.DeletionTimestamp == nil {
+			owners = append(owners, metav1.OwnerReference{APIVersion: functions.GroupVersion.String(), Kind: functionKind.Kind, Name: name, UID: live.UID})
+		}
 	}
 	if equality.Semantic.DeepEqual(before, owners) {
 		return nil

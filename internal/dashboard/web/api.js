@@ -1,7 +1,7 @@
 // Talks to the API as the viewer.
 
 /** Who is signed in. It lasts as long as the browser's tab. */
-export const viewer = { token: '', user: '', server: '', home: 'default', seesAll: false };
+export const viewer = { token: '', user: '', server: '', home: 'default', seesAll: false, narrow: false };
 
 /** Tells of 'trouble' with a request that is repeated, whose detail is empty once that has passed, and of 'expired'. */
 export const news = new EventTarget();
@@ -94,7 +94,9 @@ export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume
 export async function poll(signal, milliseconds, load) {
   for (let trouble = ''; !signal.aborted; await pause(milliseconds)) {
     const before = trouble;
-    trouble = await load().then(() => '', (error) => {
+    // A browser drops its connections when its machine's network changes, as it does for each new instance there.
+    const twice = load().catch((error) => (error instanceof TypeError ? pause(300).then(load) : Promise.reject(error)));
+    trouble = await twice.then(() => '', (error) => {
       if (!(error instanceof Refusal) && !signal.aborted) console.warn(error);
       return wordsOf(error);
     });
@@ -118,7 +120,7 @@ export async function may(resourceAttributes) {
 export async function signIn(token) {
   if (!/^[!-~]+$/.test(token)) throw new Refusal(400, 'a token is one word, with no spaces or line breaks');
   Object.assign(viewer, { token, user: '' });
-  /** @type {{token: string, namespace?: string, server?: string}} */
+  /** @type {{token: string, namespace?: string, narrow?: boolean, server?: string}} */
   const session = await ask('session', { method: 'POST' });
   viewer.token = session.token;
   const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
@@ -128,7 +130,7 @@ export async function signIn(token) {
   // The accounts of `rouse kubeconfig create` are named NAMESPACE.NAME.
   const [, home, account] = /^system:serviceaccount:(?:rouse-users:)?([^:.]+)[:.](.+)$/.exec(user) ?? [];
   const seesAll = await may({ verb: 'list', group: 'rouse.dev', resource: 'summaries' });
-  Object.assign(viewer, { user: account ?? user, server: session.server ?? '', home: session.namespace ?? home ?? 'default', seesAll });
+  Object.assign(viewer, { user: account ?? user, server: session.server ?? '', home: session.namespace ?? home ?? 'default', seesAll, narrow: Boolean(session.narrow) });
   sessionStorage.setItem('token', viewer.token);
 }
 

@@ -75,7 +75,7 @@ async function enter(token) {
     askForToken(isRefusal(error, 401) && wordsOf(error) === 'Unauthorized.' ? 'The token has expired, has been revoked, or is another server’s.' : wordsOf(error));
     return;
   }
-  chosenNamespace = sessionStorage.getItem('namespace') || (viewer.seesAll ? '' : viewer.home);
+  chosenNamespace = sessionStorage.getItem('namespace') ?? (viewer.seesAll && !viewer.narrow ? '' : viewer.home);
   document.body.replaceChildren(bar, trouble, main);
   route();
 }

@@ -65,8 +65,8 @@ type Host struct {
 // Open removes the links of an earlier run, and lets instances reach the world.
 func Open(options Options) (*Host, error) {
 	options.Subnet = options.Subnet.Masked()
-	if bits := options.Subnet.Bits(); !options.Subnet.Addr().Is4() || bits < 16 || bits > 24 {
-		return nil, fmt.Errorf("the subnet %s will not do: give an IPv4 range from /16 to /24", options.Subnet)
+	if err := CheckSubnet(options.Subnet); err != nil {
+		return nil, err
 	}
 	if len(options.HostPorts) > maxHostPorts {
 		return nil, fmt.Errorf("%d host ports are too many: list at most %d", len(options.HostPorts), maxHostPorts)
@@ -80,12 +80,9 @@ func Open(options Options) (*Host, error) {
 	if err := h.sweepLinks(); err != nil {
 		return nil, err
 	}
-	if err := h.checkSubnet(); err != nil {
-		return nil, err
-	}
 	if err := errors.Join(h.firewall.remove(), h.firewall.ensure()); err != nil {
 		_ = h.firewall.remove()
-		return nil, fmt.Errorf("cannot set up the firewall, which needs a kernel with nftables and NAT: %w", err)
+		return nil, noFirewall(err)
 	}
 	var err error
 	if h.home, err = netns.GetFromPath("/proc/thread-self/ns/net"); err != nil {
@@ -140,25 +137,6 @@ func (h *Host) sweepLinks() error {
 	for _, link := range links {
 		if strings.HasPrefix(link.Attrs().Name, h.prefix) {
 			_ = netlink.LinkDel(link) // it may be going with its namespace
-		}
-	}
-	return nil
-}
-
-// checkSubnet refuses a range whose addresses already lead somewhere. Wider routes, such as a VPN's
-// 10.0.0.0/8, are let be, unless they are for a network that the machine is on.
-func (h *Host) checkSubnet() error {
-	routes, err := netlink.RouteList(nil, netlink.FAMILY_V4)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
-		return fmt.Errorf("listing routes: %w", err)
-	}
-	for _, route := range routes {
-		dst, err := netip.ParsePrefix(route.Dst.String())
-		if err != nil || !dst.Overlaps(h.options.Subnet) || (dst.Bits() < h.options.Subnet.Bits() && route.Src == nil) || dst.Bits() == 0 {
-			continue
-		}
-		if link, err := netlink.LinkByIndex(route.LinkIndex); err == nil && !strings.HasPrefix(link.Attrs().Name, linkPrefix) {
-			return fmt.Errorf("the subnet %s overlaps %s on %s: choose a free range with --subnet", h.options.Subnet, dst, link.Attrs().Name)
 		}
 	}
 	return nil
