@@ -7,7 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/access"
+	"rouse.dev/rouse/internal/function"
 	"rouse.dev/rouse/internal/settings"
 )
 
@@ -18,6 +20,14 @@ const policyPlace = "a policy belongs under metadata.annotations of the Service,
 func (c *checker) policy(o, old object) {
 	if o.owned() && (o.kind != kindRevision || !old.exists()) { // it is a copy of what has been judged
 		return
+	}
+	// The Function's would win. Each of its controller's writes has a new checksum.
+	if name := function.Owner(o.meta); name != "" && old.exists() && o.meta.Annotations[functions.AppliedAnnotation] == old.meta.Annotations[functions.AppliedAnnotation] {
+		for _, key := range settings.PolicyAnnotations {
+			if o.meta.Annotations[key] != old.meta.Annotations[key] {
+				c.add("misplaced annotation", annotationsPath.Child(key), fmt.Sprintf("the policy of this Service is its Function's: change it with `kubectl annotate function %s`", name))
+			}
+		}
 	}
 	// To take a policy off leaves kn's copy in the template, which cannot go without a new revision.
 	if old.exists() && !o.revisionChanged(old) {
@@ -34,6 +44,7 @@ func (c *checker) policyAnnotations(o object) {
 			}
 		}
 	}
+	misplaced(field.NewPath("metadata", "labels"), o.meta.Labels, nil)
 	switch o.kind {
 	case kindRevision, kindDomainMapping:
 		misplaced(annotationsPath, o.meta.Annotations, nil)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
 
 func TestAPolicyIsRefusedWhereItWouldProtectNothing(t *testing.T) {
@@ -66,4 +68,16 @@ func TestKeysWithoutTLSNeedTheOperatorsWord(t *testing.T) {
 	w := newWriter(t)
 	w.refuse(parse(t, text), nil, "metadata.annotations.rouse.dev/jwt-issuer")
 	w.accept(parse(t, strings.Replace(text, "image: shop", "image: next", 1)), stored)
+}
+
+func TestAPolicyIsRefusedAsALabelAndOnAFunctionsService(t *testing.T) {
+	w := newWriter(t)
+	w.refuse(parse(t, withMeta("labels: {rouse.dev/callers: web}")), nil, "metadata.labels.rouse.dev/callers")
+	owned := func(annotations string) string {
+		return withMeta("ownerReferences: [{apiVersion: kubeless.io/v1beta1, kind: Function, name: shop, uid: u, controller: true}], annotations: {" + annotations + "}")
+	}
+	stored := w.create(owned(functions.AppliedAnnotation + ": a, rouse.dev/callers: web"))
+	w.refuse(parse(t, owned(functions.AppliedAnnotation+": a, rouse.dev/callers: billing")), stored, "metadata.annotations.rouse.dev/callers")
+	w.refuse(parse(t, owned(functions.AppliedAnnotation+": a")), stored, "metadata.annotations.rouse.dev/callers")
+	w.accept(parse(t, owned(functions.AppliedAnnotation+": b, rouse.dev/callers: billing")), stored)
 }

@@ -41,14 +41,16 @@ func newKubeconfig() *cobra.Command {
 }
 
 type grantSummary struct {
-	Name    string    `json:"name"`
-	User    string    `json:"user"`
-	Role    string    `json:"role"`
-	Expires time.Time `json:"expires"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	User      string    `json:"user"`
+	Role      string    `json:"role"`
+	Expires   time.Time `json:"expires"`
 }
 
 func newKubeconfigList() *cobra.Command {
 	var format outputFormat
+	var everywhere bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -57,27 +59,30 @@ func newKubeconfigList() *cobra.Command {
 		Args:    needArgs(0, 0),
 	}
 	format.register(cmd)
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list those of every namespace")
 	return withKubernetes(cmd, func(ctx context.Context, c *client, api kubernetes.Interface, _ []string) error {
-		accounts, err := api.CoreV1().ServiceAccounts(usersNamespace).List(ctx, metav1.ListOptions{
-			LabelSelector: labels.Set{grantNamespaceLabel: c.namespace}.String(),
-		})
+		selector, where := labels.Set{grantNamespaceLabel: c.namespace}.String(), "namespace "+c.namespace
+		if everywhere {
+			selector, where = grantNamespaceLabel, "any namespace"
+		}
+		accounts, err := api.CoreV1().ServiceAccounts(usersNamespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			return err
 		}
-		grants, rows := []grantSummary{}, [][]string{{"NAME", "ROLE", "EXPIRES", "AGE"}}
+		grants, rows := []grantSummary{}, [][]string{{"NAME", "ROLE", "EXPIRES", "AGE", "NAMESPACE"}}
 		for _, account := range accounts.Items {
 			grant := summariseGrant(&account)
 			expires := "expired"
 			if left := time.Until(grant.Expires); left > 0 {
 				expires = "in " + duration.HumanDuration(left)
 			}
-			grants, rows = append(grants, grant), append(rows, []string{grant.Name, grant.Role, expires, age(account.CreationTimestamp.Time)})
+			grants, rows = append(grants, grant), append(rows, []string{grant.Name, grant.Role, expires, age(account.CreationTimestamp.Time), grant.Namespace})
 		}
 		switch {
 		case format != "":
 			return format.print(c.stdout, grants)
 		case len(grants) == 0:
-			c.say("No kubeconfig has been given out for namespace %s.", c.namespace)
+			c.say("No kubeconfig has been given out for %s.", where)
 			return nil
 		}
 		return printTable(c.stdout, rows)
@@ -85,9 +90,9 @@ func newKubeconfigList() *cobra.Command {
 }
 
 func summariseGrant(account *corev1.ServiceAccount) grantSummary {
-	_, name, _ := strings.Cut(account.Name, ".")
+	namespace, name, _ := strings.Cut(account.Name, ".")
 	expires, _ := time.Parse(time.RFC3339, account.Annotations[grantEndAnnotation])
-	return grantSummary{name, serviceaccount.MakeUsername(account.Namespace, account.Name), account.Annotations[grantRoleAnnotation], expires}
+	return grantSummary{namespace, name, serviceaccount.MakeUsername(account.Namespace, account.Name), account.Annotations[grantRoleAnnotation], expires}
 }
 
 func newKubeconfigRevoke() *cobra.Command {
@@ -149,6 +154,9 @@ func withKubernetes(cmd *cobra.Command, run func(context.Context, *client, kuber
 		if err != nil {
 			return err
 		}
-		return run(ctx, c, api, args)
+		if err = run(ctx, c, api, args); apierrors.IsForbidden(err) {
+			return fmt.Errorf("only the operator's own kubeconfig can manage others: %w", err)
+		}
+		return err
 	})
 }

@@ -42,7 +42,16 @@ all but Secrets, edit also deploys and reads Secrets, and admin also grants role
 		Args: needArgs(1, 1),
 	}
 	cmd.Flags().StringVar(&f.role, "role", "edit", "view, edit, admin, or another ClusterRole")
-	cmd.Flags().DurationVar(&f.duration, "duration", 30*24*time.Hour, "how long it lasts, from 10m to 8760h")
+	f.duration = 30 * 24 * time.Hour
+	cmd.Flags().Func("duration", "the `time` that it lasts, from 10m to 365d (default 30d)", func(text string) (err error) {
+		if days, inDays := strings.CutSuffix(text, "d"); inDays {
+			f.duration, err = time.ParseDuration(days + "h")
+			f.duration = 24 * min(f.duration, token.LongestLifetime)
+		} else {
+			f.duration, err = time.ParseDuration(text)
+		}
+		return err
+	})
 	cmd.Flags().StringVar(&f.server, "server", "", "the `URL` at which its holder reaches the API, if that is not the server's own name")
 	return withKubernetes(cmd, func(ctx context.Context, c *client, api kubernetes.Interface, args []string) error {
 		name := args[0]

@@ -24,14 +24,18 @@ func newBackup() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy a running platform into a file, for `rouse restore`",
 		Long: `Copy all that "rouse up" keeps, but for logs and caches, while it goes on serving. The file holds
-the platform's keys and Secrets, and is not encrypted. A FILE of - is standard output.`,
+the platform's keys and Secrets, and is not encrypted. It replaces any file of that name. A FILE of - is standard output.`,
 		Example: `  rouse backup rouse.tar.zst
   rouse backup - | age -r "$RECIPIENT" > rouse.tar.zst.age`,
 		Args: needArgs(1, 1),
 	}
 	return withClient(cmd, func(ctx context.Context, c *client, args []string) error {
 		if args[0] != "-" {
-			return replaceFile(args[0], func(file io.Writer) error { return c.backUp(ctx, file) })
+			err := replaceFile(args[0], func(file io.Writer) error { return c.backUp(ctx, file) })
+			if info, statErr := os.Stat(args[0]); err == nil && statErr == nil {
+				c.say("Wrote and checked %s, of %.1f MiB. It holds every key.", args[0], float64(info.Size())/(1<<20))
+			}
+			return err
 		}
 		if file, ok := c.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 			return errors.New("a backup is not for a terminal; name a file, or redirect the output")

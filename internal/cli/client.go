@@ -138,6 +138,8 @@ func (c *client) explain(err error) error {
 		return fmt.Errorf("the server at %s has no certificate for that name (%w); add the name to it with `rouse up --api-name`", c.config.Host, err)
 	case apierrors.IsUnauthorized(err) && c.config.BearerToken != "":
 		return fmt.Errorf("the token in %s has expired, has been revoked, or is another server's; ask for a new kubeconfig", c.kubeconfig)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
+		return fmt.Errorf("%w\nThe roles of %s do not allow this; check -n, or ask the operator for another", err, c.kubeconfig)
 	case errors.As(err, &certificate), apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s does not fit the server at %s (%w); give --kubeconfig the file in that server's data folder",
 			c.kubeconfig, c.config.Host, err)

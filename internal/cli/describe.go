@@ -12,6 +12,7 @@ import (
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/settings"
 )
 
 const staleStatusNote = "The server has not acted on the last change yet, so what follows is about the one before."
@@ -68,6 +69,11 @@ decisions, domains, triggers and warnings. KIND/NAME shows a trigger or a broker
 			return err
 		}
 		summary := summaryRows(svc)
+		for _, key := range settings.PolicyAnnotations {
+			if value := svc.Annotations[key]; value != "" {
+				summary = append(summary, []string{"Policy:", key + ": " + value})
+			}
+		}
 		if fn != nil {
 			summary = append(summary, functionRows(fn)...)
 			svc.Generation, svc.Status.Status = fn.Generation, fn.Status.Status

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -88,6 +90,10 @@ func (c *client) call(ctx context.Context, name, data string) error {
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+		var refusal metav1.Status // is the API's, and not the function's
+		if json.Unmarshal(body, &refusal) == nil && refusal.Kind == "Status" && refusal.Details != nil && refusal.Details.Group == "rouse.dev" {
+			return &apierrors.StatusError{ErrStatus: refusal}
+		}
 		return fmt.Errorf("function %s answered %s%s\nFor more, run %s",
 			name, response.Status, prefixed(": ", strings.TrimSpace(string(body))), c.suggest(c.namespace, "logs", name))
 	}

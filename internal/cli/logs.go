@@ -69,7 +69,7 @@ func (c *client) printLogs(ctx context.Context, name string, f logsFlags) error 
 	case f.follow && ctx.Err() != nil:
 		return nil // an interrupt is the usual way to end
 	case f.follow && err == nil:
-		return errors.New("the server ended the stream of logs, as it does when it stops or a cluster's leader changes; run this again")
+		return errors.New("the server ended the stream of logs, as it does when it stops, a cluster's leader changes or your access ends; run this again")
 	case err != nil && (f.follow || !apierrors.IsNotFound(err)):
 		return err
 	case printed:

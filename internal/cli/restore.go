@@ -60,6 +60,7 @@ func restore(cmd *cobra.Command, from io.Reader, data string) error {
 	for _, warning := range backedUp.Warnings {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
 	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "Kubeconfigs that were revoked after the backup are valid again; `rouse kubeconfig list -A` shows them.")
 	fmt.Fprintf(cmd.ErrOrStderr(), "Restored the backup of %s. Start it with `rouse up --data %s` and the flags that it had.\n", backedUp.Header.Taken.Format(time.RFC3339), data)
 	return nil
 }

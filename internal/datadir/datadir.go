@@ -129,7 +129,7 @@ func (d *Dir) inspect() (fresh bool, err error) {
 	case found > Format:
 		return false, fmt.Errorf("the data folder %s has format %d and this Rouse reads format %d; upgrade Rouse, or name another folder with --data", d.path, found, Format)
 	}
-	return false, nil
+	return false, d.checkKeys()
 }
 
 // acquire takes the lock and records the pid for whoever finds it taken. The file is never

@@ -93,3 +93,26 @@ func TestEverySpellingOfAPathHasOneIdentity(t *testing.T) {
 		t.Errorf("paths %q and %q", first.Path("a"), second.Path("a"))
 	}
 }
+
+func TestTheKeysMayBeAMountButNotAMissingOne(t *testing.T) {
+	path := t.TempDir()
+	must(t, os.MkdirAll(path+"/pki/lost+found", 0o700))
+	dir, err := datadir.Open(path)
+	must(t, err)
+	must(t, dir.Close())
+	must(t, os.Mkdir(path+"/etcd", 0o700))
+	if _, err := datadir.Open(path); err == nil || !strings.Contains(err.Error(), "mount it") {
+		t.Errorf("with objects and no keys: %v", err)
+	}
+}
+
+func TestAfterAFailedRestoreOnlyAnotherMayUseTheFolder(t *testing.T) {
+	path := t.TempDir()
+	if datadir.Fill(path, datadir.Format, func(dir string) error { return os.Mkdir(dir+"/no/such", 0o700) }) == nil {
+		t.Fatal("the failure is lost")
+	}
+	if _, err := datadir.Open(path); err == nil || !strings.Contains(err.Error(), "has not finished") {
+		t.Errorf("a start: %v", err)
+	}
+	must(t, datadir.Fill(path, datadir.Format, func(string) error { return nil }))
+}

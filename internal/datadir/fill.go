@@ -15,7 +15,7 @@ import (
 const unfinishedFile = "rouse-restoring"
 
 // Fill has write put data of a format into a folder that is empty or absent. If that fails the folder is
-// emptied again, and if the process ends meanwhile Open refuses it.
+// emptied for another try. Open refuses it then, and also if the process ends meanwhile.
 func Fill(path string, format int, write func(dir string) error) error {
 	d, err := find(path)
 	if err != nil {
@@ -50,7 +50,7 @@ func (d *Dir) fill(format int, write func(dir string) error) error {
 }
 
 func (d *Dir) mustBeEmpty() error {
-	other, err := d.firstOther()
+	other, err := d.firstOther(unfinishedFile)
 	if other != "" {
 		return fmt.Errorf("%s is not empty (it holds %q); name an empty or new folder with --data", d.path, other)
 	}
@@ -58,14 +58,16 @@ func (d *Dir) mustBeEmpty() error {
 }
 
 // firstOther returns a name that keeps the folder from counting as empty, if it has one.
-func (d *Dir) firstOther() (string, error) {
+func (d *Dir) firstOther(allowed ...string) (string, error) {
 	entries, err := os.ReadDir(d.path)
 	if err != nil {
 		return "", unusable(err)
 	}
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(leftovers, e.Name()) })
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return slices.Contains(leftovers, e.Name()) || e.Name() == keysFolder && d.lacksKeys()
+	})
 	switch {
-	case len(entries) == 0:
+	case !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !slices.Contains(allowed, e.Name()) }):
 		return "", nil
 	case slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == unfinishedFile }):
 		return "", fmt.Errorf("%s holds a restore that has not finished; if that has ended, empty the folder and run `rouse restore` again", d.path)
@@ -77,13 +79,12 @@ func (d *Dir) empty() error {
 	entries, err := os.ReadDir(d.path)
 	for _, e := range entries {
 		if name := e.Name(); name != unfinishedFile && !slices.Contains(leftovers, name) {
-			err = errors.Join(err, removeTree(d.Path(name)))
+			if failure := removeTree(d.Path(name)); name != keysFolder || !d.lacksKeys() { // a mount stays, empty
+				err = errors.Join(err, failure)
+			}
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return os.RemoveAll(d.Path(unfinishedFile))
+	return err
 }
 
 // removeTree also removes folders that are read-only.

@@ -41,7 +41,7 @@ func TestALineSaysWhenAndWhereItWasWritten(t *testing.T) {
 	if err := s.Read(t.Context(), query("hello"), func(l Line) error { got = l; return nil }, nil); err != nil {
 		t.Fatal(err)
 	}
-	want := Line{Time: got.Time, Revision: "r1", Instance: "i1", Container: "app", Stream: "stderr", Text: "last words"}
+	want := Line{Time: got.Time, Namespace: "default", Service: "hello", Revision: "r1", Instance: "i1", Container: "app", Stream: "stderr", Text: "last words"}
 	if got != want || got.Time.Before(start) || got.Time.After(time.Now()) {
 		t.Errorf("got %+v, want %+v at about %v", got, want, start)
 	}

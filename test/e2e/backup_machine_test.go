@@ -120,8 +120,8 @@ func (u *user) expectBadRestoresToLeaveNothing(archive []byte) {
 	} {
 		said, err := restoreInto(u.data(), c.archive)
 		left, _ := os.ReadDir(u.data())
-		if err == nil || !strings.Contains(said, c.says) || len(left) > 1 {
-			u.t.Errorf("want a failure with %q and only the lock, got %v and %v: %s", c.says, err, left, said)
+		if err == nil || !strings.Contains(said, c.says) || len(left) > 2 {
+			u.t.Errorf("want a failure with %q and only the lock and the mark, got %v and %v: %s", c.says, err, left, said)
 		}
 	}
 

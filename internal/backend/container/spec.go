@@ -52,7 +52,7 @@ func (s *sandbox) spec(slot *slot, rootfs *runc.Rootfs) (*specs.Spec, error) {
 		namespaces = append(namespaces, specs.LinuxNamespace{Type: specs.CgroupNamespace})
 	}
 	return &specs.Spec{
-		Version:  specs.Version,
+		Version:  "1.0.2", // all that is used here; older runtimes, such as Debian 12's crun, refuse a later one
 		Hostname: s.hostname(),
 		Root:     &specs.Root{Readonly: readOnly},
 		Process:  process,

@@ -92,6 +92,9 @@ func (x *extraction) again(header *tar.Header) error {
 func (x *extraction) create(header *tar.Header, target string) error {
 	switch header.Typeflag {
 	case tar.TypeDir:
+		if info, err := os.Lstat(target); err == nil && info.IsDir() && isOwn(header.Name) { // the operator's mount for the keys
+			return nil
+		}
 		return os.Mkdir(target, 0o700)
 	case tar.TypeSymlink:
 		return os.Symlink(header.Linkname, target)
