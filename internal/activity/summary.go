@@ -65,7 +65,7 @@ type Build struct {
 func summarize(object *metav1.ObjectMeta, status *servingv1.Status, url string) *Summary {
 	s := &Summary{Namespace: object.Namespace, Name: object.Name, Created: object.CreationTimestamp.Time, URL: url, State: deploying}
 	if ready := status.Condition(servingv1.ConditionReady); ready.Status == corev1.ConditionFalse {
-		s.State, s.Message = pool.Failing, firstLine(cmp.Or(ready.Message, ready.Reason))
+		s.State, s.Message = pool.Failing, brief(cmp.Or(ready.Message, ready.Reason))
 	}
 	return s
 }
@@ -76,7 +76,7 @@ func ofService(service *servingv1.Service) *Summary {
 
 func ofFunction(fn *functions.Function) *Summary {
 	s, built := summarize(&fn.ObjectMeta, &fn.Status.Status, fn.Status.URL), fn.Status.Condition(functions.ConditionBuilt)
-	s.Build = &Build{Runtime: fn.Spec.Runtime, State: "building", Message: firstLine(built.Message), Time: built.LastTransitionTime.Time}
+	s.Build = &Build{Runtime: fn.Spec.Runtime, State: "building", Message: brief(built.Message), Time: built.LastTransitionTime.Time}
 	if built.Status == corev1.ConditionTrue {
 		s.Build.State = "built"
 	} else if built.Status == corev1.ConditionFalse {
@@ -88,8 +88,13 @@ func ofFunction(fn *functions.Function) *Summary {
 	return s
 }
 
-func firstLine(message string) string {
-	line, _, _ := strings.Cut(message, "\n")
+// brief keeps a message's first line, and the last of the output that it quotes.
+func brief(message string) string {
+	lines := strings.Split(strings.TrimSpace(message), "\n")
+	line := lines[0]
+	if len(lines) > 1 {
+		line += " " + strings.TrimSpace(lines[len(lines)-1])
+	}
 	if len(line) > longestMessage {
 		return strings.ToValidUTF8(line[:longestMessage], "") + "…"
 	}
@@ -101,7 +106,7 @@ func (s *Summary) include(now pool.Snapshot) {
 	s.Instances, s.Rate, s.Errors, s.P95 = s.Instances+now.Ready, s.Rate+now.Latest.Rate, s.Errors+now.Latest.Errors, max(s.P95, now.Latest.P95)
 	if now.Config.Reachable && slices.Index(states, now.State) > slices.Index(states, s.State) {
 		if s.State = now.State; now.Failure != nil {
-			s.Message = firstLine(now.Failure.Message)
+			s.Message = brief(now.Failure.Message)
 		}
 	}
 }

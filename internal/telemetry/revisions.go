@@ -70,7 +70,7 @@ func (m *Metrics) AddRevisions(pools *pool.Set) {
 func (s scrape) revision(now pool.Snapshot, totals *pool.Totals) {
 	s.gauge(state, 1, string(now.State))
 	s.gauge(podsDesired, float64(now.Desired))
-	s.gauge(podsReady, float64(now.Ready))
+	s.untyped(podsReady, float64(now.Ready))
 	// Prometheus sees no increase in a series that begins above 0.
 	s.counter(failures, float64(totals.Failures))
 	for _, depth := range []backend.Depth{backend.Frozen, backend.Prepared, backend.Cold} {
@@ -87,9 +87,9 @@ func (s scrape) revision(now pool.Snapshot, totals *pool.Totals) {
 
 func (s scrape) scaling(now pool.Snapshot, totals *pool.Totals) {
 	s.gauge(podsRequested, float64(now.Started))
-	s.gauge(podsNotReady, float64(now.Started-now.Ready))
-	s.gauge(podsPending, float64(now.Creating))
-	s.gauge(podsTerminating, float64(now.Ending))
+	s.untyped(podsNotReady, float64(now.Started-now.Ready))
+	s.untyped(podsPending, float64(now.Creating))
+	s.untyped(podsTerminating, float64(now.Ending))
 	s.gauge(concurrency, float64(now.Latest.Concurrency))
 	s.gauge(queued, float64(now.Queued))
 	s.gauge(active, float64(now.Running))

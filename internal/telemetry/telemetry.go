@@ -55,6 +55,11 @@ func (s scrape) gauge(metric *prometheus.Desc, value float64, labels ...string) 
 	s.to <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, value, append(s.labels, labels...)...)
 }
 
+// untyped is for a gauge whose name Knative ends in _count. By Prometheus's rules that is a part of a histogram.
+func (s scrape) untyped(metric *prometheus.Desc, value float64) {
+	s.to <- prometheus.MustNewConstMetric(metric, prometheus.UntypedValue, value, s.labels...)
+}
+
 func (s scrape) counter(metric *prometheus.Desc, value float64, labels ...string) {
 	s.to <- prometheus.MustNewConstMetric(metric, prometheus.CounterValue, value, append(s.labels, labels...)...)
 }

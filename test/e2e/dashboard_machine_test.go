@@ -35,7 +35,7 @@ func TestTheAdminPortActsWithTheViewersRolesAndForNoOtherOrigin(t *testing.T) {
 	b.sees("shop-00001", "Your roles do not let you change the split.")
 	b.click("Switch between light and dark")
 	b.holds(`getComputedStyle(document.body).backgroundColor === 'rgb(17, 19, 22)'`)
-	b.shows("dark-viewer")
+	b.shows("dark-viewer", "Traffic now")
 	path := "kube/apis/serving.knative.dev/v1/namespaces/" + u.namespace + "/services/shop"
 	b.holds(`fetch(%s, {method: 'PATCH', headers: {Authorization: 'Bearer ' + sessionStorage.token}, body: '{}'}).then((r) => r.status === 403)`, path)
 	b.fill("Namespace", other.namespace+kb.Enter)

@@ -46,6 +46,9 @@ export function draw({ title, lines, format, least, bands = [], note }, { from, 
   }).join('');
 
   const ticks = [1, 2, 3, 4].map((n) => from + (n * (to - from)) / 5);
+  const ago = (/** @type {number} */ seconds) => (seconds % 60 ? `−${seconds}s` : `−${seconds / 60}m`);
+  const dots = (/** @type {Line} */ line) => line.points.map(([time, value], i, points) =>
+    time >= from && value !== undefined && (points[i - 1]?.[1] ?? points[i + 1]?.[1]) === undefined && h(`circle.colour${line.colour}`, { cx: x(time), cy: y(value), r: line.dashed ? 1.5 : 2.5 }));
   const reading = (/** @type {Line} */ line) => {
     const value = valueAt(line, cursor ?? to);
     return value === undefined ? '–' : format(value);
@@ -70,9 +73,10 @@ export function draw({ title, lines, format, least, bands = [], note }, { from, 
     h('g', {}, [0, most / 2, most].map((value) => [
       h('line.grid', { x1: left, x2: width - right, y1: y(value), y2: y(value) }),
       h('text', { x: left - 6, y: y(value) + 3.5, 'text-anchor': 'end' }, value ? format(value) : 0)])),
-    h('g', {}, ticks.map((time) => h('text', { x: x(time), y: height - 4, 'text-anchor': 'middle' }, `−${Math.round((to - time) / 1000) >= 120 ? `${Math.round((to - time) / 60000)}m` : `${Math.round((to - time) / 1000)}s`}`)),
+    h('g', {}, ticks.map((time) => h('text', { x: x(time), y: height - 4, 'text-anchor': 'middle' }, ago(Math.round((to - time) / 1000)))),
       h('text', { x: width - right, y: height - 4, 'text-anchor': 'end' }, 'now')),
     h('g', {}, lines.map((line) => h(`path.line.colour${line.colour}${line.dashed ? '.dashed' : ''}`, { d: path(line) }))),
+    h('g', {}, lines.map(dots), lines.length === 0 && h('text', { x: (left + width) / 2, y: y(most * 0.72), 'text-anchor': 'middle' }, 'Nothing in this time')),
     cursor !== undefined && h('line.cursor', { x1: x(cursor), x2: x(cursor), y1: top, y2: height - bottom })),
     h('ul.legend', {}, lines.map((line) => h(`li.colour${line.colour}${line.dashed ? '.dashed' : ''}`, {}, line.label, ' ', h('b', {}, reading(line))))));
 }

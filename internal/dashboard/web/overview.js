@@ -30,12 +30,13 @@ function pointsOf({ samples = [] }, now, of, asleep) {
 
 /**
  * @param {Activity} activity
+ * @param {number} from
  * @returns {Chart[]}
  */
-function chartsOf({ now, revisions, summary }) {
+function chartsOf({ now, revisions, summary }, from) {
   const lastSeen = (/** @type {LiveRevision} */ r) => r.samples?.at(-1)?.time ?? 0;
-  const latest = revisions.filter(lastSeen).sort((a, b) => lastSeen(b) - lastSeen(a)).slice(0, colours);
-  const shown = revisions.filter((r) => latest.includes(r));
+  const latest = revisions.filter((r) => r.samples?.some((s) => s.time > from && s.rate + s.desired > 0)).sort((a, b) => lastSeen(b) - lastSeen(a)).slice(0, colours);
+  const shown = revisions.filter((r) => latest.includes(r)).reverse();
   /**
    * @param {string} label
    * @param {(sample: Sample, revision: LiveRevision) => number | undefined} of
@@ -92,6 +93,7 @@ export function overviewTab({ root }) {
 
   function draw() {
     const { now, summary, revisions } = activity;
+    const from = now - minutes * 60000;
     const memory = sum(revisions, (r) => r.memory);
     const moveCursor = (/** @type {number | undefined} */ time) => {
       cursor = time;
@@ -105,7 +107,7 @@ export function overviewTab({ root }) {
       tiles([['Instances', whole(summary.instances ?? 0)], ['Requests a second', figure(summary.rate ?? 0)], ['Latency, p95', summary.p95 ? latency(summary.p95) : '–'],
         ['Errors a second', figure(summary.errors ?? 0), Boolean(summary.errors)], ['Waiting', whole(sum(revisions, (r) => r.queued))], ['Memory', memory ? size(memory) : '–']]),
       h('div.chips', { role: 'group', 'aria-label': 'Time shown' }, [1, 5, 15].map(choice)),
-      h('div.charts', {}, chartsOf(activity).map((chart) => drawChart(chart, { from: now - minutes * 60000, to: now, cursor, moveCursor })), standing(revisions)),
+      h('div.charts', {}, chartsOf(activity, from).map((chart) => drawChart(chart, { from, to: now, cursor, moveCursor })), standing(revisions)),
       decisions(revisions));
   }
 

@@ -36,7 +36,7 @@ function assign(targets, shares) {
 
 /** @param {Target[]} [targets] */
 function splitBar(targets) {
-  const shares = [...sharesOf(targets)].filter(([, percent]) => percent > 0);
+  const shares = [...sharesOf(targets)].filter(([, percent]) => percent > 0).sort(([a], [b]) => b.localeCompare(a));
   return card('Traffic now', shares.length === 0 ? h('p.faint', {}, 'No revision takes requests yet.') : [
     h('svg.split', { viewBox: '0 0 100 1', preserveAspectRatio: 'none', 'aria-hidden': 'true' },
       shares.map(([, percent], i) => h(`rect.colour${i % 5}`, { x: sum(shares.slice(0, i), (share) => share[1]), width: percent, height: 1 }))),

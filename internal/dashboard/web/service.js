@@ -33,7 +33,7 @@ export function servicePage(page, name, tab = 'overview') {
   /** @param {Summary} summary */
   const drawHead = (summary) => patch(head, trail(),
     heading(name, badge(summary.state), h('span.faint', {}, kindOf(summary)), summary.url && h('span.url', {}, outsideLink(summary.url))),
-    summary.message && notice('bad', summary.message, ' ', h('a', { href: servicePath(namespace, name, summary.build?.state === 'failed' ? 'build' : 'logs') }, 'See the output')),
+    summary.message && notice('bad', summary.message, h('a', { href: servicePath(namespace, name, summary.build?.state === 'failed' ? 'build' : 'logs') }, 'See the output')),
     h('nav.tabs', { 'aria-label': 'Views', 'data-key': 'tabs' }, [...tabs.keys()].filter((other) => other !== 'build' || summary.build).map((other) =>
       h('a', { href: servicePath(namespace, name, other), 'aria-current': other === tab && 'page' }, other))));
 
