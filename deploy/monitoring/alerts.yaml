@@ -19,7 +19,7 @@ groups:
       summary: '{{ $value | humanizePercentage }} of the requests to {{ $labels.kn_configuration_name }} fail.'
       description: Run `rouse logs {{ $labels.kn_configuration_name }} -n {{ $labels.k8s_namespace_name }}`.
   - alert: RouseRevisionFailing
-    expr: rouse_revision_state{state="failing"} == 1
+    expr: rouse_revision_state{state="failing"} and ignoring (state) kn_revision_pods_desired > 0
     for: 5m
     labels: {severity: warning}
     annotations:

@@ -16,7 +16,7 @@ spec:
       app.kubernetes.io/component: controller
   template:
     metadata:
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9080"}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
       labels:
         app.kubernetes.io/name: rouse
         app.kubernetes.io/component: controller
@@ -60,6 +60,7 @@ spec:
         - {name: https, containerPort: 9443} # webhooks and rouse.dev/v1
         - {name: link, containerPort: 9444} # gateways
         - {name: http, containerPort: 9080} # health, and sidecars' notices
+        - {name: metrics, containerPort: 9090}
         readinessProbe:
           httpGet: {path: /readyz, port: http}
           periodSeconds: 2

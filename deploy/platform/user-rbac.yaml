@@ -24,7 +24,7 @@ rules:
   resources: [services/log, services/activity, builds/log, functions/calls]
   verbs: [get]
 - apiGroups: [rouse.dev]
-  resources: [summaries]
+  resources: [summaries, deliveries]
   verbs: [list]
 - apiGroups: [rouse.dev]
   resources: [deadletters]

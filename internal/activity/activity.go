@@ -1,8 +1,8 @@
 // Package activity serves what services are doing at this moment, which no object holds, to the dashboard and to
 // `rouse describe`. Authentication is left to the caller.
 //
-//	GET /apis/rouse.dev/v1/summaries                                   []Summary, of all namespaces
-//	GET /apis/rouse.dev/v1/namespaces/NS/summaries                     []Summary
+//	GET /apis/rouse.dev/v1/[namespaces/NS/]summaries                       []Summary
+//	GET /apis/rouse.dev/v1/[namespaces/NS/]deliveries                      []Deliveries
 //	GET /apis/rouse.dev/v1/namespaces/NS/services/NAME/activity?after=MS   Activity
 package activity
 
@@ -17,13 +17,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rouse.dev/rouse/internal/apistatus"
+	"rouse.dev/rouse/internal/delivery"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/scale"
 )
 
 const (
-	// AllSummaries is the one route that is in no namespace.
-	AllSummaries = "/apis/rouse.dev/v1/summaries"
+	// AllSummaries and AllDeliveries are the routes that are in no namespace.
+	AllSummaries, AllDeliveries = "/apis/rouse.dev/v1/summaries", "/apis/rouse.dev/v1/deliveries"
 
 	namespace = "/apis/rouse.dev/v1/namespaces/{namespace}"
 )
@@ -31,14 +32,17 @@ const (
 // Routes are those of one server.
 type Routes struct {
 	// Cache has the Services and Functions.
-	Cache client.Reader
-	Pools *pool.Set
+	Cache  client.Reader
+	Pools  *pool.Set
+	Engine *delivery.Engine
 }
 
 // Register adds the routes to mux.
 func (s Routes) Register(mux *http.ServeMux) {
 	mux.HandleFunc("GET "+AllSummaries, s.summaries)
 	mux.HandleFunc("GET "+namespace+"/summaries", s.summaries)
+	mux.HandleFunc("GET "+AllDeliveries, s.deliveries)
+	mux.HandleFunc("GET "+namespace+"/deliveries", s.deliveries)
 	mux.HandleFunc("GET "+namespace+"/services/{name}/activity", s.activity)
 }
 
@@ -61,6 +65,9 @@ type Revision struct {
 	Desired int `json:"desired"`
 	Active  int `json:"active"`
 	Queued  int `json:"queued"`
+	// Requests and Errors count since the server started.
+	Requests uint64 `json:"requests"`
+	Errors   uint64 `json:"errors"`
 	// Memory is in bytes, and 0 if it is not known.
 	Memory int64 `json:"memory,omitempty"`
 	// Target is what each instance should have of Metric, unless the revision scales on neither concurrency nor rate.
@@ -93,7 +100,7 @@ func (s Routes) activity(w http.ResponseWriter, r *http.Request) {
 		if p.Key().Namespace == key.Namespace && p.Config().Service == key.Name {
 			now := p.Snapshot()
 			summary.include(now)
-			answer.Revisions = append(answer.Revisions, describe(p.Key().Name, now, p.Story(time.UnixMilli(after))))
+			answer.Revisions = append(answer.Revisions, describe(p, now, time.UnixMilli(after)))
 		}
 	}
 	slices.SortFunc(answer.Revisions, func(a, b Revision) int { return strings.Compare(a.Name, b.Name) })
@@ -101,10 +108,17 @@ func (s Routes) activity(w http.ResponseWriter, r *http.Request) {
 	reply(w, answer)
 }
 
-func describe(name string, now pool.Snapshot, story pool.Story) Revision {
+func describe(p *pool.Pool, now pool.Snapshot, after time.Time) Revision {
+	story := p.Story(after)
 	revision := Revision{
-		Name: name, State: now.State, Routed: now.Config.Reachable, Ready: now.Ready, Desired: now.Desired, Active: now.Running, Queued: now.Queued,
+		Name: p.Key().Name, State: now.State, Routed: now.Config.Reachable, Ready: now.Ready, Desired: now.Desired, Active: now.Running, Queued: now.Queued,
 		Memory: now.Memory, Why: story.Why, Changes: story.Changes, Samples: story.Samples,
+	}
+	for status, timings := range p.Totals().Traffic.Statuses {
+		revision.Requests += timings.Whole.Count()
+		if status.IsError() {
+			revision.Errors += timings.Whole.Count()
+		}
 	}
 	switch rules := now.Config.Scale; {
 	case !rules.HPA.On():

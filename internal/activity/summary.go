@@ -28,8 +28,8 @@ const deploying pool.State = "deploying"
 // states has the one that matters most last. A service takes the last that any of its revisions has.
 var states = []pool.State{deploying, pool.State(backend.Cold), pool.State(backend.Prepared), pool.State(backend.Frozen), pool.Starting, pool.Running, pool.Failing}
 
-// longestMessage bounds a summary's, in bytes.
-const longestMessage = 300
+// These bound a summary's message, in bytes.
+const messageStart, messageEnd = 100, 260
 
 // A Summary is a service, or a function in its Service's place.
 type Summary struct {
@@ -88,15 +88,11 @@ func ofFunction(fn *functions.Function) *Summary {
 	return s
 }
 
-// brief keeps a message's first line, and the last of the output that it quotes.
+// brief makes one line of a message. Of a long one it keeps the start, and the end of the output that it quotes.
 func brief(message string) string {
-	lines := strings.Split(strings.TrimSpace(message), "\n")
-	line := lines[0]
-	if len(lines) > 1 {
-		line += " " + strings.TrimSpace(lines[len(lines)-1])
-	}
-	if len(line) > longestMessage {
-		return strings.ToValidUTF8(line[:longestMessage], "") + "…"
+	line := strings.Join(strings.Fields(message), " ")
+	if len(line) > messageStart+messageEnd {
+		return strings.ToValidUTF8(line[:messageStart]+" … "+line[len(line)-messageEnd:], "")
 	}
 	return line
 }

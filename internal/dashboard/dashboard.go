@@ -44,7 +44,7 @@ func New(options Options) (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", http.FileServerFS(files))
 	mux.Handle("GET /{file}", http.FileServerFS(files))
-	mux.Handle("POST /session", sameOrigin(http.HandlerFunc(options.signIn)))
+	mux.Handle("GET /session", sameOrigin(http.HandlerFunc(options.describe)))
 	mux.Handle(relayPrefix+"/{group}/", sameOrigin(http.StripPrefix(relayPrefix, api)))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()

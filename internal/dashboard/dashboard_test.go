@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -33,7 +32,8 @@ func start(t *testing.T, session *Session) (ask func(line, token string, headers
 	t.Cleanup(server.Close)
 	return func(line, token string, headers ...string) string {
 		method, path, _ := strings.Cut(line, " ")
-		request, err := http.NewRequestWithContext(t.Context(), method, server.URL+path, nil)
+		path, sent, _ := strings.Cut(path, " ")
+		request, err := http.NewRequestWithContext(t.Context(), method, server.URL+path, strings.NewReader(sent))
 		testenv.Must(t, err)
 		request.Header.Set("Authorization", "Bearer "+token)
 		for i := 0; i < len(headers); i += 2 {
@@ -75,7 +75,7 @@ func TestOnlyThePagesRequestsAndTheViewersTokenReachTheAPI(t *testing.T) {
 
 func TestAnotherOriginIsRefused(t *testing.T) {
 	ask := start(t, nil)
-	for _, line := range []string{"GET " + summaries, "POST /session"} {
+	for _, line := range []string{"GET " + summaries, "GET /session"} {
 		begins(t, ask(line, "ann", "Origin", "SELF"), "200")
 		begins(t, ask(line, "ann", "Origin", "https://behind-a-proxy.test", "Sec-Fetch-Site", "same-origin"), "200")
 		for _, header := range [][]string{{"Origin", "http://127.0.0.1:1"}, {"Origin", "null"}, {"Sec-Fetch-Site", "same-site"}, {"Sec-Fetch-Site", "cross-site"}} {
@@ -84,15 +84,21 @@ func TestAnotherOriginIsRefused(t *testing.T) {
 	}
 }
 
-func TestASessionTakesItsKeyAlwaysAndItsTicketOnce(t *testing.T) {
-	session := NewSession("shop")
-	ask := start(t, session)
-	for _, wrong := range []string{"", "owner", session.Ticket} {
-		begins(t, ask("GET "+summaries, wrong), "401")
+func TestASessionTakesOnlyItsKey(t *testing.T) {
+	ask := start(t, &Session{Key: "key", Namespace: "shop"})
+	for _, line := range []string{"GET " + summaries, "GET /session"} {
+		begins(t, ask(line, ""), "401")
+		begins(t, ask(line, "owner"), "401")
 	}
-	var answer struct{ Token, Namespace string }
-	testenv.Must(t, json.Unmarshal([]byte(strings.TrimPrefix(ask("POST /session", session.Ticket), "200")), &answer))
-	begins(t, ask("POST /session", session.Ticket), "401")
-	begins(t, ask("POST /session", answer.Token), "200")
-	begins(t, ask("GET "+summaries, answer.Token), "200 /base/apis/rouse.dev/v1/summaries [Bearer owner]")
+	begins(t, ask("GET /session", "key"), `200 {"namespace":"shop"`)
+	begins(t, ask("GET "+summaries, "key"), "200 /base/apis/rouse.dev/v1/summaries [Bearer owner]")
+}
+
+func TestAPatchChangesOnlyTheSplit(t *testing.T) {
+	const patch = "PATCH /kube/apis/serving.knative.dev/v1/namespaces/a/services/s "
+	ask := start(t, nil)
+	begins(t, ask(patch+`{"spec":{"traffic":[{"percent":100}]}}`, "ann"), "200")
+	for _, body := range []string{`{}`, `[{"op":"remove","path":"/spec"}]`, `{"spec":{"traffic":[{}],"template":{}}}`, `{"metadata":{"annotations":{}},"spec":{"traffic":[{}]}}`} {
+		begins(t, ask(patch+body, "ann"), "400")
+	}
 }

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"bytes"
+	"encoding/json"
 	"io"
 	"log"
 	"net/http"
@@ -13,19 +15,21 @@ import (
 )
 
 const (
-	relayPrefix = "/kube"
+	relayPrefix  = "/kube"
+	own, serving = "/apis/rouse.dev/v1/namespaces/{ns}", "/apis/serving.knative.dev/v1/namespaces/{ns}"
 	// maxBody is far above a split or a question about rights, which are all that a page sends.
 	maxBody = 1 << 20
 )
 
-// routes are all that the pages ask. So a session reaches no Secret, and no program's own markup comes from this origin.
+// routes are all that the pages ask, but for a split. So a session reaches no Secret, and no program's own markup comes from this origin.
 func routes() []string {
-	const own, serving = "/apis/rouse.dev/v1/namespaces/{ns}", "/apis/serving.knative.dev/v1/namespaces/{ns}"
 	all := []string{
 		"POST /apis/authentication.k8s.io/v1/selfsubjectreviews",
 		"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
 		"GET /apis/rouse.dev/v1/summaries",
+		"GET /apis/rouse.dev/v1/deliveries",
 		"GET " + own + "/summaries",
+		"GET " + own + "/deliveries",
 		"GET " + own + "/services/{name}/activity",
 		"GET " + own + "/services/{name}/log",
 		"GET " + own + "/builds/{name}/log",
@@ -34,7 +38,6 @@ func routes() []string {
 		"DELETE " + own + "/deadletters/{id}",
 		"POST " + own + "/deadletters/{id}/proxy",
 		"GET " + serving + "/services/{name}",
-		"PATCH " + serving + "/services/{name}",
 		"GET " + serving + "/revisions",
 		"GET /apis/kubeless.io/v1beta1/namespaces/{ns}/functions/{name}",
 		"GET /api/v1/namespaces/{ns}/events",
@@ -81,9 +84,10 @@ func newRelay(options Options) (http.Handler, error) {
 	for _, route := range routes() {
 		mux.Handle(route, http.MaxBytesHandler(proxy, maxBody))
 	}
+	mux.Handle("PATCH "+serving+"/services/{name}", http.MaxBytesHandler(onlySplit(proxy), maxBody))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case options.Session != nil && !same(tokenOf(r), options.Session.Key):
+		case !options.Session.admits(r):
 			apistatus.Write(w, http.StatusUnauthorized, wrongKey)
 		case strings.Contains(r.URL.EscapedPath(), "%"): // the API would split the path in other places
 			apistatus.Write(w, http.StatusBadRequest, "a name holds only lower-case letters, digits, dots and dashes")
@@ -91,4 +95,28 @@ func newRelay(options Options) (http.Handler, error) {
 			mux.ServeHTTP(w, r)
 		}
 	}), nil
+}
+
+// onlySplit refuses any other patch, with which a session could run code that prints a Secret.
+func onlySplit(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var patch struct {
+			Metadata struct {
+				ResourceVersion string `json:"resourceVersion"`
+			} `json:"metadata"`
+			Spec struct {
+				Traffic []json.RawMessage `json:"traffic"`
+			} `json:"spec"`
+		}
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(&patch) != nil || len(patch.Spec.Traffic) == 0 {
+			apistatus.Write(w, http.StatusBadRequest, "the dashboard changes only spec.traffic")
+			return
+		}
+		body, _ := json.Marshal(patch)
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		r.Header.Set("Content-Type", "application/merge-patch+json")
+		next.ServeHTTP(w, r)
+	})
 }

@@ -30,6 +30,7 @@ func (s *Sink) Deliver(ctx context.Context, e *event.Event) error {
 		outcome := s.engine.attempt(s.engine.calls, s.owner, feed, e, attempt)
 		if outcome.Err == nil {
 			s.counters.delivered.Add(1)
+			s.counters.last.Store(time.Now().UnixMilli())
 		} else if !errors.Is(outcome.Err, errUnseen) {
 			s.counters.failedCalls.Add(1)
 		}

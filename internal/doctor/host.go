@@ -37,7 +37,7 @@ type Listener struct{ Flag, Address string }
 // Examine runs every check.
 func (h Host) Examine(ctx context.Context) (f Findings) {
 	running, err := datadir.Check(h.Data)
-	state := h.Data + " can be used"
+	state := h.Data + " can be used, and no server runs on it"
 	if running {
 		state = h.Data + " is in use by a running server"
 	}
@@ -88,7 +88,7 @@ func (f *Findings) examineListeners(all []Listener, running bool) {
 			defer func() { _ = listener.Close() }()
 			f.Add(l.Flag, OK, "%s is free", l.Address)
 		case inUse && running:
-			f.Add(l.Flag, OK, "%s is in use, as it should be if the running server has it", l.Address)
+			f.Add(l.Flag, Warning, "%s is in use: unless the running server has it, give %s another address", l.Address, l.Flag)
 		case inUse:
 			f.Add(l.Flag, Failure, "%s is in use: stop the program that listens there, or give %s another address", l.Address, l.Flag)
 		case errors.Is(err, os.ErrPermission):

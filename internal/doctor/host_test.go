@@ -34,7 +34,7 @@ func TestEachFaultOfAHostHasItsRemedy(t *testing.T) {
 		{Host{Data: foreign + "/notes"}, Finding{"data folder", Failure, "name another with --data"}},
 		{Host{Data: newer}, Finding{"data folder", Failure, "upgrade Rouse"}},
 		{Host{Data: fresh, Listeners: busy}, Finding{"--http", Failure, "give --http another address"}},
-		{Host{Data: open.Path(), Listeners: busy}, Finding{"--http", OK, "the running server"}},
+		{Host{Data: open.Path(), Listeners: busy}, Finding{"--http", Warning, "the running server"}},
 		{Host{Data: fresh, Listeners: []Listener{{"--api", "6443"}}}, Finding{"--api", Failure, "as HOST:PORT"}},
 		{Host{Data: fresh, Containers: true}, Finding{"isolation", Warning, "images do not run, because"}},
 		{Host{Data: fresh, Containers: true, NeedsContainers: true}, Finding{"isolation", Failure, "containers"}},

@@ -182,6 +182,7 @@ func (sp span) scan(ctx context.Context, q Query, visit func(l Line, offset int6
 		}
 		var line Line
 		if json.Unmarshal(raw, &line) == nil && q.matches(line) {
+			line.Namespace, line.Service = q.Namespace, q.Service // which the lines of an earlier release lack
 			if err := visit(line, offset); err != nil {
 				return err
 			}

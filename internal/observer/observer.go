@@ -84,7 +84,7 @@ func (o *Observer) Watch(r *http.Request) gateway.Watch {
 	}
 	// The query is left out, since it often holds a token.
 	w := &watch{line: line{
-		Time: time.Now(), Method: short(r.Method), Host: short(r.Host), Path: short(r.URL.EscapedPath()), Protocol: r.Proto, UserAgent: short(r.UserAgent()),
+		Time: time.Now(), Method: short(r.Method), Host: short(r.Host), Path: short(r.URL.EscapedPath()), Protocol: short(r.Proto), UserAgent: short(r.UserAgent()),
 	}}
 	if logging {
 		w.log = o.log

@@ -81,11 +81,12 @@ func TestBothProtocolsCarryATraceAndTheClientsChoiceCounts(t *testing.T) {
 	for protocol, path := range map[string]string{measure.OTLPOverHTTP: "/v1/traces", measure.OTLPOverGRPC: ""} {
 		receiver, o := otlp.Start(t, "127.0.0.1"), New(io.Discard)
 		o.Configure(measure.Exports{Traces: measure.Traces{Protocol: protocol, Endpoint: receiver.URL + path}})
+		long := strings.Repeat("x", 200)
 		unsampled := pass(o, "/").Get("Traceparent")
-		passed := pass(o, "/\xff", "Traceparent", "00-"+traceID+"-b7ad6b7169203331-01").Get("Traceparent")
+		passed := pass(o, "/\xff", "Traceparent", "00-"+traceID+"-b7ad6b7169203331-01", "Tracestate", "a="+long+",b="+long+",c="+long).Get("Traceparent")
 		spans := receiver.Await(t, traceID, "cart")
 		o.Close()
-		if len(spans) != 4 || !bytes.Equal(spans["wake"].ParentSpanId, spans["queue"].SpanId) || !bytes.Equal(spans["instance"].ParentSpanId, spans["cart"].SpanId) {
+		if len(spans) != 4 || spans["cart"].TraceState != "" || !bytes.Equal(spans["wake"].ParentSpanId, spans["queue"].SpanId) || !bytes.Equal(spans["instance"].ParentSpanId, spans["cart"].SpanId) {
 			t.Errorf("%s: the spans are %v", protocol, spans)
 		}
 		if !strings.HasPrefix(passed, "00-"+traceID) || !strings.HasSuffix(unsampled, "-00") || len(receiver.Trace(unsampled[3:35])) > 0 {

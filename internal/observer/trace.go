@@ -26,6 +26,9 @@ import (
 // At most queuedSpans wait for the receiver, each for at most exportEvery if that keeps up.
 const queuedSpans, exportEvery = 8192, time.Second
 
+// longestState is as much of a tracestate as W3C asks to be kept. Each span has a copy, and a receiver refuses a large batch whole.
+const longestState = 512
+
 // quietenErrors keeps a receiver that is away from filling the log. The library has one handler for the process.
 var quietenErrors = sync.OnceFunc(func() {
 	complain := rate.Sometimes{Interval: 10 * time.Minute}
@@ -70,7 +73,11 @@ type requestTrace struct {
 }
 
 func (t *tracer) begin(r *http.Request, about *line) *requestTrace {
-	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(r.Header))
+	carried := propagation.MapCarrier{"traceparent": r.Header.Get("Traceparent")}
+	if state := r.Header.Get("Tracestate"); len(state) <= longestState {
+		carried["tracestate"] = state
+	}
+	parent := propagation.TraceContext{}.Extract(context.Background(), carried)
 	ctx, span := t.Start(parent, "request", trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(about.Time))
 	if span.IsRecording() {
 		about.TraceID = span.SpanContext().TraceID().String()

@@ -86,7 +86,7 @@ func (p *Platform) startControllers(ctx context.Context) error {
 		return err
 	}
 	deadletter.Routes{Store: p.backlog, Locate: feeder.LettersOf, Engine: feeder.Engine}.Register(p.routes)
-	activity.Routes{Cache: mgr.GetClient(), Pools: p.pools}.Register(p.routes)
+	activity.Routes{Cache: mgr.GetClient(), Pools: p.pools, Engine: feeder.Engine}.Register(p.routes)
 	p.metrics.AddTriggers(feeder.Engine)
 	p.metrics.AddWorkqueues(ctrlmetrics.Registry)
 	followers := config.Followers{Certificates: func([]*tls.Certificate) {}, Events: events, Settings: func() {

@@ -233,6 +233,7 @@ func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
 		CRDs:      crds,
 		Admission: newPlugin(p.settings.Current),
 		Handlers: map[string]http.Handler{
+			activity.AllDeliveries:           p.routes,
 			activity.AllSummaries:            p.routes,
 			backup.Path:                      backup.Handler(p.backUp),
 			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),

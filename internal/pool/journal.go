@@ -24,7 +24,7 @@ const (
 	whyCrowded     = "Requests were waiting, as every instance was busy."
 	whyNeeded      = "Requests are waiting, so every instance is needed."
 	whyHealing     = "One instance keeps trying after a failure, so that it can recover."
-	whyFailing     = "Every instance is failing, and more would fail alike."
+	whyFailing     = "Every instance has failed. They are tried again after pauses that grow, and no more are added."
 	whyExpected    = "Traffic is about to move to it."
 	whyAdopted     = "The instances were running when the controller took over."
 	whyEvicted     = "The machine is full, and another revision needed the room more."
@@ -151,6 +151,8 @@ func (p *Pool) Story(after time.Time) Story {
 	j := &p.journal
 	story := Story{Why: p.why(), Changes: slices.Clone(j.changes)}
 	switch {
+	case p.allFailed():
+		story.Why = whyFailing
 	case p.wanted() > 0:
 	case p.Config().Reachable:
 		story.Why = whyAsleep

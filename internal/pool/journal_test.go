@@ -55,7 +55,7 @@ func TestAFailureAndNewSettingsAreTold(t *testing.T) {
 		r.report(backend.Failed, 0)
 		r.configure(func(c *Config) { c.Scale.Min = 0 })
 		r.pass(2 * time.Minute)
-		r.expectState(Failing, whyHealing)
+		r.expectState(Failing, whyFailing)
 		r.configure(func(c *Config) { c.Reachable = false })
 		r.expectChanges("0>1 The min-scale is 1.", "1>0 "+whyUnreachable)
 		if failures := r.pool.Totals().Failures; failures != 1 {
@@ -107,6 +107,18 @@ func TestUsageIsReadOnceSomeoneLooks(t *testing.T) {
 		r.pass(6 * time.Second)
 		if s, cpu := r.pool.Snapshot(), r.pool.Totals().CPU; s.Memory != 1<<20 || cpu != 2*66*time.Second {
 			t.Errorf("it has %d bytes, and has used %v", s.Memory, cpu)
+		}
+	})
+}
+
+func TestAGatewayReportsARequestThatItNeverQueued(t *testing.T) {
+	withPool(t, asleep(1, 0), func(r *rig) {
+		other := Key{"default", "other"}
+		r.set.Follow(other, Roster{Config: asleep(1, 0)})
+		r.set.Get(other).Record(measure.Request{Status: 503})
+		r.pass(time.Second)
+		if reports := r.set.Reports(false); len(reports) != 1 || reports[0].Traffic.Statuses[503] == nil {
+			t.Errorf("the reports are %+v", reports)
 		}
 	})
 }

@@ -40,6 +40,9 @@ func (p *Pool) openLedger() *ledger {
 func (p *Pool) Record(request measure.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.Follows() && !p.closed { // or one that was refused in another gateway's queue would not be reported
+		p.wake()
+	}
 	l := p.openLedger()
 	l.Traffic.Observe(request)
 	if l.recent.Observe(request.Whole); measure.Status(request.Status).IsError() {

@@ -56,11 +56,8 @@ func (p *Pool) noteUsage(m *member, usage backend.Usage, known bool) {
 		return
 	}
 	m.reading = reading{usage, time.Now(), true}
-	switch ledger := p.openLedger(); {
-	case last.at.IsZero() && m.state.From == backend.Frozen: // what it used before its sleep has been counted
-	case usage.CPU < last.CPU: // a container has restarted
-		ledger.CPU += usage.CPU
-	default:
-		ledger.CPU += usage.CPU - last.CPU
+	// What a thawed one used before its sleep has been counted. The total falls when one of its containers restarts.
+	if !last.at.IsZero() || m.state.From != backend.Frozen {
+		p.openLedger().CPU += max(0, usage.CPU-last.CPU)
 	}
 }

@@ -87,15 +87,15 @@ func (h HPA) describe(usage Load) string {
 	return "Together the instances have " + strings.Join(parts, ", and ") + "."
 }
 
-// figure has two digits that count, or all before the point.
+// figure has about three digits. It rounds up, as the count does, so that a load just past a target does not read as equal to it.
 func figure(x float64) string {
-	switch {
-	case x > 0 && x < 0.01:
-		return "under 0.01"
-	case x < 9.95:
-		return strconv.FormatFloat(x, 'g', 2, 64)
+	places := 1.0
+	if x < 10 {
+		places = 100
+	} else if x < 100 {
+		places = 10
 	}
-	return strconv.FormatFloat(x, 'f', 0, 64)
+	return strconv.FormatFloat(float64(roundUp(x*places))/places, 'f', -1, 64)
 }
 
 // span leaves out the seconds of a whole number of minutes.

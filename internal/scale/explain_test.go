@@ -14,7 +14,7 @@ func TestEachRuleExplainsItself(t *testing.T) {
 		why        string
 	}{
 		{nil, 25, 25, 3, 3, "Over the last 1m, 25 requests were under way on average, and the target is 10 for each instance."},
-		{func(s *Settings) { s.Metric = RPS }, 2.54, 2.54, 1, 1, "Over the last 1m, 2.5 requests came each second, and the target is 10 for each instance."},
+		{func(s *Settings) { s.Metric = RPS }, 2.541, 2.541, 1, 1, "Over the last 1m, 2.55 requests came each second, and the target is 10 for each instance."},
 		{nil, 1, 0, 1, 0, "No request has come for 1m."},
 		{nil, 1, 0, 8, 4, "No request has come for 1m. One step can remove no more, by max-scale-down-rate."},
 		{func(s *Settings) { s.Max = 2 }, 25, 25, 2, 2, "Over the last 1m, 25 requests were under way on average, and the target is 10 for each instance. The max-scale of 2 allows no more."},

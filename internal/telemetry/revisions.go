@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"rouse.dev/rouse/internal/backend"
+	"rouse.dev/rouse/internal/measure"
 	"rouse.dev/rouse/internal/pool"
 	"rouse.dev/rouse/internal/scale"
 )
@@ -80,6 +81,11 @@ func (s scrape) revision(now pool.Snapshot, totals *pool.Totals) {
 		s.counter(requests, float64(timings.Whole.Count()), status.String())
 	}
 	if now.Recent {
+		for _, status := range []measure.Status{200, 500, 502, 503, 504} {
+			if totals.Traffic.Statuses[status] == nil {
+				s.counter(requests, 0, status.String())
+			}
+		}
 		s.scaling(now, totals)
 		s.timings(totals)
 	}

@@ -6,6 +6,7 @@ package telemetry
 import (
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,6 +14,9 @@ import (
 
 	"rouse.dev/rouse/internal/measure"
 )
+
+// A scrape that has stopped reading keeps its place among mostScrapes for scrapePatience.
+const mostScrapes, scrapePatience = 4, 20 * time.Second
 
 // Metrics are those of one process. Parts may be added while they are served.
 type Metrics struct {
@@ -32,7 +36,13 @@ func New() *Metrics {
 
 // Handler serves them.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(prometheus.GathererFunc(m.gather), promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	limited := promhttp.HandlerFor(prometheus.GathererFunc(m.gather), promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.SetWriteDeadline(time.Now().Add(scrapePatience))
+		defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+		limited.ServeHTTP(w, r)
+	})
 }
 
 func (m *Metrics) add(collect func(scrape)) { m.registry.MustRegister(collector(collect)) }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,17 +53,23 @@ func (u *user) openBrowser(url string) *browser {
 	return b
 }
 
-// dashboard runs `rouse dashboard` until the test ends, and returns its link.
+// dashboard runs `rouse dashboard` until the test ends, and returns what that gives a browser to open.
 func (u *user) dashboard() string {
 	u.t.Helper()
-	cmd := u.command("rouse", "dashboard", "--open=false")
-	stdout, err := cmd.StdoutPipe()
-	u.must(err)
-	u.must(cmd.Start())
-	u.t.Cleanup(func() { _ = cmd.Wait() })
-	link, err := bufio.NewReader(stdout).ReadString('\n')
-	u.must(err)
-	return strings.TrimSpace(link)
+	dir := u.t.TempDir()
+	cmd := u.command("rouse", "dashboard")
+	cmd.Env = append(cmd.Env, "BROWSER=true", "TMPDIR="+dir)
+	process := testenv.Start(u.t, cmd)
+	var pages []string
+	u.until("it has a page for the browser", func() bool {
+		if process.Exited() {
+			u.t.Fatalf("it has ended: %s", process.Output())
+		}
+		pages, _ = filepath.Glob(dir + "/*.html")
+		page, _ := os.ReadFile(strings.Join(pages, ""))
+		return len(page) > 0
+	})
+	return "file://" + pages[0]
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -37,7 +37,7 @@ func TestTheAdminPortActsWithTheViewersRolesAndForNoOtherOrigin(t *testing.T) {
 	b.holds(`getComputedStyle(document.body).backgroundColor === 'rgb(17, 19, 22)'`)
 	b.shows("dark-viewer", "Traffic now")
 	path := "kube/apis/serving.knative.dev/v1/namespaces/" + u.namespace + "/services/shop"
-	b.holds(`fetch(%s, {method: 'PATCH', headers: {Authorization: 'Bearer ' + sessionStorage.token}, body: '{}'}).then((r) => r.status === 403)`, path)
+	b.holds(`fetch(%s, {method: 'PATCH', headers: {Authorization: 'Bearer ' + sessionStorage.token}, body: '{"spec": {"traffic": [{}]}}'}).then((r) => r.status === 403)`, path)
 	b.fill("Namespace", other.namespace+kb.Enter)
 	b.shows("forbidden", "cannot list resource")
 	b.fill("Namespace", u.namespace+kb.Enter)

@@ -101,7 +101,7 @@ func TestTheDashboardShowsFailuresAndReplaysADeadLetter(t *testing.T) {
 	b.click("Triggers")
 	b.shows("failing-triggers", "0 3 * * *", "Failing")
 	b.visit("services/" + u.namespace + "/absent")
-	b.shows("missing", "There is no absent")
+	b.shows("missing", "There is no such service")
 
 	b.click("Dead letters")
 	b.click("View letter 1")

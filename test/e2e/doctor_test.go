@@ -16,7 +16,7 @@ func TestTheDoctorPassesWhatRunsAndNamesARemedy(t *testing.T) {
 	}
 	t.Parallel()
 	flags := append([]string{"doctor", "--isolation", "container"}, u.args[1:]...)
-	if report := u.run("rouse", flags...); strings.Count(report, "ok ") < 12 || !strings.Contains(report, "in use by a running server") {
+	if report := u.run("rouse", flags...); strings.Count(report, "ok ") < 9 || !strings.Contains(report, "in use by a running server") {
 		t.Errorf("beside a running server:\n%s", report)
 	}
 	contains(t, u.fails("", "rouse", append(flags, "--data", t.TempDir(), "--subnet", "10.0.0.0/8")...), "give --http another address", "give an IPv4 range from /16 to /24")

@@ -84,7 +84,8 @@ func (l *Log) matters(e *events.Event) bool {
 	}
 	about := e.ObjectRef
 	// A dashboard asks for these every few seconds, and none has a body or a line of a user's.
-	figures := about.Resource == "runtimes" || about.Resource == "summaries" || about.Subresource == "activity" || about.Resource == "deadletters" && e.Verb == "list"
+	figures := about.Resource == "runtimes" || about.Resource == "summaries" || about.Resource == "deliveries" ||
+		about.Subresource == "activity" || about.Resource == "deadletters" && e.Verb == "list"
 	return about.Resource == "secrets" || about.Subresource == "log" || about.APIGroup == "rouse.dev" && !figures
 }
 

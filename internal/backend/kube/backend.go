@@ -54,6 +54,7 @@ type Options struct {
 // A Backend is that of the leading controller. Its goroutines end with the process, and the Pods stay.
 type Backend struct {
 	Options
+	shown metrics // of the revisions that do not scale on theirs
 
 	mu    sync.Mutex
 	lives map[types.NamespacedName]*life // the Pods that belong to an instance, or are being removed

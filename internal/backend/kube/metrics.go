@@ -7,18 +7,20 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
 )
 
-// A revision's figures are asked for at most once in metricsPeriod. Their lack is told of once in metricsComplaint.
-const metricsPeriod, metricsComplaint = 5 * time.Second, 10 * time.Minute
+// A revision that scales on its figures asks for them at most once in metricsPeriod, and their lack is told of once in
+// metricsComplaint. Those of all others are only for show, and are asked for together, once in shownPeriod.
+const metricsPeriod, shownPeriod, metricsComplaint = 5 * time.Second, 15 * time.Second, 10 * time.Minute
 
-// metrics holds the metrics API's last word on a revision's Pods.
+// metrics holds the metrics API's last word on some Pods.
 type metrics struct {
 	mu         sync.Mutex
-	pods       map[string]sample // by name
+	pods       map[types.NamespacedName]sample
 	asking     bool
 	answered   time.Time
 	complained time.Time
@@ -52,26 +54,28 @@ func (i *instance) Usage() (backend.Usage, bool) {
 }
 
 func (l *Launcher) sample(pod string) (sample, bool) {
-	m := &l.metrics
+	m, period := &l.backend.shown, shownPeriod
+	if rules, _ := l.backend.Settings().Scaling(l.revision.Annotations, 0); rules.HPA.Targets.CPU > 0 || rules.HPA.Targets.Memory > 0 {
+		m, period = &l.metrics, metricsPeriod
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.asking && time.Since(m.answered) >= metricsPeriod {
+	if !m.asking && time.Since(m.answered) >= period {
 		m.asking = true
-		go l.askMetrics() // which call bounds
+		go l.askMetrics(m) // which call bounds
 	}
-	latest, found := m.pods[pod]
+	latest, found := m.pods[types.NamespacedName{Namespace: l.revision.Namespace, Name: pod}]
 	return latest, found
 }
 
-func (l *Launcher) scalesOnUsage() bool {
-	rules, _ := l.backend.Settings().Scaling(l.revision.Annotations, 0)
-	return rules.HPA.Targets.CPU > 0 || rules.HPA.Targets.Memory > 0
-}
-
-func (l *Launcher) askMetrics() {
+func (l *Launcher) askMetrics(m *metrics) {
+	own, selector := m == &l.metrics, servingv1.RevisionUIDLabel
+	if own {
+		selector += "=" + string(l.revision.UID)
+	}
 	var list struct {
 		Items []struct {
-			Metadata   struct{ Name string }
+			Metadata   types.NamespacedName
 			Containers []struct {
 				Name  string
 				Usage corev1.ResourceList
@@ -79,28 +83,25 @@ func (l *Launcher) askMetrics() {
 		}
 	}
 	err := call(context.Background(), func(ctx context.Context) error {
-		answer, err := l.backend.Client.CoreV1().RESTClient().Get().AbsPath("/apis/metrics.k8s.io/v1beta1").Namespace(l.revision.Namespace).Resource("pods").
-			Param("labelSelector", servingv1.RevisionUIDLabel+"="+string(l.revision.UID)).SetHeader("Accept", "application/json").DoRaw(ctx)
+		answer, err := l.backend.Client.CoreV1().RESTClient().Get().AbsPath("/apis/metrics.k8s.io/v1beta1").NamespaceIfScoped(l.revision.Namespace, own).Resource("pods").
+			Param("labelSelector", selector).SetHeader("Accept", "application/json").DoRaw(ctx)
 		if err != nil {
 			return err
 		}
 		return json.Unmarshal(answer, &list)
 	})
-	pods := map[string]sample{}
+	pods := map[types.NamespacedName]sample{}
 	for _, item := range list.Items {
 		for _, c := range item.Containers {
-			if sum := pods[item.Metadata.Name]; c.Name != SidecarName {
-				pods[item.Metadata.Name] = sample{sum.cores + c.Usage.Cpu().AsApproximateFloat64(), sum.memory + c.Usage.Memory().Value()}
+			if sum := pods[item.Metadata]; c.Name != SidecarName {
+				pods[item.Metadata] = sample{sum.cores + c.Usage.Cpu().AsApproximateFloat64(), sum.memory + c.Usage.Memory().Value()}
 			}
 		}
 	}
-	m := &l.metrics
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pods, m.asking, m.answered = pods, false, time.Now()
-	if err != nil && !l.scalesOnUsage() { // the figures are only for show, so their lack is no fault
-		m.answered = m.answered.Add(metricsComplaint)
-	} else if err != nil && time.Since(m.complained) > metricsComplaint {
+	if own && err != nil && time.Since(m.complained) > metricsComplaint {
 		m.complained = time.Now()
 		l.backend.Warn(l.revision, "FailedGetResourceMetric", "The revision cannot scale on CPU or memory, as the metrics API does not answer ("+err.Error()+"): install metrics-server.")
 	}

@@ -26,7 +26,8 @@ export const isRefusal = (error, ...statuses) => error instanceof Refusal && sta
 /** @param {unknown} error */
 export function wordsOf(error) {
   const text = error instanceof Refusal ? error.message : 'the server does not answer';
-  return text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, '.');
+  if (isRefusal(error, 403) && text.includes(' cannot ')) return `Your roles do not allow this: you${text.slice(text.indexOf(' cannot '))}.`;
+  return text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/\.?$/, '.');
 }
 
 /**
@@ -120,9 +121,8 @@ export async function may(resourceAttributes) {
 export async function signIn(token) {
   if (!/^[!-~]+$/.test(token)) throw new Refusal(400, 'a token is one word, with no spaces or line breaks');
   Object.assign(viewer, { token, user: '' });
-  /** @type {{token: string, namespace?: string, narrow?: boolean, server?: string}} */
-  const session = await ask('session', { method: 'POST' });
-  viewer.token = session.token;
+  /** @type {{namespace?: string, narrow?: boolean, server?: string}} */
+  const session = await ask('session');
   const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
   /** @type {{status: {userInfo: {username: string}}}} */
   const review = await ask(pathOf(body.apiVersion, '', 'selfsubjectreviews'), { method: 'POST', body });

@@ -7,7 +7,7 @@ import { lettersPage } from './letters.js';
 import { servicePage } from './service.js';
 import { namespaces, servicesPage } from './services.js';
 import { triggersPage } from './triggers.js';
-import { empty, notice } from './widgets.js';
+import { empty, notice, prose } from './widgets.js';
 
 /** @type {Map<string, {title: string, show: (page: Page) => void}>} */
 const sections = new Map([
@@ -72,7 +72,7 @@ async function enter(token) {
   try {
     await signIn(token);
   } catch (error) {
-    askForToken(isRefusal(error, 401) && wordsOf(error) === 'Unauthorized.' ? 'The token has expired, has been revoked, or is another server’s.' : wordsOf(error));
+    askForToken(isRefusal(error, 401) && wordsOf(error) === 'Unauthorized.' ? 'The token has expired, has been revoked, or is not one of this server’s service accounts.' : wordsOf(error));
     return;
   }
   chosenNamespace = sessionStorage.getItem('namespace') ?? (viewer.seesAll && !viewer.narrow ? '' : viewer.home);
@@ -93,7 +93,7 @@ function askForToken(why) {
   document.title = 'Sign in · Rouse';
   document.body.replaceChildren(h('main.door', {}, h('form.card', { onsubmit },
     h('h1.brand', {}, brand()),
-    why ? notice('bad', why) : null,
+    why ? notice('bad', prose(why)) : null,
     h('p', {}, 'This opens the dashboard signed in, with the rights of your kubeconfig:'),
     h('code', {}, 'rouse dashboard'),
     h('label', { for: 'token' }, 'Or paste a token, such as that in a kubeconfig from ', h('b', {}, 'rouse kubeconfig create'), ':'),
@@ -127,7 +127,7 @@ addEventListener('keydown', (event) => {
 news.addEventListener('expired', () => askForToken('Your session has ended. Sign in again.'));
 news.addEventListener('trouble', (event) => {
   const { detail } = /** @type {CustomEvent<string>} */ (event);
-  patch(trouble, detail ? notice('bad', detail, ' What you see may be out of date. This page keeps trying.') : null);
+  patch(trouble, detail ? notice('bad', detail, ' This page keeps trying.') : null);
 });
 
 const theme = localStorage.getItem('theme');

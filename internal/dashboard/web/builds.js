@@ -5,14 +5,14 @@ import { h, patch } from './dom.js';
 import { plain } from './format.js';
 import { keepingUp } from './logs.js';
 import { keyOf, loadSummaries } from './services.js';
-import { badge, empty, heading, named, nothing, servicePath, since, table } from './widgets.js';
+import { badge, cause, empty, heading, named, nothing, servicePath, since, table } from './widgets.js';
 
 /** The page holds this many characters from the end of a build's output. */
 const mostOutput = 500000;
 
 /** @type {Column<Summary>[]} */
 const columns = [
-  { title: 'Function', class: 'wide', order: (s) => s.name, cell: (s) => [named(s, servicePath(s.namespace, s.name, 'build')), s.build?.state === 'failed' && h('div.why', {}, s.build.message)] },
+  { title: 'Function', class: 'wide', order: (s) => s.name, cell: (s) => [named(s, servicePath(s.namespace, s.name, 'build')), s.build?.state === 'failed' && cause(s.build.message)] },
   { title: 'Build', order: (s) => s.build?.state ?? '', cell: (s) => s.build && badge(s.build.state) },
   { title: 'Runtime', order: (s) => s.build?.runtime ?? '', cell: (s) => s.build?.runtime || nothing() },
   { title: 'Toolchain', cell: (s) => s.build?.version ?? nothing() },

@@ -4,6 +4,7 @@ import { ask, may, own, pathOf, poll, wordsOf } from './api.js';
 import { h, patch } from './dom.js';
 import { counted, size } from './format.js';
 import { loadSummaries } from './services.js';
+import { loadTriggers } from './triggers.js';
 import { dialog, empty, facts, heading, named, notice, since, table } from './widgets.js';
 
 /** Each namespace takes a request, so a look at all covers this many. */
@@ -101,7 +102,8 @@ export function lettersPage({ root, signal, namespace, query }) {
   poll(signal, 4000, async () => {
     const letters = { group: 'rouse.dev', resource: 'deadletters', namespace };
     rights ??= { replay: await may({ ...letters, verb: 'create', subresource: 'proxy' }), remove: await may({ ...letters, verb: 'delete' }) };
-    const namespaces = namespace ? [namespace] : [...new Set((await loadSummaries('', signal)).map((s) => s.namespace))];
+    const namespaces = namespace ? [namespace] : [...new Set([
+      ...(await loadTriggers('', signal)).map((t) => t.metadata.namespace), ...(await loadSummaries('', signal)).map((s) => s.namespace)])];
     const pages = await loadLetters(namespaces, signal, trigger);
     rows = pages.flatMap((page) => page.items.map((letter) => ({ ...letter, namespace: page.namespace })));
     partial = [

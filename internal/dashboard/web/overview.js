@@ -57,7 +57,7 @@ function chartsOf({ now, revisions, summary }, from) {
   }
   return [
     { title: 'Requests a second', least: 2, format: figure, lines: [...lines('requests', (s) => s.rate), ...target('rps')] },
-    { title: 'Latency', least: 0.002, format: latency, lines: [...lines('p95', (s) => s.p95 || undefined, { gaps: true }), ...lines('median', (s) => s.p50 || undefined, { gaps: true, dashed: true })] },
+    { title: 'Latency', least: 0.002, format: latency, note: 'estimated from buckets', lines: [...lines('p95', (s) => s.p95 || undefined, { gaps: true }), ...lines('median', (s) => s.p50 || undefined, { gaps: true, dashed: true })] },
     { title: 'Errors a second', least: 2, format: figure, note: 'status 500 and above', lines: lines('errors', (s) => s.errors) },
     { title: 'Concurrency', least: 2, format: figure, note: 'of all instances', lines: [...lines('under way', (s) => s.concurrency), ...target('concurrency')] },
     { title: 'Instances', least: 2, format: figure, bands, note: 'shaded in panic mode', lines: [...lines('ready', (s) => s.ready, { steps: true }), ...lines('wanted', (s) => s.desired, { steps: true, dashed: true })] },

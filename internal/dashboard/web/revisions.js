@@ -2,8 +2,8 @@
 
 import { ask, isRefusal, may, pathOf, poll, Refusal, serving, wordsOf } from './api.js';
 import { h, patch } from './dom.js';
-import { sum } from './format.js';
-import { badge, card, dialog, empty, nothing, notice, outsideLink, since, table } from './widgets.js';
+import { figure, sum } from './format.js';
+import { badge, card, cause, dialog, empty, nothing, notice, outsideLink, since, table } from './widgets.js';
 
 /** Stands for whichever revision is the latest ready one, now and later. */
 const latest = '@latest';
@@ -87,7 +87,9 @@ export function revisionsTab({ root, signal, namespace }, name) {
   function shareField(row) {
     const share = shares().get(row.name) ?? 0;
     if (!editable || !usable(row) && share === 0) return share ? `${share}%` : nothing();
-    return [h('input.share', { type: 'number', min: 0, max: 100, step: 1, value: share, 'aria-label': `Share of ${row.name}`, oninput: (event) => {
+    return [h('input.share', { type: 'number', min: 0, max: 100, step: 1, value: share, 'aria-label': `Share of ${row.name}`, onkeydown: (event) => {
+      if (event.key === 'Enter') saveDraft();
+    }, oninput: (event) => {
       [draft, outcome] = [draft ?? { shares: shares(), base: service?.spec.traffic ?? [] }, undefined];
       draft.shares.set(row.name, Number(event.target.value));
       draw();
@@ -108,9 +110,9 @@ export function revisionsTab({ root, signal, namespace }, name) {
 
   /** @param {Row} row */
   function about({ revision }) {
-    if (!revision) return h('div.faint', {}, `Whichever is the latest ready one, now ${service?.status?.latestReadyRevisionName ?? 'none'}`);
+    if (!revision) return h('div.faint', {}, `Follows the latest ready revision: ${service?.status?.latestReadyRevisionName ?? 'there is none yet'}`);
     const ready = readiness(revision);
-    return ready?.status === 'False' ? h('div.why', {}, ready.message) : h('div.faint', {}, revision.spec.containers[0]?.image);
+    return ready?.status === 'False' ? cause(ready.message) : h('div.faint', {}, revision.spec.containers[0]?.image);
   }
 
   /** @param {Row} row */
@@ -121,25 +123,36 @@ export function revisionsTab({ root, signal, namespace }, name) {
 
   /** @type {Column<Row>[]} */
   const columns = [
-    { title: 'Revision', class: 'wide', cell: (row) => [h('span.name', {}, row.name), tags(row), about(row)] },
+    { title: 'Revision', class: 'wide', cell: (row) => [h('span.name', {}, row.name), row.name === service?.status?.latestReadyRevisionName && h('span.namespace', {}, `also gets the share of ${latest}`), tags(row), about(row)] },
     { title: 'State', cell: (row) => row.revision && badge(usable(row) ? liveOf(row)?.state ?? 'deploying' : 'failing') },
     { title: 'Instances', class: 'number', cell: (row) => row.revision && (liveOf(row)?.ready || nothing()) },
+    { title: 'Requests', class: 'number', cell: (row) => row.revision && figure(liveOf(row)?.requests ?? 0) },
+    { title: 'Errors', class: 'number', cell: (row) => row.revision && h(liveOf(row)?.errors ? 'span.alarm' : 'span', {}, figure(liveOf(row)?.errors ?? 0)) },
     { title: 'Age', class: 'number', cell: (row) => row.revision && since(row.revision.metadata.creationTimestamp) },
     { title: 'Share', class: 'number', cell: shareField },
-    { title: 'All requests', class: 'number', cell: allTo },
+    { title: 'Give it 100%', class: 'number', cell: allTo },
   ];
   const list = table(columns, (row) => row.name, draw);
 
-  function editor() {
+  function faultOf() {
     const values = [...shares().values()];
     const total = sum(values, (share) => share);
-    const fault = values.some((share) => !Number.isInteger(share) || share < 0) ? 'Shares are whole numbers from 0.' : total !== 100 && `The shares add up to ${total}, and must add up to 100.`;
+    return values.some((share) => !Number.isInteger(share) || share < 0) ? 'Shares are whole numbers from 0.' : total !== 100 && `The shares add up to ${total}, and must add up to 100.`;
+  }
+
+  function saveDraft() {
+    if (draft && !faultOf()) save(draft.shares, draft.base);
+  }
+
+  // A button that was really disabled would lose the focus.
+  function editor() {
+    const fault = faultOf();
     return h('div.actions', { 'data-key': 'editor' }, h('span.alarm', { role: 'status' }, fault),
-      h('button', { disabled: !draft, onclick: () => {
+      h('button', { 'aria-disabled': String(!draft), onclick: () => {
         draft = undefined;
         draw();
       } }, 'Reset'),
-      h('button.primary', { disabled: !draft || Boolean(fault), onclick: () => draft && save(draft.shares, draft.base) }, 'Save the split'));
+      h('button.primary', { 'aria-disabled': String(!draft || Boolean(fault)), onclick: saveDraft }, 'Save the split'));
   }
 
   function draw() {

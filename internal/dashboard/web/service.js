@@ -8,7 +8,7 @@ import { logsTab } from './logs.js';
 import { overviewTab } from './overview.js';
 import { revisionsTab } from './revisions.js';
 import { kindOf } from './services.js';
-import { badge, empty, heading, notice, outsideLink, servicePath } from './widgets.js';
+import { badge, empty, heading, notice, outsideLink, prose, servicePath } from './widgets.js';
 
 /** @type {Map<string, Tab>} */
 const tabs = new Map([['overview', overviewTab], ['revisions', revisionsTab], ['logs', logsTab], ['build', buildTab], ['details', detailsTab]]);
@@ -33,7 +33,7 @@ export function servicePage(page, name, tab = 'overview') {
   /** @param {Summary} summary */
   const drawHead = (summary) => patch(head, trail(),
     heading(name, badge(summary.state), h('span.faint', {}, kindOf(summary)), summary.url && h('span.url', {}, outsideLink(summary.url))),
-    summary.message && notice('bad', summary.message, h('a', { href: servicePath(namespace, name, summary.build?.state === 'failed' ? 'build' : 'logs') }, 'See the output')),
+    summary.message && notice('bad', prose(summary.message), h('a', { href: servicePath(namespace, name, summary.build?.state === 'failed' ? 'build' : 'logs') }, 'See the output')),
     h('nav.tabs', { 'aria-label': 'Views', 'data-key': 'tabs' }, [...tabs.keys()].filter((other) => other !== 'build' || summary.build).map((other) =>
       h('a', { href: servicePath(namespace, name, other), 'aria-current': other === tab && 'page' }, other))));
 
@@ -46,7 +46,7 @@ export function servicePage(page, name, tab = 'overview') {
       activity = await ask(pathOf(own, namespace, 'services', name, 'activity'), { signal, query: { after: String(after) } });
     } catch (error) {
       if (!isRefusal(error, 404)) throw error;
-      patch(head, trail(), empty(`There is no ${name} in ${namespace}`, 'It may have been deleted. It appears here if it is deployed again.'));
+      patch(head, trail(), heading(name), empty('There is no such service', 'It may have been deleted. It appears here if it is deployed again.'));
       body.hidden = true;
       return;
     }

@@ -3,7 +3,7 @@
 import { ask, own, pathOf, poll } from './api.js';
 import { h, patch } from './dom.js';
 import { figure, latency, sum, whole } from './format.js';
-import { badge, empty, heading, meanings, named, nothing, searchBox, servicePath, since, table, tiles } from './widgets.js';
+import { badge, cause, empty, heading, meanings, named, nothing, searchBox, servicePath, since, table, tiles } from './widgets.js';
 
 /**
  * Those that had a service in the last list of all.
@@ -31,7 +31,7 @@ export const kindOf = ({ build }) => (build ? `Function${build.runtime && ` · $
 
 /** @type {Column<Summary>[]} */
 const columns = [
-  { title: 'Name', order: (s) => s.name, class: 'wide', cell: (s) => [named(s, servicePath(s.namespace, s.name)), s.message && h('div.why', {}, s.message)] },
+  { title: 'Name', order: (s) => s.name, class: 'wide', cell: (s) => [named(s, servicePath(s.namespace, s.name)), s.message && cause(s.message)] },
   { title: 'State', order: (s) => -Object.keys(meanings).indexOf(s.state), cell: (s) => badge(s.state) },
   { title: 'Kind', order: kindOf, cell: kindOf },
   { title: 'Instances', class: 'number', order: (s) => s.instances ?? 0, cell: (s) => s.instances ?? nothing() },

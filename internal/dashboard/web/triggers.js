@@ -1,11 +1,11 @@
 // The triggers of every kind, with how far behind each is.
 
-import { ask, isRefusal, pathOf, poll } from './api.js';
+import { ask, isRefusal, own, pathOf, poll } from './api.js';
 import { h, patch } from './dom.js';
 import { age, whole } from './format.js';
 import { loadLetters } from './letters.js';
 import { readiness } from './revisions.js';
-import { badge, empty, heading, named, nothing, searchBox, servicePath, table } from './widgets.js';
+import { badge, cause, empty, heading, named, nothing, searchBox, servicePath, since, table } from './widgets.js';
 
 const kubeless = 'kubeless.io/v1beta1';
 
@@ -15,7 +15,7 @@ const kinds = [
   [kubeless, 'kinesistrigger', 'Kinesis'], ['eventing.knative.dev/v1', 'trigger', 'Broker'], ['sources.knative.dev/v1', 'pingsource', 'Ping'],
 ];
 
-/** @typedef {Trigger & {kind: string, title: string, letters: number, more: boolean}} Row */
+/** @typedef {Trigger & {kind: string, title: string, letters: number, more: boolean, deliveries?: Deliveries}} Row */
 
 const idOf = (/** @type {Row} */ t) => `${t.kind}/${t.metadata.name}`;
 const stateOf = (/** @type {Row} */ t) => ({ True: 'ready', False: 'failing' })[readiness(t)?.status ?? ''] ?? 'starting';
@@ -34,7 +34,7 @@ function targetOf({ spec, metadata }) {
 /** @param {Row} trigger */
 function trouble(trigger) {
   const { lastError, lastErrorTime } = trigger.status ?? {};
-  if (stateOf(trigger) === 'failing') return h('div.why', {}, readiness(trigger)?.message);
+  if (stateOf(trigger) === 'failing') return cause(readiness(trigger)?.message);
   return lastError && lastErrorTime && h('div.faint', {}, `${age(lastErrorTime)} ago: ${lastError}`);
 }
 
@@ -50,9 +50,25 @@ const columns = [
   { title: 'Kind', order: (t) => t.title, cell: (t) => t.title },
   { title: 'Source', cell: (t) => h('span.mono', {}, sourceOf(t)) },
   { title: 'Target', cell: targetOf },
+  { title: 'Delivered', class: 'number', order: (t) => t.deliveries?.delivered ?? 0, cell: (t) => (t.deliveries ? whole(t.deliveries.delivered) : nothing()) },
+  { title: 'Last', class: 'number', order: (t) => t.deliveries?.last ?? '', cell: (t) => since(t.deliveries?.last) },
   { title: 'Lag', class: 'number', order: (t) => t.status?.lag ?? 0, cell: (t) => (t.status?.lag === undefined ? nothing() : whole(t.status.lag)) },
   { title: 'Dead letters', class: 'number', order: (t) => t.letters, cell: lettersOf },
 ];
+
+/**
+ * @param {string} namespace
+ * @param {AbortSignal} signal
+ * @returns {Promise<Row[]>}
+ */
+export async function loadTriggers(namespace, signal) {
+  const lists = await Promise.all(kinds.map(async ([group, kind, title]) => {
+    /** @type {{items: Trigger[]}} */
+    const { items } = await ask(pathOf(group, namespace, `${kind}s`), { signal }).catch((error) => (isRefusal(error, 404) ? { items: [] } : Promise.reject(error)));
+    return items.map((trigger) => ({ ...trigger, kind, title, letters: 0, more: false }));
+  }));
+  return lists.flat();
+}
 
 /** @param {Page} page */
 export function triggersPage({ root, signal, namespace }) {
@@ -72,14 +88,13 @@ export function triggersPage({ root, signal, namespace }) {
 
   patch(root, heading('Triggers'));
   poll(signal, 4000, async () => {
-    const lists = await Promise.all(kinds.map(async ([group, kind, title]) => {
-      /** @type {{items: Trigger[]}} */
-      const { items } = await ask(pathOf(group, namespace, `${kind}s`), { signal }).catch((error) => (isRefusal(error, 404) ? { items: [] } : Promise.reject(error)));
-      return items.map((trigger) => ({ ...trigger, kind, title, letters: 0, more: false }));
-    }));
+    /** @type {[Row[], Deliveries[]]} */
+    const [triggers, deliveries] = await Promise.all([loadTriggers(namespace, signal), ask(pathOf(own, namespace, 'deliveries'), { signal })]);
+    const byTrigger = new Map(deliveries.map((d) => [`${d.namespace}/${d.trigger}`, d]));
+    for (const t of triggers) t.deliveries = byTrigger.get(`${t.metadata.namespace}/${idOf(t)}`);
     // Only a trigger that has had an error can have dead letters.
-    const pages = await loadLetters(lists.flat().filter((t) => t.status?.lastError).map((t) => t.metadata.namespace), signal).catch(() => []);
-    all = lists.flat().map((t) => {
+    const pages = await loadLetters(triggers.filter((t) => t.status?.lastError).map((t) => t.metadata.namespace), signal).catch(() => []);
+    all = triggers.map((t) => {
       const found = pages.find((page) => page.namespace === t.metadata.namespace);
       return found && t.status?.lastError ? { ...t, letters: found.items.filter((letter) => letter.trigger === idOf(t)).length, more: Boolean(found.more) } : t;
     });

@@ -1,4 +1,4 @@
-// What the server sends, as far as the pages read it. The first five are those of internal/activity.
+// What the server sends, as far as the pages read it. The first six are those of internal/activity.
 
 interface Summary {
   namespace: string; name: string; created: string; url?: string; state: string; message?: string;
@@ -8,13 +8,15 @@ interface Summary {
 interface Activity { now: number; summary: Summary; revisions: LiveRevision[] }
 interface LiveRevision {
   name: string; state: string; routed: boolean; ready: number; desired: number; active: number; queued: number;
-  memory?: number; metric?: string; target?: number; why: string; changes?: Change[]; samples?: Sample[];
+  requests: number; errors: number; memory?: number; metric?: string; target?: number; why: string; changes?: Change[]; samples?: Sample[];
 }
 interface Change { time: string; from: number; to: number; why: string }
 interface Sample {
   time: number; rate: number; errors: number; p50: number; p95: number; concurrency: number;
   ready: number; desired: number; panicking?: boolean;
 }
+
+interface Deliveries { namespace: string; trigger: string; delivered: number; last?: string }
 
 interface Condition { type: string; status: string; reason?: string; message?: string; lastTransitionTime?: string }
 interface Target { revisionName?: string; latestRevision?: boolean; percent?: number; tag?: string; url?: string }

@@ -19,6 +19,15 @@ export const meanings = {
 /** @param {string} state */
 export const badge = (state) => h('span.badge', { 'data-state': state, title: meanings[state] }, state);
 
+/**
+ * Sets apart the commands in one of Rouse's messages.
+ * @param {string} [message]
+ */
+export const prose = (message = '') => message.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h('span.mono', {}, part) : part));
+
+/** @param {string} [message] */
+export const cause = (message) => h('div.why', {}, prose(message));
+
 export const nothing = () => h('span.faint', {}, '–');
 
 /** @param {string | undefined} time */

@@ -75,6 +75,11 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { _ = admin.Close() }()
+	scraped, err := listen(&tasks, metricsPort, nil, r.metrics.Handler())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = scraped.Close() }()
 
 	// To exit while the API server is away would add the kubelet's backoff to the outage.
 	for tries := 0; ; tries++ {

@@ -113,7 +113,7 @@ func (r *replica) ownRoutes(logs http.Handler) http.Handler {
 			})
 		},
 	}.Register(mux)
-	activity.Routes{Cache: r.cache, Pools: r.pools}.Register(mux)
+	activity.Routes{Cache: r.cache, Pools: r.pools, Engine: r.triggers.Engine}.Register(mux)
 	deadletter.Routes{Store: r.storage, Locate: r.triggers.LettersOf, Engine: r.triggers.Engine}.Register(mux)
 	return mux
 }

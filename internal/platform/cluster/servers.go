@@ -21,6 +21,8 @@ import (
 const (
 	// apiPort is what the API server calls.
 	apiPort = 9443
+	// metricsPort is not the one that instances must reach, as metrics name every namespace's services.
+	metricsPort = 9090
 	// lastCalls is how long those calls get at a stop. Streams of logs would never end.
 	lastCalls = 2 * time.Second
 )
@@ -50,7 +52,6 @@ func (r *replica) serveAdmin(tasks *sync.WaitGroup) (*http.Server, error) {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.Handle("GET /metrics", r.metrics.Handler())
 	mux.Handle("POST "+sidecar.NoticePath, r.atLeader("http", link.AdminPort, func(w http.ResponseWriter, req *http.Request) { r.backend.ServeHTTP(w, req) }))
 	return listen(tasks, link.AdminPort, nil, mux)
 }
