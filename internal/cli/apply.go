@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -138,13 +137,6 @@ func rehearseElsewhere(ctx context.Context, m manifest) error {
 	return err
 }
 
-// What an apply did to an object, in kubectl's words.
-const (
-	outcomeCreated    = "created"
-	outcomeConfigured = "configured"
-	outcomeUnchanged  = "unchanged"
-)
-
 func applyObject(ctx context.Context, m manifest, dryRun []string) (outcome string, err error) {
 	if m.isAutoscaler() {
 		// Its warnings are about the whole function.
@@ -182,15 +174,6 @@ func createObject(ctx context.Context, m manifest, wanted *unstructured.Unstruct
 	return explainCreate(err, m.GetNamespace())
 }
 
-// explainCreate gives the remedy for a create in a namespace that does not exist.
-func explainCreate(err error, namespace string) error {
-	var status *apierrors.StatusError
-	if apierrors.IsNotFound(err) && errors.As(err, &status) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces" {
-		return fmt.Errorf("there is no namespace %q; apply a Namespace, run `kubectl create namespace %[1]s`, or choose another", namespace)
-	}
-	return err
-}
-
 // refusal says which object an error is about.
 func refusal(m manifest, err error) error {
 	// When it refuses a patch, the server first quotes the whole object, secrets included.
@@ -203,66 +186,4 @@ func refusal(m manifest, err error) error {
 		err = fmt.Errorf("%s; %s", err.Error()[at+len(marker):], remedy)
 	}
 	return fmt.Errorf("%s: %s: %w", m.source, m, adviseQuotes(err))
-}
-
-// awaitApplied waits for all the Services and Functions together, so that a slow one does not hide another's
-// failure, then for the DomainMappings and Brokers, which depend on them, and last for the triggers.
-func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []manifest, outcomes []string) error {
-	ctx, cancel := w.bound(ctx)
-	defer cancel()
-	// Another object, such as a Secret, may be what a failed one lacked. So may an earlier command's.
-	supplied := false
-	for i, m := range manifests {
-		supplied = supplied || outcomes[i] != outcomeUnchanged && m.GroupVersionKind().Group != servingv1.GroupName && m.functionName() == "" && !m.isTrigger() && !m.isBroker()
-	}
-	runs := func(m manifest) bool {
-		return m.GroupVersionKind() == serviceKind || m.functionName() != "" && m.scales == nil
-	}
-	leads := func(m manifest) bool { return m.GroupVersionKind() == domainKind || m.isBroker() }
-	for _, awaited := range []func(manifest) bool{runs, leads, manifest.isTrigger} {
-		urls := make([]string, len(manifests))
-		group, ctx := errgroup.WithContext(ctx)
-		for i, m := range manifests {
-			if !awaited(m) {
-				continue
-			}
-			w := w
-			w.lenient = supplied || outcomes[i] == outcomeUnchanged || !runs(m)
-			group.Go(func() (err error) {
-				urls[i], err = c.awaitURL(ctx, w, m, outcomes[i] == outcomeUnchanged)
-				return err
-			})
-		}
-		err := group.Wait()
-		for _, url := range urls {
-			if url != "" {
-				fmt.Fprintln(c.stdout, url)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *client) awaitURL(ctx context.Context, w waitFlags, m manifest, unchanged bool) (string, error) {
-	if m.GroupVersionKind() == domainKind {
-		return c.awaitDomain(ctx, w, m.GetNamespace(), m.GetName())
-	}
-	if m.isTrigger() || m.isBroker() {
-		return c.awaitTrigger(ctx, w, m)
-	}
-	if name := m.functionName(); name != "" {
-		fn, err := c.awaitFunction(ctx, w, m.GetNamespace(), name, name+": ", unchanged)
-		if err != nil {
-			return "", err
-		}
-		return fn.Status.URL, nil
-	}
-	svc, err := c.awaitReady(ctx, w, m.GetNamespace(), m.GetName())
-	if err != nil {
-		return "", err
-	}
-	return svc.Status.URL, nil
 }

@@ -121,8 +121,7 @@ func stampIfRelabelled(text []byte) ([]byte, error) {
 
 func applyAutoscaler(ctx context.Context, m manifest, dryRun []string) (outcome string, err error) {
 	block := m.DeepCopy().Object
-	dropServerFields(block)
-	delete(block, "status")
+	dropServerFieldsAndStatus(block)
 	live, err := m.api().Get(ctx, m.functionName(), metav1.GetOptions{})
 	switch missing := apierrors.IsNotFound(err); {
 	case err != nil && !missing:

@@ -73,9 +73,6 @@ func newAutoscaleCreate() *cobra.Command {
 	})
 }
 
-// fields stands in for the types of autoscaling/v2beta1, which Kubernetes has dropped.
-type fields = map[string]any
-
 func metricTarget(name, metric, value string) (fields, error) {
 	switch metric {
 	case function.MetricCPU:

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -37,7 +36,7 @@ the platform's keys and Secrets, and is not encrypted. It replaces any file of t
 			}
 			return err
 		}
-		if file, ok := c.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if isTerminal(c.stdout) {
 			return errors.New("a backup is not for a terminal; name a file, or redirect the output")
 		}
 		return c.backUp(ctx, c.stdout)

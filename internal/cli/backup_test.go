@@ -45,7 +45,7 @@ func TestABackupThatFailsSaysWhyAndKeepsTheLastOne(t *testing.T) {
 		check(0, errors.Join(os.WriteFile(config, []byte("---\n"+text), 0o600), os.WriteFile(file, []byte("the last one"), 0o600)))
 
 		var said bytes.Buffer
-		status := cli.Run(t.Context(), []string{"backup", file, "--kubeconfig", config}, nil, &said, &said)
+		status := cli.RunAs(t.Context(), "rouse", []string{"backup", file, "--kubeconfig", config}, nil, &said, &said)
 		server.Close()
 		if left := check(os.ReadDir(filepath.Dir(file))); status != 1 || !strings.Contains(said.String(), says) || len(left) != 1 || string(check(os.ReadFile(file))) != "the last one" {
 			t.Errorf("want a failure with %q and the old file alone, got %d and %v: %s", says, status, left, &said)

@@ -138,7 +138,7 @@ func TestHelpAndCompletion(t *testing.T) {
 	rouse := func(want int, line string) *result {
 		t.Helper()
 		out := &result{T: t}
-		if code := cli.Run(t.Context(), strings.Fields(line), nil, &out.stdout, &out.stderr); code != want {
+		if code := cli.RunAs(t.Context(), "rouse", strings.Fields(line), nil, &out.stdout, &out.stderr); code != want {
 			t.Errorf("rouse %s: status %d\n%s", line, code, &out.stderr)
 		}
 		return out

@@ -51,7 +51,7 @@ func argumentNames() map[string][]nameSource {
 		if k.word == "" { // Knative's kinds have no commands
 			continue
 		}
-		names := namesOf(k.GroupVersion().WithResource(k.resource()))
+		names := namesOf(k.groupResource())
 		table["trigger "+k.word+" update"], table["trigger "+k.word+" delete"] = []nameSource{names, nil}, []nameSource{names}
 	}
 	return table
@@ -64,7 +64,7 @@ var flagNames = map[string]nameSource{
 	"secret": secretNames, "secrets": secretNames, "env-from-secret": secretNames, "tls-secret": secretNames, "basic-auth-secret": secretNames,
 }
 
-// addCompletion covers a command and all below it. A shell offers files for any argument that is not left to it here.
+// addCompletion covers a command and all below it. A shell offers files only to a command that takes a FILE or a PATH.
 func addCompletion(cmd *cobra.Command, arguments map[string][]nameSource) {
 	_, path, _ := strings.Cut(cmd.CommandPath(), " ")
 	if sources := arguments[path]; sources != nil {
@@ -150,8 +150,8 @@ func shareNames(ctx context.Context, c *client, args []string) (shares []string)
 }
 
 func triggerNames(ctx context.Context, c *client, _ []string) (names []string) {
-	for _, k := range append([]*triggerKind{brokers}, triggerKinds...) {
-		for _, name := range c.listNames(ctx, k.GroupVersion().WithResource(k.resource()), c.namespace, "") {
+	for _, k := range triggersAndBrokers {
+		for _, name := range c.listNames(ctx, k.groupResource(), c.namespace, "") {
 			names = append(names, k.singular()+"/"+name)
 		}
 	}

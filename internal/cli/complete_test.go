@@ -29,7 +29,7 @@ func TestCompletionOffersTheNamesOfObjects(t *testing.T) {
 			last--
 		}
 		args := append(append([]string{"__complete"}, words[:last]...), "--kubeconfig", kubeconfig, "-n", u.namespace)
-		cli.Run(t.Context(), append(args, words[last:]...), nil, &out, new(bytes.Buffer))
+		cli.RunAs(t.Context(), "rouse", append(args, words[last:]...), nil, &out, new(bytes.Buffer))
 		if names, _, _ := strings.Cut("\n"+out.String(), "\n:"); strings.Join(strings.Fields(names), " ") != want {
 			t.Errorf("after %q come %q, want %q", line, &out, want)
 		}

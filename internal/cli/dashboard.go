@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -35,8 +37,7 @@ Whoever has the link can use it.`,
 		if _, err := c.runtimes(ctx); err != nil { // which every user may ask, and only Rouse answers
 			return err
 		}
-		session := dashboard.NewSession(c.namespace)
-		session.Narrow = c.flags.namespace != ""
+		session := &dashboard.Session{Key: rand.Text(), Namespace: c.namespace, Narrow: c.flags.namespace != ""}
 		handler, err := dashboard.New(dashboard.Options{API: c.config, Session: session})
 		if err != nil {
 			return err
@@ -47,11 +48,11 @@ Whoever has the link can use it.`,
 		}
 		server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-		link := "http://" + listener.Addr().String() + "/#token="
+		link := "http://" + listener.Addr().String() + "/#token=" + session.Key
 		c.say("Serving the dashboard of %s until Ctrl-C, at", c.config.Host)
-		fmt.Fprintln(c.stdout, link+session.Key)
+		fmt.Fprintln(c.stdout, link)
 		if open {
-			c.browse(link + session.Ticket)
+			defer c.browse(link)()
 		}
 		if err := server.Serve(listener); ctx.Err() == nil {
 			return err
@@ -60,8 +61,9 @@ Whoever has the link can use it.`,
 	})
 }
 
-// browse does not wait, as the program may be the browser itself, which outlives this one.
-func (c *client) browse(link string) {
+// browse does not wait, as the program may be the browser itself, which outlives this one. It names a
+// private file that leads to the link, since other users can read a command line.
+func (c *client) browse(link string) (removeFile func()) {
 	program := os.Getenv("BROWSER")
 	switch {
 	case program != "":
@@ -71,9 +73,16 @@ func (c *client) browse(link string) {
 		program = "xdg-open"
 	default: // there is no desktop, or it is not root's
 		c.say("Open that link in a browser on this machine, or through a tunnel to its port.")
-		return
+		return func() {}
 	}
-	if err := exec.Command(program, link).Start(); err != nil {
+	file, err := os.CreateTemp("", "rouse-dashboard-*.html")
+	if err != nil {
+		c.say("Cannot start a browser (%v); open that link yourself.", err)
+		return func() {}
+	}
+	_, err = fmt.Fprintf(file, `<!doctype html><meta http-equiv="refresh" content="0; url=%s">`, link)
+	if err := errors.Join(err, file.Close(), exec.Command(program, file.Name()).Start()); err != nil {
 		c.say("Cannot start a browser (%v); open that link yourself.", err)
 	}
+	return func() { _ = os.Remove(file.Name()) }
 }

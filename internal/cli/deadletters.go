@@ -54,7 +54,7 @@ func (f letterFilter) letters() string { return "dead letters" + prefixed(" of "
 
 // letterRoute addresses the letters that a filter lets through, or with an ID one of them.
 func (c *client) letterRoute(method string, f letterFilter, id uint64) *rest.Request {
-	request := c.api.Verb(method).AbsPath(ownRoutes).Namespace(c.namespace).Resource("deadletters")
+	request := c.ownRoute(method, c.namespace, "deadletters")
 	if id != 0 {
 		return request.Name(strconv.FormatUint(id, 10))
 	} else if f != "" {
@@ -147,7 +147,7 @@ func newDeadLettersList() *cobra.Command {
 			c.say("There are no %s after %d in namespace %s.", filter.letters(), after, c.namespace)
 			return nil
 		case len(found.Items) == 0:
-			c.say("There are no %s in namespace %s.", filter.letters(), c.namespace)
+			c.sayNoLetters(filter)
 			return nil
 		case found.More:
 			defer c.say("There are more; go on with --after %d", found.Items[limit-1].ID)
@@ -158,4 +158,8 @@ func newDeadLettersList() *cobra.Command {
 		}
 		return printTable(c.stdout, rows)
 	})
+}
+
+func (c *client) sayNoLetters(f letterFilter) {
+	c.say("There are no %s in namespace %s.", f.letters(), c.namespace)
 }

@@ -49,7 +49,7 @@ func (c *client) purgeLetters(ctx context.Context, filter letterFilter) error {
 	if err := c.eachLetter(ctx, filter, 0, func(eventingv1.DeadLetter) bool { found = true; return false }); err != nil {
 		return err
 	} else if !found {
-		c.say("There are no %s in namespace %s.", filter.letters(), c.namespace)
+		c.sayNoLetters(filter)
 		return nil
 	}
 	c.announce("Purging all "+filter.letters(), c.namespace)

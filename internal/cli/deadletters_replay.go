@@ -35,7 +35,7 @@ A letter that is delivered is removed. One that fails stays, and the command fai
 		if err != nil {
 			return err
 		} else if len(ids) == 0 {
-			c.say("There are no %s in namespace %s.", choice.filter.letters(), c.namespace)
+			c.sayNoLetters(choice.filter)
 			return nil
 		}
 		c.announce("Replaying "+counted(len(ids), "dead letter"), c.namespace)

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 )
@@ -38,7 +36,7 @@ func newDeadLettersShow() *cobra.Command {
 		}
 		var letter eventingv1.DeadLetter
 		err = getJSON(ctx, c.letterRoute("GET", "", ids[0]), &letter)
-		switch file, isFile := c.stdout.(*os.File); {
+		switch {
 		case err != nil:
 		case format != "":
 			err = format.print(c.stdout, letter)
@@ -46,7 +44,7 @@ func newDeadLettersShow() *cobra.Command {
 			err = printLetter(c.stdout, letter)
 		case letter.BodyOmitted:
 			err = fmt.Errorf("the body, of %d bytes, was too large to keep; read it again from its source", letter.Size)
-		case isFile && term.IsTerminal(int(file.Fd())):
+		case isTerminal(c.stdout):
 			_, err = fmt.Fprintln(c.stdout, printable(string(letter.Body)))
 		default:
 			_, err = c.stdout.Write(letter.Body)

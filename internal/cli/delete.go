@@ -119,6 +119,7 @@ func (c *client) objectsCalled(ctx context.Context, names []string) ([]manifest,
 	return append(triggers, others...), nil
 }
 
+// named returns manifests that say no more than which objects of the namespace are meant.
 func (c *client) named(kind schema.GroupVersionKind, resource string, names ...string) []manifest {
 	var found []manifest
 	for _, name := range names {

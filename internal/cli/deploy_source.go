@@ -9,14 +9,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/source"
@@ -127,13 +122,6 @@ func (c *client) deploySource(ctx context.Context, name, path string, f deployFl
 	return c.printURL(name, fn.Status.URL)
 }
 
-// noteIfFunctionPinned is for a change to a function that is not waited for.
-func (c *client) noteIfFunctionPinned(ctx context.Context, name string) {
-	if svc, err := c.services(c.namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		c.noteIfPinned(svc, "")
-	}
-}
-
 // hintAtImage is for a user who meant an image, and happens to have a folder of its name.
 func hintAtImage(path string) error {
 	if strings.ContainsAny(path, "./") {
@@ -157,85 +145,4 @@ func hintAtFolder(path string, src *source.Source, failure error) error {
 		}
 	}
 	return nil
-}
-
-func kubelessLabels(name string) map[string]string {
-	return map[string]string{functions.CreatedByLabel: functions.CreatedBy, functions.FunctionLabel: name}
-}
-
-func (f deployFlags) editFunction(c *client, fn *functions.Function) error {
-	f.editScale(&fn.ObjectMeta)
-	if scalingOf(fn) != nil && (f.given("min-scale") || f.given("max-scale")) {
-		c.warn("--min-scale and --max-scale have no effect while the function has an autoscaler; " + c.suggest(c.namespace, "autoscale", "delete", fn.Name) + " removes that")
-	}
-	f.editVisibility(&fn.ObjectMeta)
-	if f.given("call-timeout") {
-		text := f.callTimeout
-		if _, err := strconv.Atoi(text); err == nil {
-			text += "s"
-		}
-		limit, err := time.ParseDuration(text)
-		if err != nil || limit <= 0 || limit%time.Second != 0 {
-			return fmt.Errorf("--call-timeout is %q; give whole seconds, as in 30s or 5m", f.callTimeout)
-		}
-		fn.Spec.Timeout = fmt.Sprint(int64(limit / time.Second))
-	}
-	if f.given("port") {
-		number, err := strconv.ParseUint(f.port, 10, 16)
-		if err != nil || number == 0 {
-			return fmt.Errorf("--port is %q; for a function, give a number from 1 to 65535", f.port)
-		}
-		if err := editBlock(&fn.Spec.Service, func(service *corev1.ServiceSpec) error {
-			functionPort(service).TargetPort = intstr.FromInt32(int32(number))
-			return nil
-		}); err != nil {
-			return err
-		}
-	}
-	return editPod(&fn.Spec, func(pod *corev1.PodTemplateSpec, container *corev1.Container) error {
-		container.Image = "" // with one, the source would be passed over
-		return f.editContainer(c, &pod.Spec.Volumes, container)
-	})
-}
-
-// watchSource deploys until ctx ends. A save overtakes a deploy that is under way.
-func (c *client) watchSource(ctx context.Context, name, path string, f deployFlags, w waitFlags) error {
-	if _, err := os.Stat(path); err != nil {
-		return fmt.Errorf("%w; check the path", err)
-	}
-	paths := append([]string{path}, f.envFiles...)
-	if f.dependencies != "" && !isURL(f.dependencies) {
-		paths = append(paths, f.dependencies)
-	}
-	watcher, err := source.Watch(paths...)
-	if err != nil {
-		return err
-	}
-	defer watcher.Close()
-	var overtaken int // deploys in a row
-	for err == nil {
-		if overtaken == 5 {
-			c.warn(watcher.Newest() + " keeps changing, so no deploy ends; if the function does not need it, list it in .gitignore")
-		}
-		deploying, overtake := context.WithCancel(ctx)
-		var running sync.WaitGroup
-		running.Go(func() {
-			err := c.deploySource(deploying, name, path, f, w)
-			if overtaken++; deploying.Err() != nil {
-				return
-			}
-			overtaken = 0
-			if err != nil {
-				c.say("rouse: %v", c.explain(err))
-			}
-			c.say("Watching %s; Ctrl-C ends it", path)
-		})
-		err = watcher.Next(ctx)
-		overtake()
-		running.Wait()
-	}
-	if ctx.Err() != nil {
-		return nil // an interrupt is the usual way to end
-	}
-	return err
 }

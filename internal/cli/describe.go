@@ -44,13 +44,9 @@ decisions, domains, triggers and warnings. KIND/NAME shows a trigger or a broker
 		case err != nil:
 			return err
 		case format != "" && fn != nil:
-			fn.SetGroupVersionKind(functionKind)
-			fn.ManagedFields = nil
-			return format.print(c.stdout, fn)
+			return format.print(c.stdout, fitToPrint(fn, functionKind))
 		case format != "":
-			svc.SetGroupVersionKind(serviceKind)
-			svc.ManagedFields = nil
-			return format.print(c.stdout, svc)
+			return format.print(c.stdout, fitToPrint(svc, serviceKind))
 		}
 		revisions, err := c.revisions(ctx, svc)
 		if err != nil {

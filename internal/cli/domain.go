@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/gentype"
 	"k8s.io/utils/ptr"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -129,12 +128,6 @@ func domainRows(domains []servingv1beta1.DomainMapping) [][]string {
 		rows = append(rows, []string{d.Name, d.Spec.Ref.Name, d.Status.URL, secret, string(ready.Status), cmp.Or(ready.Message, ready.Reason)})
 	}
 	return rows
-}
-
-func (c *client) domains(namespace string) *gentype.ClientWithList[*servingv1beta1.DomainMapping, *servingv1beta1.DomainMappingList] {
-	return gentype.NewClientWithList("domainmappings", c.betaAPI, c.params, namespace,
-		func() *servingv1beta1.DomainMapping { return &servingv1beta1.DomainMapping{} },
-		func() *servingv1beta1.DomainMappingList { return &servingv1beta1.DomainMappingList{} })
 }
 
 // domainsOf returns the domains that lead to a service. Its Route and core Service have its name.

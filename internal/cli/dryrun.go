@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // dryRunMode is the value of --dry-run, in kubectl's words. Empty means a real apply.
@@ -52,4 +53,24 @@ func (c *client) check(ctx context.Context, manifests []manifest) error {
 		c.say("%s would be %s", manifests[i], outcome)
 	}
 	return err
+}
+
+func printObjects(w io.Writer, objects []*unstructured.Unstructured) error {
+	manifests := make([]manifest, len(objects))
+	for i, obj := range objects {
+		manifests[i].Unstructured = obj
+	}
+	return printManifests(w, manifests)
+}
+
+// previewFlags are Kubeless's spelling of a dry run, which only prints.
+type previewFlags struct {
+	dryRun bool
+	format outputFormat
+}
+
+func (f *previewFlags) register(cmd *cobra.Command, kind string) {
+	f.format = "yaml"
+	cmd.Flags().BoolVar(&f.dryRun, "dryrun", false, "print the "+kind+", and change nothing")
+	cmd.Flags().VarP(&f.format, "output", "o", "the format of --dryrun")
 }

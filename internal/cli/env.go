@@ -11,12 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-func setEnv(container *corev1.Container, setting string) error {
-	name, value, assigns := strings.Cut(setting, "=")
-	removes := false
-	if !assigns {
+// cutSetting takes NAME=VALUE, NAME- or a bare NAME.
+func cutSetting(setting string) (name, value string, assigns, removes bool) {
+	if name, value, assigns = strings.Cut(setting, "="); !assigns {
 		name, removes = strings.CutSuffix(name, "-")
 	}
+	return name, value, assigns, removes
+}
+
+func setEnv(container *corev1.Container, setting string) error {
+	name, value, assigns, removes := cutSetting(setting)
 	if name == "" || !assigns && !removes {
 		return fmt.Errorf("--env is %q; write NAME=VALUE to set a variable, or NAME- to remove one", setting)
 	}
@@ -63,13 +67,9 @@ var unexpanded = strings.NewReplacer("$$", "$$$$", "$(", "$$(")
 func (c *client) setEnvFromFiles(container *corev1.Container, paths []string) error {
 	present := map[string]bool{}
 	for _, path := range paths {
-		data, err := c.readFile(path)
+		values, err := readEnvFile(c.readFile, "--env-file", path)
 		if err != nil {
-			return fmt.Errorf("--env-file: %w; check the path", err)
-		}
-		values, err := parseEnvFile(data)
-		if err != nil {
-			return fmt.Errorf("cannot read %s: %w", path, err)
+			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			if present[name] = true; name == "PORT" {

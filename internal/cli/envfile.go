@@ -16,6 +16,19 @@ var (
 	quotedValue   = regexp.MustCompile(`(?s)^(?:'[^']*'|"(?:[^"\\]|\\.)*")`)
 )
 
+// readEnvFile parses the file that a flag names.
+func readEnvFile(read func(path string) ([]byte, error), flag, path string) (map[string][]byte, error) {
+	data, err := read(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; check the path", flag, err)
+	}
+	values, err := parseEnvFile(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return values, nil
+}
+
 // parseEnvFile reads KEY=VALUE lines in the form that shells, Compose and dotenv libraries share.
 // It expands no variables. Errors give a line's number and never its text, which is secret.
 func parseEnvFile(data []byte) (map[string][]byte, error) {

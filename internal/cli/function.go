@@ -2,15 +2,9 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 )
-
-// usualWait is for Kubeless's commands, which have no flags for it.
-var usualWait = waitFlags{enabled: true, timeout: 10 * time.Minute}
 
 func newFunction() *cobra.Command {
 	return withVerbs(&cobra.Command{
@@ -55,30 +49,5 @@ func newFunctionDelete() *cobra.Command {
 			return err
 		}
 		return awaitGone(ctx, usualWait, doomed)
-	})
-}
-
-func newServerConfig() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "get-server-config",
-		Short:   "List the runtimes that the server has",
-		Example: "  rouse get-server-config",
-		Args:    needArgs(0, 0),
-	}
-	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
-		table, err := c.runtimes(ctx)
-		if err != nil {
-			return err
-		}
-		var names []string
-		for _, r := range table {
-			names = append(names, r.Name)
-		}
-		out := c.stdout
-		if cmd.Root().Name() == kubelessName {
-			out = c.stderr // where old scripts look for it
-		}
-		_, err = fmt.Fprintln(out, "Supported Runtimes are:", strings.Join(names, ", "))
-		return err
 	})
 }

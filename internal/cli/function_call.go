@@ -15,9 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	functions "rouse.dev/rouse/api/functions/v1beta1"
-	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
 func newFunctionCall() *cobra.Command {
@@ -35,25 +32,6 @@ func newFunctionCall() *cobra.Command {
 		}
 		return c.call(ctx, args[0], data)
 	})
-}
-
-// awaitCallable waits for the function's last change to succeed or fail. After a failure, an earlier revision takes the call.
-func (c *client) awaitCallable(ctx context.Context, name string) error {
-	fn, err := c.function(ctx, name)
-	if err != nil || fn.IsReady() {
-		return err
-	}
-	follow := func(ctx context.Context, name string, done func(*functions.Function, bool) (bool, error)) error {
-		return following(c.functions(c.namespace))(ctx, name, func(seen *functions.Function, exists bool) (bool, error) {
-			if exists && seen.IsFailed() && seen.Status.LatestReadyRevisionName != "" {
-				c.warn("an earlier revision answers, as the last change failed: " + seen.Status.Condition(servingv1.ConditionReady).Message)
-				return true, nil
-			}
-			return done(seen, exists)
-		})
-	}
-	_, err = awaitGoal(ctx, c, usualWait, follow, c.functionGoal(c.namespace, name))
-	return err
 }
 
 // call goes round the REST client, which would repeat a call that is answered with Retry-After.

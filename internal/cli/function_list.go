@@ -38,7 +38,7 @@ func newFunctionList() *cobra.Command {
 		} else if format != "" {
 			return format.print(c.stdout, list)
 		}
-		revisions, err := c.revisionAPI().List(ctx, metav1.ListOptions{LabelSelector: functions.FunctionLabel})
+		revisions, err := c.revisionAPI(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: functions.FunctionLabel})
 		if err != nil {
 			return err
 		}
@@ -62,30 +62,6 @@ func newFunctionList() *cobra.Command {
 		}
 		return printTable(c.stdout, rows)
 	})
-}
-
-// functionsNamed returns every function for no names. They are fit to print.
-func (c *client) functionsNamed(ctx context.Context, names []string) ([]functions.Function, error) {
-	found := []functions.Function{}
-	if len(names) == 0 {
-		list, err := c.functions(c.namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, list.Items...)
-	}
-	for _, name := range names {
-		fn, err := c.function(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, *fn)
-	}
-	for i := range found {
-		found[i].SetGroupVersionKind(functionKind)
-		found[i].ManagedFields = nil
-	}
-	return found, nil
 }
 
 func containerOf(fn *functions.Function) corev1.Container {
@@ -135,32 +111,4 @@ func statusCell(fn *functions.Function, revisions []servingv1.Revision) string {
 		}
 	}
 	return fmt.Sprintf("%d/%d READY", ready, max(ready, wanted))
-}
-
-func newFunctionDescribe() *cobra.Command {
-	var format outputFormat
-	cmd := &cobra.Command{
-		Use:     "describe NAME",
-		Short:   "Show a function's settings",
-		Example: "  rouse function describe hello",
-		Args:    needArgs(1, 1),
-	}
-	format.registerAs(cmd, "out")
-	return withClient(cmd, func(ctx context.Context, c *client, names []string) error {
-		list, err := c.functionsNamed(ctx, names)
-		if err != nil {
-			return err
-		}
-		fn := &list[0]
-		if format != "" {
-			return format.print(c.stdout, fn)
-		}
-		container := containerOf(fn)
-		labels, _ := json.Marshal(fn.Labels)
-		env, _ := json.Marshal(container.Env)
-		return printTable(c.stdout, [][]string{
-			{"Name:", fn.Name}, {"Namespace:", fn.Namespace}, {"Handler:", fn.Spec.Handler}, {"Runtime:", fn.Spec.Runtime},
-			{"Label:", string(labels)}, {"Envvar:", string(env)}, {"Memory:", memoryOf(container)}, {"Dependencies:", fn.Spec.Deps},
-		})
-	})
 }

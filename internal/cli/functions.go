@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
@@ -20,15 +20,6 @@ import (
 )
 
 var functionKind = functions.GroupVersion.WithKind("Function")
-
-// ownRoutes is the root of the server's routes that are not those of a kind.
-const ownRoutes = "/apis/rouse.dev/v1"
-
-func (c *client) functions(namespace string) *gentype.ClientWithList[*functions.Function, *functions.FunctionList] {
-	return gentype.NewClientWithList("functions", c.functionAPI, c.params, namespace,
-		func() *functions.Function { return &functions.Function{} },
-		func() *functions.FunctionList { return &functions.FunctionList{} })
-}
 
 func (c *client) function(ctx context.Context, name string) (*functions.Function, error) {
 	fn, err := c.findFunction(ctx, name)
@@ -52,7 +43,7 @@ func (c *client) findFunction(ctx context.Context, name string) (*functions.Func
 func belongsToFunction(svc metav1.Object) bool { return function.Owner(svc) != "" }
 
 func (c *client) functionRoute(namespace, name, route string) *rest.Request {
-	return c.api.Get().AbsPath(ownRoutes).Namespace(namespace).Resource("functions").Name(name).SubResource(route)
+	return c.ownRoute(http.MethodGet, namespace, "functions").Name(name).SubResource(route)
 }
 
 func (c *client) runtimes(ctx context.Context) (table []functions.Runtime, err error) {
@@ -60,15 +51,6 @@ func (c *client) runtimes(ctx context.Context) (table []functions.Runtime, err e
 		err = fmt.Errorf("the server at %s runs no functions; choose one that does with --kubeconfig or --context", c.config.Host)
 	}
 	return table, err
-}
-
-func getJSON(ctx context.Context, request *rest.Request, answer any) error {
-	result := request.Do(ctx)
-	if err := result.Error(); err != nil {
-		return err
-	}
-	body, _ := result.Raw()
-	return json.Unmarshal(body, answer)
 }
 
 // editBlock changes one of the parts of a Function's spec that have no schema. It stays as it was written unless edit changes it.
@@ -142,4 +124,31 @@ func (c *client) updateFunction(ctx context.Context, stored, fn *functions.Funct
 		}
 	}
 	return c.functions(c.namespace).Update(ctx, fn, metav1.UpdateOptions{FieldManager: fieldManager})
+}
+
+func kubelessLabels(name string) map[string]string {
+	return map[string]string{functions.CreatedByLabel: functions.CreatedBy, functions.FunctionLabel: name}
+}
+
+// functionsNamed returns every function for no names. They are fit to print.
+func (c *client) functionsNamed(ctx context.Context, names []string) ([]functions.Function, error) {
+	found := []functions.Function{}
+	if len(names) == 0 {
+		list, err := c.functions(c.namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, list.Items...)
+	}
+	for _, name := range names {
+		fn, err := c.function(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, *fn)
+	}
+	for i := range found {
+		fitToPrint(&found[i], functionKind)
+	}
+	return found, nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -134,14 +133,11 @@ func newImagePrune() *cobra.Command {
 }
 
 func (c *client) callImages(ctx context.Context, request *rest.Request, answer any) error {
-	result := request.Do(ctx)
-	if err := result.Error(); apierrors.IsNotFound(err) {
+	err := getJSON(ctx, request, answer)
+	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the server at %s keeps no images, as only `rouse up` does; push the image to a registry", c.config.Host)
-	} else if err != nil {
-		return err
 	}
-	body, _ := result.Raw()
-	return json.Unmarshal(body, answer)
+	return err
 }
 
 func (c *client) printImageNames(images []image.Info) {
@@ -154,5 +150,3 @@ func (c *client) printImageNames(images []image.Info) {
 		}
 	}
 }
-
-func mebibytes(n int64) string { return fmt.Sprintf("%.1fMiB", float64(n)/(1<<20)) }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rouse.dev/rouse/internal/install"
 )
@@ -182,12 +180,4 @@ func (c *client) explainInstall(err error) error {
 		return fmt.Errorf("%w\nThis command needs the rights of cluster-admin, and the consent of the cluster's policies", err)
 	}
 	return err
-}
-
-func printObjects(w io.Writer, objects []*unstructured.Unstructured) error {
-	manifests := make([]manifest, len(objects))
-	for i, obj := range objects {
-		manifests[i].Unstructured = obj
-	}
-	return printManifests(w, manifests)
 }

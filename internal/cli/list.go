@@ -29,10 +29,7 @@ func newList() *cobra.Command {
 	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the services of every namespace")
 	format.register(cmd)
 	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
-		namespace, where := c.namespace, "namespace "+c.namespace
-		if everywhere {
-			namespace, where = metav1.NamespaceAll, "any namespace"
-		}
+		namespace, where := c.scope(everywhere)
 		list, err := c.services(namespace).List(ctx, metav1.ListOptions{})
 		switch {
 		case apierrors.IsNotFound(err):

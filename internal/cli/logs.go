@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -103,7 +104,7 @@ func (c *client) checkLogSource(ctx context.Context, name, revision string) erro
 }
 
 func (c *client) copyLogs(ctx context.Context, name string, f logsFlags) (printed bool, err error) {
-	request := c.api.Get().AbsPath(ownRoutes).Namespace(c.namespace).Resource("services").Name(name).SubResource("log").
+	request := c.ownRoute(http.MethodGet, c.namespace, "services").Name(name).SubResource("log").
 		Param("follow", strconv.FormatBool(f.follow)).Param("revision", f.revision).Param("container", f.container).Param("search", f.search)
 	if f.tail != -1 {
 		request.Param("tail", strconv.Itoa(f.tail))

@@ -144,7 +144,7 @@ func (u user) start(ctx context.Context, line string) (out *result, wait func() 
 	}
 	out = &result{T: u.T}
 	code := make(chan int, 1)
-	go func() { code <- cli.Run(ctx, args, strings.NewReader(u.stdin), &out.stdout, &out.stderr) }()
+	go func() { code <- cli.RunAs(ctx, "rouse", args, strings.NewReader(u.stdin), &out.stdout, &out.stderr) }()
 	return out, func() int { return <-code }
 }
 

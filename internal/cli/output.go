@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -14,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -107,7 +109,28 @@ func counted(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// printList gives a list back the kind that decoding took, and leaves out its items' managed fields, as kubectl does.
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+func mebibytes(n int64) string { return fmt.Sprintf("%.1fMiB", float64(n)/(1<<20)) }
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// fitToPrint gives an object back the kind that decoding took, and leaves out its managed fields, as kubectl does.
+func fitToPrint(obj object, kind schema.GroupVersionKind) object {
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	obj.SetManagedFields(nil)
+	return obj
+}
+
+// printList prints a list as fitToPrint leaves an object.
 func (f outputFormat) printList(w io.Writer, list runtime.Object, kind schema.GroupVersionKind) error {
 	list.GetObjectKind().SetGroupVersionKind(kind)
 	err := meta.EachListItem(list, func(item runtime.Object) error {

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/gentype"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -45,9 +44,9 @@ image stays the same. If a replacement fails, the old instances keep serving.`,
 		}
 		c.announce("Restarting service "+svc.Name, c.namespace)
 		stamp := time.Now().UTC().Format(time.RFC3339Nano)
-		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, servingv1.RestartedAtAnnotation, stamp)
+		patch := annotationPatch(servingv1.RestartedAtAnnotation, stamp)
 		for _, name := range names {
-			if _, err := c.revisionAPI().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}); err != nil {
+			if _, err := c.revisionAPI(c.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}); err != nil {
 				return fmt.Errorf("cannot restart revision %s: %w", name, err)
 			}
 		}
@@ -73,16 +72,10 @@ image stays the same. If a replacement fails, the old instances keep serving.`,
 	})
 }
 
-func (c *client) revisionAPI() *gentype.ClientWithList[*servingv1.Revision, *servingv1.RevisionList] {
-	return gentype.NewClientWithList("revisions", c.api, c.params, c.namespace,
-		func() *servingv1.Revision { return &servingv1.Revision{} },
-		func() *servingv1.RevisionList { return &servingv1.RevisionList{} })
-}
-
 func (c *client) awaitRestart(ctx context.Context, w waitFlags, service, revision, stamp string) error {
 	ctx, cancel := w.bound(ctx)
 	defer cancel()
-	err := following(c.revisionAPI())(ctx, revision, func(r *servingv1.Revision, exists bool) (bool, error) {
+	err := following(c.revisionAPI(c.namespace))(ctx, revision, func(r *servingv1.Revision, exists bool) (bool, error) {
 		if !exists {
 			return false, fmt.Errorf("revision %s was deleted meanwhile; run the command again", revision)
 		}

@@ -1,4 +1,4 @@
-// Package cli is the rouse command line, with a file per verb. Results go to
+// Package cli is the rouse command line, with files named after its commands. Results go to
 // standard output; progress, warnings and errors go to standard error.
 package cli
 
@@ -9,16 +9,12 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 )
 
-// Run executes one command line and returns its exit status.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return RunAs(ctx, "rouse", args, stdin, stdout, stderr)
-}
-
-// RunAs is Run for a program of the given path. Named kubeless, it has that program's commands.
+// RunAs executes one command line of the program at a path, and returns its exit status. Named kubeless, it has that program's commands.
 func RunAs(ctx context.Context, program string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot()
 	if filepath.Base(program) == kubelessName {
@@ -85,7 +81,7 @@ func newRoot() *cobra.Command {
 		newTraffic(),
 		newTrigger(),
 		newUp(),
-		newVersion(),
+		newVersion("rouse", fmt.Sprintf("rouse %s %s/%s", Version, runtime.GOOS, runtime.GOARCH)),
 	)
 	return root
 }
@@ -97,4 +93,17 @@ func withVerbs(cmd *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(verbs...)
 	return cmd
+}
+
+// needArgs accepts from least to most arguments, and otherwise shows how the command is written.
+func needArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; the form is `%s`", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; the form is `%s`", args[most], cmd.UseLine())
+		}
+		return nil
+	}
 }

@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/gentype"
 )
 
 func newSecret() *cobra.Command {
@@ -72,12 +71,6 @@ func newSecretList() *cobra.Command {
 		}
 		return printTable(c.stdout, rows)
 	})
-}
-
-func (c *client) secrets() *gentype.ClientWithList[*corev1.Secret, *corev1.SecretList] {
-	return gentype.NewClientWithList("secrets", c.coreAPI, c.params, c.namespace,
-		func() *corev1.Secret { return &corev1.Secret{} },
-		func() *corev1.SecretList { return &corev1.SecretList{} })
 }
 
 // secretArgs is needArgs for a command whose first argument names a Secret. It repeats no argument,

@@ -106,13 +106,9 @@ func (s *secretChange) keys() []string {
 
 func (s *secretChange) addFiles(envFiles, files []string) error {
 	for _, path := range envFiles {
-		data, err := os.ReadFile(path)
+		values, err := readEnvFile(os.ReadFile, "--from-env-file", path)
 		if err != nil {
-			return fmt.Errorf("--from-env-file: %w; check the path", err)
-		}
-		values, err := parseEnvFile(data)
-		if err != nil {
-			return fmt.Errorf("cannot read %s: %w", path, err)
+			return err
 		}
 		maps.Copy(s.set, values)
 	}
@@ -139,11 +135,7 @@ func (s *secretChange) addFiles(envFiles, files []string) error {
 // addArguments returns the key, if any, whose value is on standard input.
 func (s *secretChange) addArguments(args []string) (asked string, err error) {
 	for i, arg := range args {
-		key, value, assigns := strings.Cut(arg, "=")
-		removes := false
-		if !assigns {
-			key, removes = strings.CutSuffix(key, "-")
-		}
+		key, value, assigns, removes := cutSetting(arg)
 		switch {
 		case !isKey(key):
 			return "", fmt.Errorf("argument %d after the name does not begin with a key; write KEY=VALUE, where %s", i+1, keyRule)

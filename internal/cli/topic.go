@@ -112,12 +112,7 @@ func withTopics(cmd *cobra.Command, run func(ctx context.Context, t topics, args
 type serverTopics struct{ api rest.Interface }
 
 func (s serverTopics) ListTopics(ctx context.Context) (names []string, err error) {
-	result := s.api.Get().AbsPath(kafka.TopicsPath).Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	body, _ := result.Raw()
-	err = json.Unmarshal(body, &names)
+	err = getJSON(ctx, s.api.Get().AbsPath(kafka.TopicsPath), &names)
 	return names, err
 }
 

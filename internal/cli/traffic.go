@@ -92,7 +92,7 @@ func (c *client) reroute(ctx context.Context, name string, w waitFlags, edit fun
 	if err != nil || !w.enabled {
 		return svc, err
 	}
-	return c.await(ctx, w, c.namespace, name, servingv1.ConditionRoutesReady)
+	return c.awaitService(ctx, w, c.namespace, name, servingv1.ConditionRoutesReady)
 }
 
 // checkTargets refuses a split that the server would store but could never route.

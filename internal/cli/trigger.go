@@ -43,6 +43,8 @@ var (
 
 	// A Broker is no trigger, but is waited for, described and deleted like one.
 	brokers = &triggerKind{GroupVersionKind: eventingv1.GroupVersion.WithKind("Broker")}
+
+	triggersAndBrokers = append([]*triggerKind{brokers}, triggerKinds...)
 )
 
 func newTrigger() *cobra.Command {
@@ -51,7 +53,8 @@ func newTrigger() *cobra.Command {
 		Short: "Have requests, schedules and messages call functions",
 		Example: `  rouse trigger cronjob create nightly --function report --schedule '0 3 * * *'
   rouse trigger list`,
-	}, newTriggerList(), newTriggerHTTP(), newTriggerCron(), newTriggerKafka(), newTriggerNATS(), newTriggerKinesis())
+	}, newTriggerList(), httpTriggers.command(), cronTriggers.command(), kafkaTriggers.command(),
+		natsTriggers.command(newNATSPublish()), kinesisTriggers.command(newKinesisCreateStream(), newKinesisPublish()))
 }
 
 // command returns the group of a kind: the verbs that every kind has, and its own.
@@ -70,6 +73,10 @@ func (k *triggerKind) exampleOf(line string) string { return "  rouse trigger " 
 func (k *triggerKind) singular() string { return strings.ToLower(k.Kind) }
 func (k *triggerKind) resource() string { return k.singular() + "s" }
 
+func (k *triggerKind) groupResource() schema.GroupVersionResource {
+	return k.GroupVersion().WithResource(k.resource())
+}
+
 // triggerKindOf returns nil for a kind that is no trigger.
 func triggerKindOf(kind schema.GroupVersionKind) *triggerKind {
 	if at := slices.IndexFunc(triggerKinds, func(k *triggerKind) bool { return k.GroupVersionKind == kind }); at >= 0 {
@@ -80,7 +87,7 @@ func triggerKindOf(kind schema.GroupVersionKind) *triggerKind {
 
 // kindCalled takes a kind as these commands or kubectl write it, and returns nil for one that is neither a trigger nor Broker.
 func kindCalled(word string) *triggerKind {
-	for _, k := range append([]*triggerKind{brokers}, triggerKinds...) {
+	for _, k := range triggersAndBrokers {
 		if word != "" && slices.Contains([]string{k.word, k.singular(), k.resource(), k.singular() + "." + k.Group}, strings.ToLower(word)) {
 			return k
 		}
@@ -105,5 +112,5 @@ func (c *client) trigger(ctx context.Context, k *triggerKind, name string) (*uns
 }
 
 func (c *client) triggerAPI(k *triggerKind, namespace string) dynamic.ResourceInterface {
-	return c.objects.Resource(k.GroupVersion().WithResource(k.resource())).Namespace(namespace)
+	return c.objects.Resource(k.groupResource()).Namespace(namespace)
 }

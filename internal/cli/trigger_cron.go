@@ -3,15 +3,12 @@ package cli
 import (
 	"fmt"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	strictjson "sigs.k8s.io/json"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	"rouse.dev/rouse/internal/kustomize/textfile"
 )
-
-func newTriggerCron() *cobra.Command { return cronTriggers.command() }
 
 var cronTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("CronJobTrigger"),

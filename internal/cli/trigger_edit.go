@@ -96,8 +96,7 @@ func (k *triggerKind) newUpdate() *cobra.Command {
 				return err
 			}
 			if f.dryRun {
-				dropServerFields(obj.Object)
-				delete(obj.Object, "status")
+				dropServerFieldsAndStatus(obj.Object)
 				unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 				return f.format.print(c.stdout, obj.Object)
 			}

@@ -68,12 +68,11 @@ type triggerFlags struct {
 	cmd    *cobra.Command
 	fields []triggerField
 	unset  []string
-	dryRun bool
-	format outputFormat
+	previewFlags
 }
 
 func (k *triggerKind) flagsOf(cmd *cobra.Command, creates bool) *triggerFlags {
-	f := &triggerFlags{cmd: cmd, fields: k.fields, format: "yaml"}
+	f := &triggerFlags{cmd: cmd, fields: k.fields}
 	flags := cmd.Flags()
 	for _, field := range k.fields {
 		switch {
@@ -90,8 +89,7 @@ func (k *triggerKind) flagsOf(cmd *cobra.Command, creates bool) *triggerFlags {
 	if !creates {
 		flags.StringSliceVar(&f.unset, "unset", nil, "remove what these `flags` have set, named without their dashes")
 	}
-	flags.BoolVar(&f.dryRun, "dryrun", false, "print the "+k.Kind+", and change nothing")
-	flags.VarP(&f.format, "output", "o", "the format of --dryrun")
+	f.register(cmd, k.Kind)
 	return f
 }
 

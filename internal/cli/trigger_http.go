@@ -8,13 +8,10 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
-
-func newTriggerHTTP() *cobra.Command { return httpTriggers.command() }
 
 var httpTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("HTTPTrigger"),

@@ -3,12 +3,8 @@ package cli
 import (
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
-
-func newTriggerKafka() *cobra.Command { return kafkaTriggers.command() }
 
 var kafkaTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("KafkaTrigger"),

@@ -1,14 +1,8 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
-
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
-
-func newTriggerKinesis() *cobra.Command {
-	return kinesisTriggers.command(newKinesisCreateStream(), newKinesisPublish())
-}
 
 var kinesisTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("KinesisTrigger"),

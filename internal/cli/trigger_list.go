@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// listFormat also takes --out, which is how Kubeless's other lists spell the flag.
+// listFormat registers --output, and also --out, which is how Kubeless's other lists spell the flag.
 func listFormat(cmd *cobra.Command) *outputFormat {
 	var format outputFormat
 	format.register(cmd)
@@ -41,10 +41,11 @@ func (k *triggerKind) newList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows := [][]string{slices.Concat([]string{"NAME", "NAMESPACE"}, k.columns, stateColumns)}
+		headings := stateColumns
 		if k == httpTriggers {
-			rows[0] = slices.Concat([]string{"NAME", "NAMESPACE"}, k.columns, []string{"READY", "URL", "MESSAGE"})
+			headings = []string{"READY", "URL", "MESSAGE"}
 		}
+		rows := [][]string{slices.Concat([]string{"NAME", "NAMESPACE"}, k.columns, headings)}
 		for _, t := range views {
 			state := t.stateCells()
 			if k == httpTriggers {
@@ -68,10 +69,7 @@ func newTriggerList() *cobra.Command {
 	format := listFormat(cmd)
 	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list those of every namespace")
 	return withClient(cmd, func(ctx context.Context, c *client, _ []string) error {
-		namespace, where := c.namespace, "namespace "+c.namespace
-		if everywhere {
-			namespace, where = metav1.NamespaceAll, "any namespace"
-		}
+		namespace, where := c.scope(everywhere)
 		list, err := c.allTriggers(ctx, namespace)
 		switch {
 		case err != nil:

@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
-
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 )
-
-func newTriggerNATS() *cobra.Command { return natsTriggers.command(newTriggerNATSPublish()) }
 
 var natsTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("NATSTrigger"),

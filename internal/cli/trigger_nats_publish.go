@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func newTriggerNATSPublish() *cobra.Command {
+func newNATSPublish() *cobra.Command {
 	var server, topic, message string
 	cmd := &cobra.Command{
 		Use:     "publish",

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
 
@@ -97,22 +96,4 @@ func (c *client) sayReady(t *triggerView) {
 			c.warn(t.String() + ": " + oneLine(condition.Message))
 		}
 	}
-}
-
-// awaitAddress returns a function once a trigger can call it, even if its last change has failed.
-func (c *client) awaitAddress(ctx context.Context, w waitFlags, fn *functions.Function) (*functions.Function, error) {
-	if fn.Status.URL != "" {
-		return fn, nil
-	}
-	c.say("Waiting for function %s to have an address", fn.Name)
-	follow := func(ctx context.Context, name string, done func(*functions.Function, bool) (bool, error)) error {
-		return following(c.functions(fn.Namespace))(ctx, name, func(seen *functions.Function, exists bool) (bool, error) {
-			ok, err := done(seen, exists)
-			if exists && seen.Status.URL != "" {
-				return true, nil
-			}
-			return ok, err
-		})
-	}
-	return awaitGoal(ctx, c, w, follow, c.functionGoal(fn.Namespace, fn.Name))
 }

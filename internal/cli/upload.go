@@ -43,7 +43,7 @@ func inline(src *source.Source) (code, error) {
 	return newCode(src, functions.ContentBase64, base64.StdEncoding.EncodeToString(data)), err
 }
 
-// send uploads a source that is too large to go inline, unless the server has it.
+// send returns a small source inline. It uploads a larger one, unless the server has it.
 func (c *client) send(ctx context.Context, src *source.Source) (code, error) {
 	for _, warning := range src.Warnings {
 		c.warn(warning)
@@ -52,7 +52,7 @@ func (c *client) send(ctx context.Context, src *source.Source) (code, error) {
 		return inline(src)
 	}
 	request := func(method string) *rest.Request {
-		return c.api.Verb(method).AbsPath(ownRoutes).Namespace(c.namespace).Resource("sources").Name(src.Checksum)
+		return c.ownRoute(method, c.namespace, "sources").Name(src.Checksum)
 	}
 	err := request(http.MethodHead).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -22,14 +21,15 @@ func init() {
 	}
 }
 
-func newVersion() *cobra.Command {
+// newVersion returns the command with which a program prints a line about its version.
+func newVersion(program, line string) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print this program's version",
-		Example: "  rouse version",
+		Example: "  " + program + " version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "rouse %s %s/%s\n", Version, runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), line)
 			return err
 		},
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
@@ -33,9 +32,12 @@ type waitFlags struct {
 	lenient bool // whether a failure may be about to clear, and so gets recoveryGrace
 }
 
+// usualWait is the default, and the only choice of Kubeless's commands, which have no flags for it.
+var usualWait = waitFlags{enabled: true, timeout: 10 * time.Minute}
+
 func (w *waitFlags) register(cmd *cobra.Command, until string) {
-	cmd.Flags().BoolVar(&w.enabled, "wait", true, "wait until "+until)
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait; 0 means no limit")
+	cmd.Flags().BoolVar(&w.enabled, "wait", usualWait.enabled, "wait until "+until)
+	cmd.Flags().DurationVar(&w.timeout, "timeout", usualWait.timeout, "how long to wait; 0 means no limit")
 }
 
 func (w waitFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -109,55 +111,4 @@ func awaitGoal[T object](ctx context.Context, c *client, w waitFlags, follow fol
 	}
 	return none, fmt.Errorf("%s %s is not ready after %v (%s); the change stands, so check on it with %s, or raise --timeout",
 		g.noun, g.name, w.timeout, cmp.Or(progress, "the server has reported no progress"), g.inspect)
-}
-
-// await waits for a condition of a service.
-func (c *client) await(ctx context.Context, w waitFlags, namespace, name string, condition servingv1.ConditionType) (*servingv1.Service, error) {
-	describe := c.suggest(namespace, "describe", name)
-	return awaitGoal(ctx, c, w, following(c.services(namespace)), goal[*servingv1.Service]{
-		noun: "service", name: name, condition: condition,
-		status:  func(svc *servingv1.Service) *servingv1.Status { return &svc.Status.Status },
-		inspect: describe, diagnose: func(*servingv1.Service) string { return describe + " or " + c.suggest(namespace, "logs", name) },
-	})
-}
-
-// awaitReady waits for a service to be Ready, and says so if its newest revision is left without requests.
-func (c *client) awaitReady(ctx context.Context, w waitFlags, namespace, name string) (*servingv1.Service, error) {
-	svc, err := c.await(ctx, w, namespace, name, servingv1.ConditionReady)
-	if err != nil {
-		c.noteWhatServes(ctx, namespace, name, false)
-		return nil, err
-	}
-	newest := svc.Status.LatestReadyRevisionName
-	c.say("%s: revision %s is ready", name, newest)
-	var revision servingv1.Revision
-	if c.api.Get().Namespace(namespace).Resource("revisions").Name(newest).Do(ctx).Into(&revision) == nil && lackOfRoom(&revision) != "" {
-		c.say("%s: it has fewer instances than it asks for. %s", name, lackOfRoom(&revision))
-	}
-	c.noteIfPinned(svc, newest)
-	return svc, nil
-}
-
-// noteWhatServes tells a user whose deploy has failed that the service is not down.
-func (c *client) noteWhatServes(ctx context.Context, namespace, name string, madeNoRevision bool) {
-	svc, err := c.services(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return
-	}
-	for _, t := range svc.Status.Traffic {
-		if share(t) > 0 && (madeNoRevision || t.RevisionName != svc.Status.LatestCreatedRevisionName) {
-			c.say("%s: revision %s still gets %d%% of the requests", name, t.RevisionName, share(t))
-		}
-	}
-}
-
-// noteIfPinned takes the name of the newest revision, or "" if that is not known yet.
-func (c *client) noteIfPinned(svc *servingv1.Service, newest string) {
-	for _, t := range svc.Spec.Traffic {
-		if share(t) > 0 && (t.RevisionName == "" || t.RevisionName == newest) {
-			return
-		}
-	}
-	c.say("%s: traffic is pinned, so %s gets none of it; to send it all there, run %s",
-		svc.Name, cmp.Or(newest, "the new revision"), c.suggest(svc.Namespace, "traffic", svc.Name, latestTarget+"=100"))
 }

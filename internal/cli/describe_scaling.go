@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 
@@ -18,7 +19,7 @@ const shownChanges = 8
 func (c *client) scalingRows(ctx context.Context, name string) (now, changes [][]string) {
 	var live activity.Activity
 	// No sample is as late as that, and none is wanted.
-	request := c.api.Get().AbsPath(ownRoutes).Namespace(c.namespace).Resource("services").Name(name).SubResource("activity").Param("after", strconv.Itoa(1<<53))
+	request := c.ownRoute(http.MethodGet, c.namespace, "services").Name(name).SubResource("activity").Param("after", strconv.Itoa(1<<53))
 	if err := getJSON(ctx, request, &live); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		c.warn("the server cannot say how the service scales: " + err.Error()) // the rest of a description is still of use
 	}

@@ -53,7 +53,7 @@ all but Secrets, edit also deploys and reads Secrets, and admin also grants role
 		return err
 	})
 	cmd.Flags().StringVar(&f.server, "server", "", "the `URL` at which its holder reaches the API, if that is not the server's own name")
-	return withKubernetes(cmd, func(ctx context.Context, c *client, api kubernetes.Interface, args []string) error {
+	return withOperator(cmd, func(ctx context.Context, c *client, api kubernetes.Interface, args []string) error {
 		name := args[0]
 		if err := f.check(name); err != nil {
 			return err
@@ -159,7 +159,7 @@ func (c *client) grant(ctx context.Context, api kubernetes.Interface, name strin
 		return err
 	}
 	expires := granted.Status.ExpirationTimestamp.UTC().Format(time.RFC3339) // a cluster may allow less than was asked
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, grantEndAnnotation, expires)
+	patch := annotationPatch(grantEndAnnotation, expires)
 	if _, err := accounts.Patch(ctx, account, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}); err != nil {
 		return err
 	}

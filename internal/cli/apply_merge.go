@@ -120,12 +120,16 @@ func dropServerFields(obj map[string]any) {
 	}
 }
 
+func dropServerFieldsAndStatus(obj map[string]any) {
+	dropServerFields(obj)
+	delete(obj, "status")
+}
+
 // sameContent ignores what a controller may have written between two reads.
 func sameContent(a, b *unstructured.Unstructured) bool {
 	a, b = a.DeepCopy(), b.DeepCopy()
 	for _, obj := range []map[string]any{a.Object, b.Object} {
-		dropServerFields(obj)
-		delete(obj, "status")
+		dropServerFieldsAndStatus(obj)
 	}
 	return equality.Semantic.DeepEqual(a.Object, b.Object)
 }
