@@ -14,6 +14,20 @@ const (
 	ReasonCreate = "CreateContainerError"
 )
 
+// Hopeless takes the kubelet's reason for a container to wait. It returns the one of those above that this
+// comes to, or "" if time alone is likely to mend it.
+func Hopeless(waiting string) string {
+	switch waiting {
+	case ReasonImage, "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
+		return ReasonImage
+	case ReasonConfig:
+		return ReasonConfig
+	case ReasonCreate, "RunContainerError":
+		return ReasonCreate
+	}
+	return ""
+}
+
 // MaxLastWords bounds what a State's message quotes of a program's output, in bytes.
 const MaxLastWords = 1024
 

@@ -7,6 +7,9 @@ import (
 	"net"
 )
 
+// FunctionUser is the number of the user that functions are built and run as, and of its group. It is Kubeless's.
+const FunctionUser = 1000
+
 // ErrNoStart is in the error of a command that has not run.
 var ErrNoStart = errors.New("cannot start")
 

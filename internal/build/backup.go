@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // Hold keeps every entry until release is called.
@@ -35,7 +37,7 @@ func (s *Store) Contents() (folders []string, err error) {
 func DropCaches(dir string) error {
 	folders, err := fs.Glob(os.DirFS(dir), "*/"+caches)
 	for _, folder := range folders {
-		err = errors.Join(err, removeTree(filepath.Join(dir, folder)))
+		err = errors.Join(err, disk.RemoveTree(filepath.Join(dir, folder)))
 	}
 	return err
 }

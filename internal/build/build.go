@@ -16,6 +16,7 @@ import (
 	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/build/language"
 	"rouse.dev/rouse/internal/build/toolchain"
+	"rouse.dev/rouse/internal/disk"
 )
 
 // MaxTime is how long a build may take.
@@ -70,7 +71,7 @@ func (s *Store) BuildAt(ctx context.Context, code string, r *Request, open Opene
 		if j.opened != nil {
 			j.opened.Close()
 		}
-		_ = removeTree(work) // or else at the next start
+		_ = disk.RemoveTree(work) // or else at the next start
 	}()
 	artifact, err := j.run(ctx, work)
 	if err != nil && ctx.Err() != nil {
@@ -122,7 +123,7 @@ func (j *job) run(ctx context.Context, work string) (_ *Artifact, err error) {
 	}
 	path := j.store.path(j.Namespace, artifacts, j.artifact.Name)
 	if _, err := os.Stat(path); err == nil && readArtifact(path) == nil { // damaged, and in the way
-		_ = removeTree(path)
+		_ = disk.RemoveTree(path)
 	}
 	return &j.artifact, j.store.publish(work, path)
 }

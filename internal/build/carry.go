@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // A build in a Pod has a store of its own, and these carry entries into and out of it.
@@ -24,7 +26,7 @@ func (s *Store) ImportInstalls(namespace string, fill func(dir string) error) er
 		return err
 	}
 	if err := fill(dir); err != nil {
-		return errors.Join(err, removeTree(dir))
+		return errors.Join(err, disk.RemoveTree(dir))
 	}
 	entries, err := os.ReadDir(dir)
 	s.imported = map[string]bool{}
@@ -41,7 +43,7 @@ func (s *Store) ExportInstalls(namespace string, take func(dir string) error) (e
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, statErr := entry.Info(); statErr == nil && info.ModTime().Equal(unused) {
-			err = errors.Join(err, removeTree(filepath.Join(dir, entry.Name())))
+			err = errors.Join(err, disk.RemoveTree(filepath.Join(dir, entry.Name())))
 		}
 		made = made || !s.imported[entry.Name()]
 	}

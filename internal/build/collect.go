@@ -87,5 +87,5 @@ func (s *Store) discard(namespace, path string, since time.Time) (err error) {
 		}
 	}
 	s.mu.Unlock()
-	return errors.Join(err, removeTree(bin))
+	return errors.Join(err, disk.RemoveTree(bin))
 }

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"rouse.dev/rouse/internal/build/language"
+	"rouse.dev/rouse/internal/disk"
 )
 
 const (
@@ -178,7 +179,7 @@ func (j *job) keep(step installStep, record installRecord, kept string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = removeTree(made) }()
+	defer func() { _ = disk.RemoveTree(made) }()
 	text, err := json.Marshal(record)
 	err = errors.Join(err, os.WriteFile(filepath.Join(made, installFile), text, 0o600), makeDir(filepath.Join(made, codeDir)))
 	for _, name := range step.results {

@@ -36,12 +36,8 @@ const (
 	codeDir = "kubeless"
 )
 
-const (
-	// Mount is where a container has the code.
-	Mount = "/" + codeDir
-	// User is whom Kubeless runs functions as.
-	User = 1000
-)
+// Mount is where a container has the code.
+const Mount = "/" + codeDir
 
 var (
 	validDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
@@ -81,7 +77,7 @@ type Store struct {
 // Open removes what an earlier run left half done.
 func Open(dir string) (*Store, error) {
 	tmp := filepath.Join(dir, scratch)
-	if err := errors.Join(removeTree(tmp), os.MkdirAll(tmp, 0o700)); err != nil {
+	if err := errors.Join(disk.RemoveTree(tmp), os.MkdirAll(tmp, 0o700)); err != nil {
 		return nil, fmt.Errorf("opening the folder of functions: %w", err)
 	}
 	dir, err := filepath.EvalSymlinks(dir)

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // The trees here were written by users' commands, which have ended. No link in one is followed.
@@ -42,7 +44,7 @@ func linkTree(fromDir, toDir, name string) error {
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	}
-	if err := removeTree(to); err != nil {
+	if err := disk.RemoveTree(to); err != nil {
 		return err
 	}
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
@@ -117,29 +119,16 @@ func syncTree(dir string, linked []string) error {
 	return errors.Join(err, syncs.Wait())
 }
 
+// syncPath is not disk.Sync, which on macOS also flushes the drive: that takes tens of milliseconds for each file.
 func syncPath(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	// File.Sync also flushes the drive on macOS, which takes tens of milliseconds for each file.
 	return errors.Join(syscall.Fsync(int(file.Fd())), file.Close())
 }
 
-// removeTree also removes folders that a tool has made read-only, as Go does with its modules.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
-
+// treeSize counts folders and links too, since a tool could fill the disk with those alone.
 func treeSize(dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {

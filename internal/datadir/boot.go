@@ -3,6 +3,8 @@ package datadir
 import (
 	"bytes"
 	"os"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // bootFile names the boot during which a server runs. One that stops removes it.
@@ -17,7 +19,7 @@ func (d *Dir) BeginRun(distrust func() error) error {
 		return nil
 	}
 	if err == nil {
-		if err := removeTree(d.Path("run")); err != nil {
+		if err := disk.RemoveTree(d.Path("run")); err != nil {
 			return unusable(err)
 		}
 		if err := distrust(); err != nil {

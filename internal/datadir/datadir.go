@@ -172,29 +172,3 @@ func (d *Dir) Close() error {
 	// A child between fork and exec shares the descriptor, so closing alone may release it late.
 	return errors.Join(syscall.Flock(int(d.lock.Fd()), syscall.LOCK_UN), d.lock.Close())
 }
-
-// WriteFile replaces a file with one that only its owner can read. After a crash the file holds
-// either the old content or the new. Two callers must not write the same path at once.
-func WriteFile(path string, data []byte) error {
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return rename(f.Name(), path)
-}
-
-// rename is durable.
-func rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	parent, err := os.Open(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	return errors.Join(parent.Sync(), parent.Close())
-}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"rouse.dev/rouse/internal/disk"
@@ -46,7 +45,7 @@ func (d *Dir) fill(format int, write func(dir string) error) error {
 	if err := disk.SyncTree(d.path); err != nil {
 		return err
 	}
-	return rename(d.Path(unfinishedFile), d.Path(formatFile))
+	return disk.Rename(d.Path(unfinishedFile), d.Path(formatFile))
 }
 
 func (d *Dir) mustBeEmpty() error {
@@ -79,21 +78,10 @@ func (d *Dir) empty() error {
 	entries, err := os.ReadDir(d.path)
 	for _, e := range entries {
 		if name := e.Name(); name != unfinishedFile && !slices.Contains(leftovers, name) {
-			if failure := removeTree(d.Path(name)); name != keysFolder || !d.lacksKeys() { // a mount stays, empty
+			if failure := disk.RemoveTree(d.Path(name)); name != keysFolder || !d.lacksKeys() { // a mount stays, empty
 				err = errors.Join(err, failure)
 			}
 		}
 	}
 	return err
-}
-
-// removeTree also removes folders that are read-only.
-func removeTree(dir string) error {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

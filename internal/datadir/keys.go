@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 )
 
@@ -23,17 +22,4 @@ func (d *Dir) checkKeys() error {
 		return fmt.Errorf("%s has no keys, without which no Secret or kubeconfig works; mount it, or copy it whole from a backup", d.Path(keysFolder))
 	}
 	return nil
-}
-
-// ReadOrCreate returns a private file's content, which the first call gets from create.
-func ReadOrCreate(path string, create func() ([]byte, error)) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return data, err
-	}
-	data, err = create()
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
-		return nil, err
-	}
-	return data, WriteFile(path, data)
 }

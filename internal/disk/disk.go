@@ -1,6 +1,8 @@
 // Package disk shares out the room on the data folder's disk. New data is refused while some is still
 // free. What keeps the platform serving, and what frees room, may then draw on a reserve: a file that no
 // other program can take, and which is given up a little at a time, since one may be waiting for it.
+//
+// It also has the ways to sync and remove files that the stores share.
 package disk
 
 import (

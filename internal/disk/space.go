@@ -14,7 +14,7 @@ type Space struct {
 	Inodes       int64
 }
 
-// Full reports whether a Guard would refuse new data.
+// Full reports whether a Guard with a whole reserve would refuse new data.
 func (s Space) Full() bool { return s.Free < lowWater || s.Inodes < fewInodes }
 
 // withheld is the most blocks that ext4 counts as free, and yet keeps even from root.

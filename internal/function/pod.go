@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/settings"
@@ -40,7 +41,8 @@ func (m *mapping) adaptPod() {
 		pod.AutomountServiceAccountToken = nil
 	}
 	if pod.SecurityContext == nil || reflect.ValueOf(*pod.SecurityContext).IsZero() {
-		pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(build.User)), RunAsGroup: new(int64(build.User)), FSGroup: new(int64(build.User))}
+		const user int64 = backend.FunctionUser
+		pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(user), RunAsGroup: new(user), FSGroup: new(user)}
 	}
 	m.drop(map[string]any{
 		"restartPolicy": &pod.RestartPolicy, "terminationGracePeriodSeconds": &pod.TerminationGracePeriodSeconds,

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 const indexFile, layersDir = "index.json", "layers"
@@ -112,24 +114,13 @@ func (s *Store) save(x index) error {
 		err = os.WriteFile(tmp, data, 0o600)
 	}
 	if err == nil {
-		err = errors.Join(syncPath(tmp), syncPath(s.layerDir("")))
+		err = errors.Join(disk.Sync(tmp), disk.Sync(s.layerDir("")))
 	}
 	if err == nil {
-		err = os.Rename(tmp, s.indexPath())
-	}
-	if err == nil {
-		err = syncPath(s.dir)
+		err = disk.Rename(tmp, s.indexPath())
 	}
 	if err != nil {
 		return fmt.Errorf("write the list of images: %w", err)
 	}
 	return nil
-}
-
-func syncPath(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

@@ -78,7 +78,7 @@ func (s *Store) removeUnusedLayers() (freed int64, err error) {
 		return 0, err
 	}
 	// The new names must be durable before any file goes, or a crash could bring back half a layer.
-	return treeSize(trash), syncPath(s.layerDir(""))
+	return treeSize(trash), disk.Sync(s.layerDir(""))
 }
 
 // dropUnused changes the index in memory, in one step with the check that lookup has not just

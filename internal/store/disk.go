@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 // A Disk is a shelf in a folder, for one server at a time.
@@ -22,7 +24,7 @@ func OpenDisk(dir string) (*Disk, error) {
 		return nil, err
 	}
 	d := &Disk{blobs: filepath.Join(dir, "blobs"), scratch: scratch}
-	return d, errors.Join(os.MkdirAll(d.blobs, 0o700), syncDir(dir))
+	return d, errors.Join(os.MkdirAll(d.blobs, 0o700), disk.Sync(dir))
 }
 
 // Scratch returns an empty folder in dir.
@@ -94,15 +96,7 @@ func (d *Disk) publish(made string, blob Blob) error {
 	if err := os.Rename(made, d.path(blob)); err != nil {
 		return err
 	}
-	return errors.Join(syncDir(kind), syncDir(filepath.Dir(kind)), syncDir(d.blobs))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(disk.Sync(kind), disk.Sync(filepath.Dir(kind)), disk.Sync(d.blobs))
 }
 
 // Delete removes a blob.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.etcd.io/etcd/server/v3/storage/datadir"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 const (
@@ -56,9 +58,5 @@ func create(ctx context.Context, dir string) error {
 		return err
 	}
 	// A power cut must not undo the move once objects are stored, or the next start would clear them.
-	parent, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.Remove(draft), parent.Sync(), parent.Close())
+	return errors.Join(os.Remove(draft), disk.Sync(dir))
 }

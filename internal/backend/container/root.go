@@ -61,7 +61,7 @@ func (s *sandbox) hostRoot(ctx context.Context, pinned string) (root, error) {
 	}
 	skeleton, mounts, err := s.backend.roots.Get(base, slices.Concat(needs.Programs, needs.Mounts))
 	path := "PATH=" + strings.Join(append(needs.Path(), defaultPath), ":")
-	return root{image.Image{Layers: []string{skeleton}, Env: append([]string{path}, needs.Env...), User: strconv.Itoa(hostroot.User)}, mounts}, err
+	return root{image.Image{Layers: []string{skeleton}, Env: append([]string{path}, needs.Env...), User: strconv.Itoa(backend.FunctionUser)}, mounts}, err
 }
 
 func (s *sandbox) imageRoot(ctx context.Context, spec *corev1.Container, pinned string, say func(string)) (root, error) {

@@ -20,7 +20,6 @@ import (
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
-	"rouse.dev/rouse/internal/backend/container/hostroot"
 	"rouse.dev/rouse/internal/backend/supervise"
 	"rouse.dev/rouse/internal/workload"
 )
@@ -43,7 +42,7 @@ type workshop struct {
 // Workshop opens one for a revision with a single container, whose image is pinned. Its steps end with ctx.
 func (b *Backend) Workshop(ctx context.Context, revision *servingv1.Revision, sources workload.Sources, dir, cache string) (backend.Workshop, error) {
 	revision = revision.DeepCopy()
-	user := new(int64(hostroot.User))
+	user := new(int64(backend.FunctionUser))
 	revision.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: user, RunAsGroup: user, FSGroup: user}
 	spec := &revision.Spec.Containers[0]
 	spec.SecurityContext = &corev1.SecurityContext{Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}}
@@ -74,7 +73,8 @@ func (b *Backend) WorkshopImages() (refs []string) {
 }
 
 func (w *workshop) Run(ctx context.Context, args, env []string, output io.Writer) error {
-	if err := errors.Join(os.Lchown(w.cache, hostroot.User, hostroot.User), os.Lchown(w.dir, hostroot.User, hostroot.User), handOver(os.OpenRoot(w.dir))); err != nil {
+	const user = backend.FunctionUser
+	if err := errors.Join(os.Lchown(w.cache, user, user), os.Lchown(w.dir, user, user), handOver(os.OpenRoot(w.dir))); err != nil {
 		return fmt.Errorf("%w: %w", backend.ErrNoStart, err)
 	}
 	first := w.sandbox.slots[0]
@@ -116,8 +116,8 @@ func handOver(folder *os.Root, err error) error {
 	}
 	for _, entry := range entries {
 		info, err := entry.Info()
-		if err == nil && info.Sys().(*syscall.Stat_t).Uid != hostroot.User {
-			err = folder.Lchown(entry.Name(), hostroot.User, hostroot.User)
+		if err == nil && info.Sys().(*syscall.Stat_t).Uid != backend.FunctionUser {
+			err = folder.Lchown(entry.Name(), backend.FunctionUser, backend.FunctionUser)
 		}
 		if err == nil && entry.IsDir() {
 			err = handOver(folder.OpenRoot(entry.Name()))

@@ -20,17 +20,6 @@ const (
 	outOfMemory = "OOMKilled"
 )
 
-// hopeless maps the kubelet's reasons for a container that cannot run to those of a Revision.
-var hopeless = map[string]string{
-	"ErrImagePull":               backend.ReasonImage,
-	"ImagePullBackOff":           backend.ReasonImage,
-	"ErrImageNeverPull":          backend.ReasonImage,
-	"InvalidImageName":           backend.ReasonImage,
-	"CreateContainerConfigError": backend.ReasonConfig,
-	"CreateContainerError":       backend.ReasonCreate,
-	"RunContainerError":          backend.ReasonCreate,
-}
-
 // judge returns the state that a Pod gives its instance, and whether it must be replaced.
 func (b *Backend) judge(l *life, revision *servingv1.Revision) (state backend.State, over bool) {
 	l.mu.Lock()
@@ -78,8 +67,8 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state ba
 		switch end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
 		case end != nil && end.Reason == "StartError" && c.State.Running == nil:
 			return failure(backend.ReasonCreate, fmt.Sprintf("The container %s cannot start: %s.", c.Name, end.Message))
-		case hopeless[waiting.Reason] != "":
-			return failure(hopeless[waiting.Reason], fmt.Sprintf("The container %s cannot start: %s.", c.Name, waiting.Message))
+		case backend.Hopeless(waiting.Reason) != "":
+			return failure(backend.Hopeless(waiting.Reason), fmt.Sprintf("The container %s cannot start: %s.", c.Name, waiting.Message))
 		case end == nil || init && end.ExitCode == 0:
 		case !l.wasReady && (c.State.Running == nil || !l.mayServe), c.RestartCount > maxCrashes && c.State.Running == nil:
 			return failure("ExitCode"+strconv.Itoa(int(end.ExitCode)), explain(revision, c.Name, end, l.wasReady))

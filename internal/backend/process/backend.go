@@ -7,12 +7,12 @@ package process
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"rouse.dev/rouse/internal/backend/machine"
 	"rouse.dev/rouse/internal/backend/supervise"
+	"rouse.dev/rouse/internal/disk"
 )
 
 const loopback = "127.0.0.1"
@@ -29,7 +29,7 @@ type Backend struct {
 // Open removes the files that an earlier run has left.
 func Open(options supervise.Options) (_ *Backend, err error) {
 	b := &Backend{options: options}
-	if err := errors.Join(removeAll(b.dir()), os.MkdirAll(b.dir(), 0o700)); err != nil {
+	if err := errors.Join(disk.RemoveTree(b.dir()), os.MkdirAll(b.dir(), 0o700)); err != nil {
 		return nil, fmt.Errorf("removing the files of old instances: %w", err)
 	}
 	if b.lifeline, b.alive, err = os.Pipe(); err != nil {
@@ -44,7 +44,7 @@ func Open(options supervise.Options) (_ *Backend, err error) {
 // Close removes the prepared sandboxes. Every instance must have stopped, and every workshop be closed.
 func (b *Backend) Close() error {
 	b.Fleet.Close()
-	return errors.Join(b.alive.Close(), b.lifeline.Close(), removeAll(b.dir()))
+	return errors.Join(b.alive.Close(), b.lifeline.Close(), disk.RemoveTree(b.dir()))
 }
 
 // Refuse returns the error for an image that is not a toolchain of the host.
@@ -53,17 +53,3 @@ func Refuse(image string) error {
 }
 
 func (b *Backend) dir() string { return filepath.Join(b.options.RunDir, "processes") }
-
-// removeAll also removes folders that a program has made read-only, as Go does with its modules.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}

@@ -20,6 +20,7 @@ import (
 	"rouse.dev/rouse/internal/backend/supervise"
 	"rouse.dev/rouse/internal/backend/volume"
 	"rouse.dev/rouse/internal/build/toolchain"
+	"rouse.dev/rouse/internal/disk"
 	"rouse.dev/rouse/internal/workload"
 )
 
@@ -177,5 +178,5 @@ func (s *sandbox) Close() {
 	if s.volumes != nil {
 		s.volumes.Close()
 	}
-	supervise.Untidy(&s.pod, removeAll(s.dir))
+	supervise.Untidy(&s.pod, disk.RemoveTree(s.dir))
 }

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 
 	"github.com/klauspost/compress/zstd"
+
+	"rouse.dev/rouse/internal/disk"
 )
 
 const (
@@ -142,14 +144,7 @@ func writeFile(target string, header *tar.Header, content io.Reader, buffer []by
 func empty(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		old := filepath.Join(dir, entry.Name())
-		_ = filepath.WalkDir(old, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = os.Chmod(path, 0o700)
-			}
-			return nil
-		})
-		err = errors.Join(err, os.RemoveAll(old))
+		err = errors.Join(err, disk.RemoveTree(filepath.Join(dir, entry.Name())))
 	}
 	return err
 }

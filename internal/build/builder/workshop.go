@@ -25,7 +25,7 @@ type workshop struct {
 
 func openWorkshop(work, code, cache string) (backend.Workshop, error) {
 	home, tmp := filepath.Join(work, "home"), filepath.Join(work, "tmp")
-	env := []string{"KUBELESS_INSTALL_VOLUME=" + code, "ROUSE_CACHE=" + cache, "HOME=" + home, "TMPDIR=" + tmp}
+	env := backend.WorkshopEnv(code, cache, home, tmp)
 	return &workshop{dir: code, env: env}, errors.Join(os.MkdirAll(home, 0o700), os.MkdirAll(tmp, 0o700))
 }
 

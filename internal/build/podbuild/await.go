@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/builder"
 	"rouse.dev/rouse/internal/store"
@@ -28,9 +29,6 @@ const (
 	// maxStream bounds one reading of the log, which would hang if the node went away.
 	maxStream = time.Minute
 )
-
-// hopeless are the reasons for a container to wait that time alone seldom mends.
-var hopeless = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError"}
 
 // await copies the Pod's log until there is a result, or a reason why none will come. It outlasts an
 // API server or a store that is away.
@@ -157,7 +155,7 @@ func unscheduled(pod *corev1.Pod) string {
 // whyStuck is nil while a pending Pod is worth waiting for.
 func (r *run) whyStuck(ctx context.Context, waited time.Duration) error {
 	for _, status := range r.containers() {
-		if wait := status.State.Waiting; wait != nil && slices.Contains(hopeless, wait.Reason) {
+		if wait := status.State.Waiting; wait != nil && backend.Hopeless(wait.Reason) != "" {
 			return fmt.Errorf("the build's Pod cannot start (%s): %s", wait.Reason, wait.Message)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/store"
 )
@@ -46,7 +47,7 @@ func owner(spec *corev1.PodSpec, c *corev1.Container) int64 {
 	if s := c.SecurityContext; s != nil && s.RunAsUser != nil {
 		uid = *s.RunAsUser
 	}
-	return cmp.Or(uid, build.User)
+	return cmp.Or(uid, backend.FunctionUser)
 }
 
 var fetchSizes = map[corev1.ResourceName]struct{ request, limit, least resource.Quantity }{

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	functions "rouse.dev/rouse/api/functions/v1beta1"
+	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/builder"
 )
@@ -39,15 +40,16 @@ func (b *Builds) buildPod(site build.Site, r *build.Request) *corev1.Pod {
 	main := &spec.Containers[0]
 	main.Name, main.Image, main.ImagePullPolicy = buildContainer, r.Toolchain, cmp.Or(main.ImagePullPolicy, corev1.PullIfNotPresent)
 	main.Command = []string{workDir + "/" + builder.Program, "build", workDir, build.Mount}
-	main.SecurityContext = restricted(build.User)
+	main.SecurityContext = restricted(backend.FunctionUser)
 	if len(main.Resources.Requests)+len(main.Resources.Limits) == 0 {
 		main.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
 	}
 	spec.Volumes = append(mountedVolumes(spec.Volumes, main), emptyDir(codeVolume), emptyDir(workVolume))
 	work := corev1.VolumeMount{Name: workVolume, MountPath: workDir}
 	main.VolumeMounts = append(main.VolumeMounts, work, corev1.VolumeMount{Name: codeVolume, MountPath: build.Mount})
-	spec.InitContainers = []corev1.Container{b.builderContainer("install", build.User, work, main.Resources, "install", workDir)}
-	spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(build.User)), RunAsGroup: new(int64(build.User)), FSGroup: new(int64(build.User))}
+	spec.InitContainers = []corev1.Container{b.builderContainer("install", backend.FunctionUser, work, main.Resources, "install", workDir)}
+	const user int64 = backend.FunctionUser
+	spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(user), RunAsGroup: new(user), FSGroup: new(user)}
 	spec.RestartPolicy, spec.AutomountServiceAccountToken, spec.EnableServiceLinks = corev1.RestartPolicyNever, new(false), new(false)
 	spec.ActiveDeadlineSeconds, spec.TerminationGracePeriodSeconds = new(int64(maxLife.Seconds())), new(int64(2))
 	placeOn(spec, r.Architecture)

@@ -14,10 +14,9 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-)
 
-// User is the number of the user that functions run as, and of its group.
-const User = 1000
+	"rouse.dev/rouse/internal/backend"
+)
 
 // The bases are patterns for what a toolchain may take for granted, in Debian's layout and Fedora's.
 var (
@@ -35,8 +34,8 @@ var (
 )
 
 var ownFiles = map[string]string{
-	"/etc/passwd":        fmt.Sprintf("root:x:0:0::/tmp:/bin/sh\nfunction:x:%d:%[1]d::/tmp:/bin/sh\n", User),
-	"/etc/group":         fmt.Sprintf("root:x:0:\nfunction:x:%d:\n", User),
+	"/etc/passwd":        fmt.Sprintf("root:x:0:0::/tmp:/bin/sh\nfunction:x:%d:%[1]d::/tmp:/bin/sh\n", backend.FunctionUser),
+	"/etc/group":         fmt.Sprintf("root:x:0:\nfunction:x:%d:\n", backend.FunctionUser),
 	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
 
