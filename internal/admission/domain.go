@@ -20,9 +20,8 @@ func (c *checker) domainName(o object) {
 		c.forbidden(metadataPath.Child("generateName"), "the name is the domain")
 	}
 	c.required(metadataPath.Child("name"), o.meta.Name, func(name string) []string {
-		last := name[strings.LastIndex(name, ".")+1:]
 		switch {
-		case settings.CheckDomain(name) != nil || last == name || strings.Trim(last, "0123456789") == "":
+		case !settings.IsHostName(name) || !strings.Contains(name, "."):
 			return []string{"must be a full domain name, such as shop.example.com"}
 		case strings.HasSuffix("."+name, ".cluster.local"):
 			return []string{"must not be under cluster.local, which is for calls between services"}

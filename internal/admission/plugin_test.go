@@ -83,7 +83,7 @@ func newWriter(t *testing.T, config ...string) *writer {
 		}
 		maps[name][key] = value
 	}
-	s, warnings, err := settings.Parse("localhost", maps)
+	s, warnings, err := settings.Default("localhost").Parse(maps)
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)
 	}

@@ -97,7 +97,7 @@ func checkSpec(spec *functions.HTTPTriggerSpec, s *settings.Settings) (err error
 		if spec.TLSAcme || spec.TLSSecret != "" {
 			wrong("spec.host-name is missing: a certificate is for one host")
 		}
-	case spec.HostName == "." || settings.CheckDomain(host) != nil || strings.Trim(host[strings.LastIndex(host, ".")+1:], "0123456789") == "":
+	case spec.HostName == "." || !settings.IsHostName(host):
 		wrong("spec.host-name is %.80q, but must be a name such as api.example.com, with no scheme, port or star; leave it out to answer for addresses and any other host", spec.HostName)
 	case strings.HasSuffix("."+host, ".cluster.local") || strings.HasSuffix(host, s.LocalSuffix()):
 		wrong("spec.host-name is %.80q, which is a name for calls between services: choose a public one", spec.HostName)

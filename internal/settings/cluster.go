@@ -79,10 +79,7 @@ func (c *Cluster) keys() map[string]map[string]setter {
 		},
 		"runtime-class-name": c.setRuntimeClasses,
 	}
-	for _, name := range defaultedResources {
-		deployment["queue-sidecar-"+string(name)+"-request"] = quantity(c.Sidecar.Requests, name)
-		deployment["queue-sidecar-"+string(name)+"-limit"] = quantity(c.Sidecar.Limits, name)
-	}
+	addResourceKeys(deployment, "queue-sidecar-", c.Sidecar.Requests, c.Sidecar.Limits)
 	return map[string]map[string]setter{
 		"config-deployment":  deployment,
 		"config-network":     {"system-internal-tls": unlessEmpty(choice(&c.InternalTLS, map[string]bool{"Enabled": true, "Disabled": false}))},
@@ -99,17 +96,6 @@ func (c *Cluster) keys() map[string]map[string]setter {
 		},
 	}
 }
-
-func unlessEmpty(set setter) setter {
-	return func(value string) error {
-		if value == "" {
-			return nil
-		}
-		return set(value)
-	}
-}
-
-func listOf(value string) []string { return strings.Fields(strings.ReplaceAll(value, ",", " ")) }
 
 func (c *Cluster) setIssuer(value string) error {
 	if yaml.UnmarshalStrict([]byte(value), &c.Issuer) != nil || c.Issuer.Name == "" {

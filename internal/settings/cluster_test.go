@@ -28,7 +28,7 @@ func TestClusterKeys(t *testing.T) {
 	if !c.IsProxy("edge", traefik) || c.IsProxy("default", traefik) || c.IsProxy("edge", nil) {
 		t.Error("the proxy is not told from other Pods")
 	}
-	if _, warnings, err = Parse("localhost", data); err != nil || strings.Count(fmt.Sprint(warnings), "no effect on one machine") != 7 {
+	if _, warnings, err = Default("localhost").Parse(data); err != nil || strings.Count(fmt.Sprint(warnings), "no effect on one machine") != 7 {
 		t.Errorf("on one machine: %q, %v", warnings, err)
 	}
 }

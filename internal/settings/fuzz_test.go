@@ -55,7 +55,7 @@ func FuzzConfigMaps(f *testing.F) {
 			t.Skip()
 		}
 		for _, name := range ConfigMaps {
-			s, _, err := Parse("localhost", map[string]map[string]string{name: pairsOf("", text)})
+			s, _, err := Default("localhost").Parse(map[string]map[string]string{name: pairsOf("", text)})
 			if err != nil {
 				continue
 			}

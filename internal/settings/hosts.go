@@ -89,6 +89,12 @@ func CheckDomain(domain string) error {
 	return nil
 }
 
+// IsHostName reports whether CheckDomain passes a name, and no client would take it for an IPv4 address.
+func IsHostName(name string) bool {
+	last := name[strings.LastIndex(name, ".")+1:]
+	return len(hostFaults(name)) == 0 && strings.Trim(last, "0123456789") != ""
+}
+
 func hostFaults(host string) []string {
 	for part := range strings.SplitSeq(host, ".") {
 		if len(part) > validation.DNS1123LabelMaxLength {

@@ -23,7 +23,7 @@ func TestObservability(t *testing.T) {
 			key, value, _ := strings.Cut(pair, "=")
 			keys[key] = value
 		}
-		s, warnings, err := Parse("localhost", map[string]map[string]string{observability: keys})
+		s, warnings, err := Default("localhost").Parse(map[string]map[string]string{observability: keys})
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(s.Exports, warnings)

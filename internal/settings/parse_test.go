@@ -17,7 +17,7 @@ type (
 
 func mustParse(t *testing.T, maps configMaps) *Settings {
 	t.Helper()
-	s, warnings, err := Parse("localhost", maps)
+	s, warnings, err := Default("localhost").Parse(maps)
 	if err != nil || len(warnings) > 0 {
 		t.Fatalf("error %v, warnings %v", err, warnings)
 	}
@@ -82,7 +82,7 @@ func TestAWrongValueNamesItsPlaceAndWhatIsAllowed(t *testing.T) {
 		{"config-gc", "retain-since-create-time", "2d", "or disabled"},
 		{"config-gc", "min-non-active-revisions", "1001", "max-non-active-revisions"},
 	} {
-		s, _, err := Parse("localhost", configMaps{tt[0]: {tt[1]: tt[2]}})
+		s, _, err := Default("localhost").Parse(configMaps{tt[0]: {tt[1]: tt[2]}})
 		if s != nil || err == nil || !strings.HasPrefix(err.Error(), tt[0]+": "+tt[1]) || !strings.Contains(err.Error(), tt[3]) {
 			t.Errorf("%v: got %v", tt, err)
 		}
@@ -90,7 +90,7 @@ func TestAWrongValueNamesItsPlaceAndWhatIsAllowed(t *testing.T) {
 }
 
 func TestKeysWithoutEffectWarn(t *testing.T) {
-	_, got, err := Parse("localhost", configMaps{
+	_, got, err := Default("localhost").Parse(configMaps{
 		"config-autoscaler": {"activator-capacity": "100", "max-scael": "3"},
 		"config-deployment": {"queue-sidecar-image": "queue"},
 	})

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -132,20 +130,6 @@ func rateLimit(to *access.Rate) setter {
 			return fmt.Errorf("must be 1 to %d requests a second, minute or hour, written like 100/s, 30/m or 500/h", maxRate)
 		}
 		to.Per = ratePeriods[unit]
-		return nil
-	}
-}
-
-func hostsWithPorts(to *[]string) setter {
-	return func(value string) error {
-		list := listOf(strings.ToLower(value))
-		for _, entry := range list {
-			host, port, _ := net.SplitHostPort(entry)
-			if _, err := strconv.ParseUint(port, 10, 16); err != nil || net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(host)) > 0 {
-				return errors.New("must list hosts with their ports, such as login.auth.svc.cluster.local:8080, 127.0.0.1:5556")
-			}
-		}
-		*to = list
 		return nil
 	}
 }

@@ -18,7 +18,7 @@ func ours(pairs ...string) map[string]string {
 }
 
 func TestAPolicyIsRead(t *testing.T) {
-	s, _, err := Parse("localhost", configMaps{"config-network": {"trusted-key-hosts": "Login.auth.svc:80, [::1]:5556"}})
+	s, _, err := Default("localhost").Parse(configMaps{"config-network": {"trusted-key-hosts": "Login.auth.svc:80, [::1]:5556"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func TestAPolicyIsRead(t *testing.T) {
 		t.Errorf("got %s, %v", got, errs)
 	}
 	for _, value := range []string{"login.auth.svc", "http://login:80", "login:http", ":80"} {
-		if _, _, err := Parse("localhost", configMaps{"config-network": {"trusted-key-hosts": value}}); err == nil {
+		if _, _, err := Default("localhost").Parse(configMaps{"config-network": {"trusted-key-hosts": value}}); err == nil {
 			t.Errorf("%q is taken for a host and a port", value)
 		}
 	}

@@ -1,6 +1,31 @@
 package settings
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+var defaultedResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
+
+func addResourceKeys(keys map[string]setter, prefix string, requests, limits corev1.ResourceList) {
+	for _, name := range defaultedResources {
+		keys[prefix+string(name)+"-request"] = quantity(requests, name)
+		keys[prefix+string(name)+"-limit"] = quantity(limits, name)
+	}
+}
+
+func quantity(to corev1.ResourceList, name corev1.ResourceName) setter {
+	return func(value string) error {
+		q, err := resource.ParseQuantity(value)
+		if err != nil || q.Sign() < 0 {
+			return errors.New("must be a quantity such as 500m or 128Mi, and not negative")
+		}
+		to[name] = q
+		return nil
+	}
+}
 
 // FillResources bends a default to fit the user's own request or limit, so that it never causes a refusal.
 func (d *Defaults) FillResources(r *corev1.ResourceRequirements) {

@@ -29,8 +29,10 @@ type Routing struct {
 
 // Routing lays an object's annotations over config-network. The errors are as those of Scaling.
 func (s *Settings) Routing(annotations map[string]string) (Routing, field.ErrorList) {
-	r := Routing{Rollout: s.Network.RolloutDuration, RedirectHTTP: s.Network.RedirectHTTP,
-		AsyncRetry: delivery.DefaultPolicy.Retry, AsyncConcurrency: delivery.DefaultPolicy.Concurrency}
+	r := Routing{
+		Rollout: s.Network.RolloutDuration, RedirectHTTP: s.Network.RedirectHTTP,
+		AsyncRetry: delivery.DefaultPolicy.Retry, AsyncConcurrency: delivery.DefaultPolicy.Concurrency,
+	}
 	var errs field.ErrorList
 	// The present spelling comes last, and wins.
 	read := func(set setter, keys ...string) {

@@ -26,8 +26,8 @@ const (
 	defaultUtilization = 70
 )
 
-// olderSpelling maps the name of an annotation to the one that it replaced.
-var olderSpelling = map[string]string{
+// olderAnnotations maps the name of an annotation to the one that it replaced.
+var olderAnnotations = map[string]string{
 	"min-scale":                          "minScale",
 	"max-scale":                          "maxScale",
 	"initial-scale":                      "initialScale",
@@ -78,7 +78,7 @@ func newScalingReader(s *Settings, annotations map[string]string) *scalingReader
 // read passes the annotation called name to set. It returns the key, in the spelling that
 // was used, or "" if the annotation is absent or wrong.
 func (r *scalingReader) read(name string, set setter) string {
-	key, older := ScalingPrefix+name, ScalingPrefix+cmp.Or(olderSpelling[name], name)
+	key, older := ScalingPrefix+name, ScalingPrefix+cmp.Or(olderAnnotations[name], name)
 	r.known[key], r.known[older] = true, true
 	value, ok := r.annotations[key]
 	if !ok {

@@ -18,8 +18,8 @@ import (
 // Namespace is where the ConfigMaps live.
 const Namespace = "knative-serving"
 
-// Settings is a snapshot of all settings, made by Default or Parse. Goroutines share it,
-// so nothing in it may be changed once it is in use.
+// Settings is a snapshot of all settings, made by Default, ForCluster or Parse. Goroutines
+// share it, so nothing in it may be changed once it is in use.
 type Settings struct {
 	Defaults   Defaults
 	Autoscaler Autoscaler

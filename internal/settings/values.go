@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// A setter parses a value and stores it. If the value is wrong it stores nothing, and
-// returns an error that says what is allowed.
+// A setter parses a value and stores it, or returns an error that says what is allowed. Those in this
+// file then store nothing, so a wrong annotation leaves the default.
 type setter func(value string) error
 
 // The upper bounds that stand for none.
@@ -118,3 +118,14 @@ func orDisabled[T int | time.Duration](to *T, set setter) setter {
 		return nil
 	}
 }
+
+func unlessEmpty(set setter) setter {
+	return func(value string) error {
+		if value == "" {
+			return nil
+		}
+		return set(value)
+	}
+}
+
+func listOf(value string) []string { return strings.Fields(strings.ReplaceAll(value, ",", " ")) }
