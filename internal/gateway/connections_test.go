@@ -48,7 +48,7 @@ func (r *rig) dialFrom(host byte) wire {
 // hold returns a connection once its request is with the program.
 func (r *rig) hold(v *revision, host byte) wire {
 	r.Helper()
-	running, _ := v.pool.Load()
+	running := v.pool.Snapshot().Running
 	w := r.dialFrom(host)
 	r.write(w, head("GET /hold"))
 	v.awaitLoad(running+1, 0)

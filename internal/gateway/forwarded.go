@@ -49,7 +49,7 @@ func (g *Gateway) setForwarded(r *http.Request) (trusted bool) {
 	return trusted
 }
 
-// listed returns the last entries of X-Forwarded-For, which are the nearest proxies' own.
+// listed returns the last entries of a header's list. In X-Forwarded-For those are the nearest proxies' own.
 func listed(lines []string) (entries []string) {
 	const most = 16
 	for _, line := range lines {
@@ -88,7 +88,7 @@ func (g *Gateway) redirected(w http.ResponseWriter, r *http.Request, host *Host)
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		status = http.StatusMovedPermanently
 	}
-	w.Header().Set("Location", host.Redirect+"/"+strings.TrimPrefix(TargetOf(*r.URL).RequestURI(), "/"))
+	w.Header().Set("Location", host.Redirect+pathAndQuery(r))
 	w.WriteHeader(status)
 	return true
 }

@@ -36,7 +36,7 @@ type Gateway struct {
 	// caller is who calls, unless identify is set. That may wait, so it is asked only for a list of callers.
 	caller   access.Caller
 	identify func(*http.Request) access.Caller
-	// passed is set in a copy that serves one request which has passed them.
+	// passed is set in a copy that serves one request which has passed these policies.
 	passed []access.Policy
 
 	passwords *access.Checker // nil on the internal side, whose hosts have no paths

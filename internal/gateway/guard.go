@@ -19,7 +19,7 @@ const handOver = 50 * time.Millisecond
 func Guard(w http.ResponseWriter, r *http.Request, p *pool.Pool) upstream.Refusal {
 	x := exchange{w: w, pool: p, clock: startClock(w, r, p.Config()), hints: true}
 	defer x.clock.finish()
-	slot, err := p.AcquireWithin(&x.clock.wanted, handOver)
+	slot, err := p.AcquireOwn(&x.clock.wanted, handOver)
 	if err != nil {
 		return upstream.Busy
 	}

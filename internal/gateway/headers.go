@@ -59,6 +59,15 @@ func TargetOf(target url.URL) *url.URL {
 	return &target
 }
 
+// pathAndQuery returns them as the client wrote them, and always begins with a slash.
+func pathAndQuery(r *http.Request) string {
+	target := TargetOf(*r.URL).RequestURI()
+	if strings.HasPrefix(target, "/") {
+		return target
+	}
+	return "/" + target
+}
+
 // escapePath encodes what a path may not hold, and leaves the escapes that it has.
 func escapePath(raw string) string {
 	var path strings.Builder

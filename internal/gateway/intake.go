@@ -58,7 +58,7 @@ func (g *Gateway) stored(w http.ResponseWriter, r *http.Request, host *Host, res
 	delete(r.Header, "Expect")
 	g.setForwarded(r)
 	g.withShare(w, r, host.Async.Queue, r.ContentLength, func() {
-		g.intake.Defer(w, r, *host.Async, "/"+strings.TrimPrefix(TargetOf(*r.URL).RequestURI(), "/"), g.rule.mount()+callsPath)
+		g.intake.Defer(w, r, *host.Async, pathAndQuery(r), g.rule.mount()+callsPath)
 	})
 	return true
 }

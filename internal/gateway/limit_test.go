@@ -125,7 +125,7 @@ func TestAFullQueueGives503AndSparesOtherRevisions(t *testing.T) {
 	r := newRig(t, path{})
 	v := r.deploy(nil, manual)
 	for range pool.MaxQueue {
-		go func() { _, _ = v.pool.Acquire(r.ctx) }()
+		go func() { _, _ = v.pool.AcquireFor(r.ctx, nil) }()
 	}
 	v.awaitLoad(0, pool.MaxQueue)
 	r.expect(r.do(r.post("body")), http.StatusServiceUnavailable, pool.ErrFull.Error())

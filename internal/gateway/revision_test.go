@@ -90,7 +90,8 @@ func (v *revision) instance(n int) (i *instance) {
 func (v *revision) awaitLoad(running, queued int) {
 	v.t.Helper()
 	testenv.Eventually(v.t, func() error {
-		if r, q := v.pool.Load(); r != running || q != queued {
+		now := v.pool.Snapshot()
+		if r, q := now.Running, now.Queued; r != running || q != queued {
 			return fmt.Errorf("%d running and %d queued, want %d and %d", r, q, running, queued)
 		}
 		return nil

@@ -11,7 +11,7 @@ import (
 // A Lender gets slots from the gateway that owns a revision's queue. Only the right to send is
 // borrowed: the request goes straight to the instance, and outlives the owner.
 type Lender interface {
-	// Borrow waits as Acquire does. It returns neither a loan nor an error if the queue is this gateway's own.
+	// Borrow waits as AcquireFor does. It returns neither a loan nor an error if the queue is this gateway's own.
 	Borrow(ctx context.Context, revision Key) (*Loan, error)
 }
 
@@ -27,11 +27,8 @@ type Loan struct {
 // BorrowFrom has following pools with a hard limit ask a lender first. It must come before any request.
 func (s *Set) BorrowFrom(lender Lender) { s.lender = lender }
 
-// Acquire waits for a slot, in order of arrival, and starts an instance if that is what it takes.
-// When ctx ends first it returns the cause.
-func (p *Pool) Acquire(ctx context.Context) (Slot, error) { return p.AcquireFor(ctx, nil) }
-
-// AcquireFor is Acquire for a request that holds memory while it waits.
+// AcquireFor waits for a slot, in order of arrival, and starts an instance if that is what it takes. When ctx
+// ends first it returns the cause. The request may be nil if it holds no memory while it waits.
 func (p *Pool) AcquireFor(ctx context.Context, request Request) (Slot, error) {
 	if p.set.lender == nil || p.Config().Limit == 0 {
 		return p.wait(ctx, 0, request)

@@ -164,7 +164,7 @@ func (r *rig) request() *request {
 	ctx, cancel := context.WithCancel(r.Context())
 	q := &request{rig: r, leave: cancel}
 	go func() {
-		q.slot, q.err = r.pool.Acquire(ctx)
+		q.slot, q.err = r.pool.AcquireFor(ctx, nil)
 		q.done.Store(true)
 	}()
 	synctest.Wait()

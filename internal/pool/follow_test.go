@@ -26,11 +26,11 @@ func following(t *testing.T, test func(*testing.T, *Set, func(...Listed))) {
 func TestADrainingInstanceThatStaysListedIsTriedAgain(t *testing.T) {
 	following(t, func(t *testing.T, set *Set, list func(...Listed)) {
 		list(Listed{endpoint, true})
-		slot, _ := set.Get(key).Acquire(t.Context())
+		slot, _ := set.Get(key).AcquireFor(t.Context(), nil)
 		slot.Refused(upstream.Draining)
 		slot.Release()
 		began := time.Now()
-		slot, err := set.Get(key).Acquire(t.Context())
+		slot, err := set.Get(key).AcquireFor(t.Context(), nil)
 		if slot.Release(); err != nil || time.Since(began) != 3*time.Second {
 			t.Errorf("got %v after %v", err, time.Since(began))
 		}
@@ -51,7 +51,7 @@ func TestALoanAheadOfItsRosterIsNotDrained(t *testing.T) {
 	following(t, func(t *testing.T, set *Set, list func(...Listed)) {
 		set.BorrowFrom(generous{})
 		list()
-		slot, _ := set.Get(key).Acquire(t.Context())
+		slot, _ := set.Get(key).AcquireFor(t.Context(), nil)
 		defer slot.Release()
 		if list(Listed{endpoint, true}); slot.member.drained != nil || set.Get(key).Status().Ready != 1 {
 			t.Error("the instance was retired")
@@ -62,11 +62,11 @@ func TestALoanAheadOfItsRosterIsNotDrained(t *testing.T) {
 func TestAnInstanceThatDoesNotAnswerIsPassedOverForAWhile(t *testing.T) {
 	following(t, func(t *testing.T, set *Set, list func(...Listed)) {
 		list(Listed{endpoint, true}, Listed{backend.Endpoint{Name: "two", Address: "127.0.0.1:2"}, true})
-		slot, _ := set.Get(key).Acquire(t.Context())
+		slot, _ := set.Get(key).AcquireFor(t.Context(), nil)
 		slot.Refused(os.ErrDeadlineExceeded)
 		slot.Release()
 		for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(700 * time.Millisecond) {
-			slot, _ := set.Get(key).Acquire(t.Context())
+			slot, _ := set.Get(key).AcquireFor(t.Context(), nil)
 			if slot.Release(); slot.Instance() == endpoint {
 				if time.Since(began) < silentTicks*time.Second {
 					t.Errorf("it was tried after %v", time.Since(began))

@@ -172,22 +172,16 @@ func (p *Pool) status() Status {
 	return status
 }
 
-// Load returns how many requests hold a slot, on draining instances too, and how many wait for one.
-func (p *Pool) Load() (running, queued int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.running, p.queue.Len()
-}
-
 func (p *Pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
 	p.refuseQueue(ErrClosed)
-	for p.Follows() && len(p.members) > 0 {
-		p.remove(0)
-	}
-	if !p.Follows() {
+	if p.Follows() {
+		for len(p.members) > 0 {
+			p.remove(0)
+		}
+	} else {
 		p.resize(0)
 		p.advanceRestart()
 	}

@@ -21,11 +21,11 @@ const MaxQueue = 10_000
 // the newest idle and free to go. Above it, spreading the load matters more.
 const packedLimit = 3
 
-// The errors of Acquire.
+// The reasons for a request to get no slot.
 var (
 	// ErrFull means that MaxQueue requests are waiting already, or the revision's share of MaxQueuedBytes.
 	ErrFull = errors.New("too many requests are waiting")
-	// ErrCrowded comes from Enter, and means that the revision has its share of the requests under way.
+	// ErrCrowded comes from Enter and EnterQueue, and means that the revision or queue has its share of the requests under way.
 	ErrCrowded = errors.New("too many requests are under way")
 	// ErrFailed means that every instance has failed and waits for its next try.
 	ErrFailed = errors.New("the revision is failing to start")
@@ -122,11 +122,8 @@ type waiter struct {
 	err    error
 }
 
-// AcquireOwn is Acquire from this pool's own queue.
-func (p *Pool) AcquireOwn(ctx context.Context) (Slot, error) { return p.wait(ctx, 0, nil) }
-
-// AcquireWithin is AcquireOwn with a bound on the wait, unless that is 0.
-func (p *Pool) AcquireWithin(ctx context.Context, patience time.Duration) (Slot, error) {
+// AcquireOwn is AcquireFor from this pool's own queue, with a bound on the wait unless that is 0.
+func (p *Pool) AcquireOwn(ctx context.Context, patience time.Duration) (Slot, error) {
 	return p.wait(ctx, patience, nil)
 }
 

@@ -35,7 +35,7 @@ type Set struct {
 	pools  map[Key]*Pool
 	active map[*Pool]struct{} // the pools with instances or requests; the others cost no time
 	closed bool
-	// unreported holds keys of pools.
+	// unreported names the following pools that the next Reports is to cover.
 	unreported map[Key]struct{}
 }
 

@@ -52,7 +52,7 @@ func TestQueuedBytesAreBoundedAndGivenBack(t *testing.T) {
 		r.report(backend.Ready, 0)
 		first.runsOn(0).Release()
 		r.requestOf(2 * MaxQueuedBytes).runsOn(0).Release() // which does not wait
-		if _, queued := r.pool.Load(); queued != 0 || r.set.queuedBytes.used.Load() != 0 {
+		if queued := r.pool.Snapshot().Queued; queued != 0 || r.set.queuedBytes.used.Load() != 0 {
 			t.Errorf("%d requests and %d bytes are left", queued, r.set.queuedBytes.used.Load())
 		}
 	})

@@ -157,7 +157,7 @@ func (p *peers) lend(w http.ResponseWriter, r *http.Request) {
 	var slot pool.Slot
 	err := pool.ErrClosed
 	if revision := p.state.pools.Get(pool.Key{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}); revision != nil {
-		slot, err = revision.AcquireOwn(r.Context())
+		slot, err = revision.AcquireOwn(r.Context(), 0)
 	}
 	if err != nil {
 		status := http.StatusNotFound

@@ -165,45 +165,6 @@ func (s *Scaler) delay(count int, now time.Time) int {
 	return s.delayed[0].count
 }
 
-// Floor is the count that a revision has whatever its load.
-func (s Settings) Floor(proven bool) int {
-	if proven {
-		return s.Cap(s.Min)
-	}
-	return s.Cap(max(s.Min, s.Initial))
-}
-
-// Cap bounds a count by Max.
-func (s Settings) Cap(count int) int {
-	if s.Max > 0 {
-		return min(count, s.Max)
-	}
-	return count
-}
-
-// Ceiling is the highest count that may follow the given number of ready instances.
-func (s Settings) Ceiling(ready int) int {
-	return s.Cap(max(roundUp(float64(max(1, ready))*s.UpRate), s.Activation))
-}
-
-func (s Settings) instancesFor(load float64) int {
-	if load <= 0 {
-		return 0
-	}
-	return max(1, roundUp(load/s.Target))
-}
-
-func (s Settings) limitRate(count, ready int) (int, rule) {
-	d := Decision{Count: count, rule: byLoad}
-	if count > 0 {
-		d.raise(s.Activation, byActivation)
-	}
-	d.raise(int(float64(max(1, ready))/s.DownRate), byDownRate)
-	d.lower(s.Cap(d.Count), byMax)
-	d.lower(s.Ceiling(ready), byUpRate)
-	return d.Count, d.rule
-}
-
 // roundUp forgives the error of a float division, so that 7 over 0.7 is 10.
 func roundUp(x float64) int {
 	return int(min(math.Ceil(x-1e-9), math.MaxInt32))
