@@ -1,4 +1,4 @@
-// Command rouse-builder builds a function in a Pod, and fetches its built code into another.
+// Rouse-builder builds a function in a Pod, and fetches its built code into another.
 package main
 
 import (

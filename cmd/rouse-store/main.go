@@ -1,4 +1,4 @@
-// Command rouse-store keeps the sources, built code and build output of a cluster's functions: in a
+// Rouse-store keeps the sources, built code and build output of a cluster's functions: in a
 // folder, or in the bucket that ROUSE_S3 names.
 package main
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -82,7 +83,7 @@ func (s *Sink) insist(ctx context.Context, call func(feed *Feed, attempt int) Ou
 // final reports whether Knative's data plane contract forbids a retry after a failure with this status.
 func final(status int) bool {
 	switch status {
-	case 404, 408, 409, 429:
+	case http.StatusNotFound, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
 		return false
 	}
 	return status >= 300 && status < 500

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -16,6 +17,8 @@ import (
 
 // A source that has failed is run again after a pause that doubles between these.
 const firstPause, longestPause = 100 * time.Millisecond, 10 * time.Second
+
+var errEnded = errors.New("the source has ended")
 
 // Options connect an engine to the rest of the platform.
 type Options struct {
@@ -108,7 +111,7 @@ func (e *Engine) startLocked(key feedKey, feed Feed) *Sink {
 			if ctx.Err() != nil {
 				break
 			}
-			if sink.Failing(cause(err)); time.Since(began) > longestPause {
+			if sink.Failing(cmp.Or(err, errEnded)); time.Since(began) > longestPause {
 				pause = firstPause
 			}
 			Sleep(ctx, pause)
@@ -120,13 +123,6 @@ func (e *Engine) startLocked(key feedKey, feed Feed) *Sink {
 		}
 	})
 	return sink
-}
-
-func cause(err error) error {
-	if err == nil {
-		return errors.New("the source has ended")
-	}
-	return err
 }
 
 // Status sums up an owner's feeds. One that has none is Reading.

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,11 +59,8 @@ func (p *Plan) readSettings(ctx context.Context) error {
 
 func (p *Plan) inheritSettings(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(p.inherited)) {
-		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": map[string]string{inheritedAnnotation: "true"}}, "data": p.inherited[name]})
-		if err == nil {
-			_, err = p.cluster.in("ConfigMap", Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-		}
-		if err != nil {
+		patch := map[string]any{"metadata": map[string]any{"annotations": map[string]string{inheritedAnnotation: "true"}}, "data": p.inherited[name]}
+		if err := sendPatch(ctx, p.cluster.in("ConfigMap", Namespace), name, types.MergePatchType, patch, nil); err != nil {
 			return fmt.Errorf("%s: %w", title("ConfigMap", name), err)
 		}
 		if keys := slices.Sorted(maps.Keys(p.inherited[name])); len(keys) > 0 {

@@ -143,18 +143,22 @@ func (r rivals) refusal() error {
 
 // noteLeftovers tells of the workloads of an earlier platform. They may still have traffic, so only the operator can remove them.
 func (c *Cluster) noteLeftovers(ctx context.Context) {
+	exists := func(kind, selector string) bool {
+		found, err := c.in(kind, "").List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: 1})
+		return err == nil && len(found.Items) > 0
+	}
 	for _, left := range []struct{ platform, selector, more string }{
 		{"Knative", "serving.knative.dev/revisionUID", "\n  kubectl delete podautoscalers.autoscaling.internal.knative.dev -A --all\n" +
 			"Remove Knative's routes now, while its networking controller still runs to undo them; in a proxy they would win over Rouse's:\n" +
 			"  kubectl delete ingresses.networking.internal.knative.dev -A --all"},
 		{"Kubeless", "created-by=kubeless", ""},
 	} {
-		if found, err := c.in("Deployment", "").List(ctx, metav1.ListOptions{LabelSelector: left.selector, Limit: 1}); err == nil && len(found.Items) > 0 {
+		if exists("Deployment", left.selector) {
 			c.say("%s's Deployments of your programs are still there, and Rouse does not use them. Once traffic has moved to Rouse, remove them:\n  kubectl delete deployments -A -l %s%s",
 				left.platform, left.selector, left.more)
 		}
 	}
-	if found, err := c.in("CronJob", "").List(ctx, metav1.ListOptions{LabelSelector: "created-by=kubeless", Limit: 1}); err == nil && len(found.Items) > 0 {
+	if exists("CronJob", "created-by=kubeless") {
 		c.say("Kubeless's CronJobs are still there, so each tick comes twice. Remove them now:\n  kubectl delete cronjobs -A -l created-by=kubeless")
 	}
 }

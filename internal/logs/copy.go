@@ -43,15 +43,20 @@ type Line struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
+// valid must hold before the names become a path.
+func (src Source) valid() bool {
+	return validName.MatchString(src.Namespace) && validName.MatchString(src.Service)
+}
+
 func (src Source) line(stream string) Line {
 	return Line{Namespace: src.Namespace, Service: src.Service, Revision: src.Revision, Instance: src.Instance, Container: src.Container, Restart: src.Restart, Stream: stream}
 }
 
-// Copy stores what r yields until it ends or fails. Lines over 16 KiB are split. It keeps reading
+// Copy stores what r yields until it ends or fails. Lines over MaxLine are split. It keeps reading
 // when nothing can be stored, so that the program never blocks on its output, and it touches the
 // disk only once there is a line.
 func (s *Store) Copy(src Source, stream string, r io.Reader) {
-	if !validName.MatchString(src.Namespace) || !validName.MatchString(src.Service) {
+	if !src.valid() {
 		slog.Warn("dropping output that belongs to no valid service", "namespace", src.Namespace, "service", src.Service)
 		_, _ = io.Copy(io.Discard, r)
 		return
@@ -95,7 +100,7 @@ func (s *Store) Append(src Source, written time.Time, text string) {
 	whole := src.line("stdout")
 	whole.Time, whole.Text = written.UTC(), text
 	line, err := json.Marshal(whole)
-	if err == nil && validName.MatchString(src.Namespace) && validName.MatchString(src.Service) {
+	if err == nil && src.valid() {
 		s.append(key{src.Namespace, src.Service}, append(line, '\n'))
 	}
 }

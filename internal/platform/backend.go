@@ -48,10 +48,7 @@ func (p *Platform) openBackend() (err error) {
 	if p.logs, err = logs.Open(p.dir.Path("logs")); err != nil {
 		return err
 	}
-	p.onClose(func() error {
-		p.logs.Close()
-		return nil
-	})
+	p.cleanup(p.logs.Close)
 	if p.tokens, err = token.Open(p.dir.Path("pki")); err != nil {
 		return err
 	}

@@ -17,12 +17,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	eventingv1 "rouse.dev/rouse/api/eventing/v1"
-	kubeless "rouse.dev/rouse/api/functions/v1beta1"
-	networking "rouse.dev/rouse/api/networking/v1alpha1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
-	"rouse.dev/rouse/api/serving/v1beta1"
-	sourcesv1 "rouse.dev/rouse/api/sources/v1"
 	"rouse.dev/rouse/internal/activity"
 	"rouse.dev/rouse/internal/controller/config"
 	"rouse.dev/rouse/internal/controller/core"
@@ -38,9 +33,8 @@ import (
 
 // startControllers returns when the pools and routes of the stored objects are in place.
 func (p *Platform) startControllers(ctx context.Context) error {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), servingv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), networking.AddToScheme(scheme), kubeless.AddToScheme(scheme),
-		eventingv1.AddToScheme(scheme), sourcesv1.AddToScheme(scheme)); err != nil {
+	scheme, err := loop.NewScheme()
+	if err != nil {
 		return err
 	}
 	mgr, err := manager.New(p.api.Config(), manager.Options{
@@ -116,11 +110,10 @@ func (p *Platform) startControllers(ctx context.Context) error {
 			p.fail(err)
 		}
 	}()
-	p.onStop(func(context.Context) error {
+	p.cleanup(func() {
 		logging.MuteLibraries()
 		stop()
 		<-done
-		return nil
 	})
 	if !mgr.GetCache().WaitForCacheSync(ctx) {
 		return context.Cause(ctx)
@@ -142,6 +135,17 @@ func (p *Platform) startControllers(ctx context.Context) error {
 	return nil
 }
 
+func (p *Platform) functionOptions() functions.Options {
+	options := functions.Options{Settings: p.settings.Current, Store: functions.Local(p.artifacts), Workshop: p.backend.Workshop}
+	if !p.options.RuntimeImages {
+		options.Toolchains = p.toolchains
+	}
+	if p.containers {
+		options.Pin = p.images.Resolve
+	}
+	return options
+}
+
 func (p *Platform) warn(revision *servingv1.Revision, reason, message string) {
 	p.events.Event(revision, corev1.EventTypeWarning, reason, message)
 }
@@ -153,9 +157,6 @@ func (p *Platform) startEvents(scheme *runtime.Scheme) (record.EventRecorder, er
 	}
 	broadcaster := record.NewBroadcaster()
 	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.Events("")})
-	p.onStop(func(context.Context) error {
-		broadcaster.Shutdown()
-		return nil
-	})
+	p.cleanup(broadcaster.Shutdown)
 	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "rouse"}), nil
 }

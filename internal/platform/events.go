@@ -1,8 +1,6 @@
 package platform
 
 import (
-	"context"
-
 	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/backlog/embedded"
 	"rouse.dev/rouse/internal/intake"
@@ -14,9 +12,8 @@ func (p *Platform) openBacklog() {
 	p.backlog = backlog.New(p.storage.Dial)
 	p.backlog.Disk = p.disk
 	p.gateway.StoreIn(spacedIntake{intake.New(p.backlog), p.disk})
-	p.onStop(func(context.Context) error {
+	p.cleanup(func() {
 		p.backlog.Close()
 		p.storage.Close()
-		return nil
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 func (p *Platform) imagesInUse(ctx context.Context) ([]string, error) {
 	if !p.ready.Load() {
-		return nil, errors.New("the server is starting or stopping; try again in a moment")
+		return nil, errNotReady
 	}
 	refs, err := p.serving.Load().ImagesInUse(ctx)
 	return append(refs, p.backend.WorkshopImages()...), err

@@ -24,9 +24,8 @@ func (p *Platform) listen(flag, address string) (net.Listener, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot listen on %q (%w): give %s an address of this machine, as HOST:PORT", address, err, flag)
 	}
-	p.onClose(func() error {
+	p.cleanup(func() {
 		_ = listener.Close() // its server has done so, if it got that far
-		return nil
 	})
 	return listener, listener.Addr().String(), nil
 }
@@ -43,10 +42,7 @@ func (p *Platform) openCertificates() (err error) {
 		}
 	}})
 	if err == nil {
-		p.onClose(func() error {
-			p.certs.Close()
-			return nil
-		})
+		p.cleanup(p.certs.Close)
 	}
 	return err
 }

@@ -15,13 +15,9 @@ import (
 
 	"k8s.io/client-go/tools/record"
 
-	"rouse.dev/rouse/deploy"
-	"rouse.dev/rouse/internal/activity"
-	"rouse.dev/rouse/internal/admission"
 	"rouse.dev/rouse/internal/apiserver"
 	"rouse.dev/rouse/internal/backlog"
 	"rouse.dev/rouse/internal/backlog/embedded"
-	"rouse.dev/rouse/internal/backup"
 	"rouse.dev/rouse/internal/build"
 	"rouse.dev/rouse/internal/build/toolchain"
 	"rouse.dev/rouse/internal/certs"
@@ -30,7 +26,6 @@ import (
 	"rouse.dev/rouse/internal/datadir"
 	"rouse.dev/rouse/internal/disk"
 	"rouse.dev/rouse/internal/footprint"
-	"rouse.dev/rouse/internal/function/routes"
 	"rouse.dev/rouse/internal/gateway"
 	"rouse.dev/rouse/internal/image"
 	"rouse.dev/rouse/internal/logs"
@@ -39,7 +34,6 @@ import (
 	"rouse.dev/rouse/internal/settings"
 	"rouse.dev/rouse/internal/telemetry"
 	"rouse.dev/rouse/internal/token"
-	"rouse.dev/rouse/internal/trigger/kafka"
 )
 
 // At a stop, requests get requestGrace to finish, triggers' calls deliveryGrace, and then programs get
@@ -49,6 +43,8 @@ const (
 	deliveryGrace = 10 * time.Second
 	programGrace  = 10 * time.Second
 )
+
+var errNotReady = errors.New("the server is starting or stopping; try again in a moment")
 
 // Options describe a platform on one machine.
 type Options struct {
@@ -204,54 +200,10 @@ func (p *Platform) trimMemory() {
 	var trimming sync.WaitGroup
 	file, steady := p.api.Database().File()
 	trimming.Go(func() { footprint.Trim(ctx, file, steady) })
-	p.onStop(func(context.Context) error {
+	p.cleanup(func() {
 		stop()
 		trimming.Wait()
-		return nil
 	})
-}
-
-func (p *Platform) startAPI(ctx context.Context, listener net.Listener) error {
-	crds, err := deploy.CRDs()
-	if err != nil {
-		return err
-	}
-	p.routes = p.ownRoutes()
-	p.routes.Handle("POST "+image.OwnPath("{namespace}"), image.OwnHandler(p.images, p.imagesChanged))
-	newPlugin := admission.NewPlugin
-	if !p.containers {
-		newPlugin = admission.NewProcessPlugin
-	}
-	p.api, err = apiserver.Start(ctx, apiserver.Options{
-		Dir:       p.dir.Path(),
-		Disk:      p.disk,
-		Listener:  listener,
-		Names:     p.options.APINames,
-		Inside:    p.insideAPI,
-		Tokens:    p.tokens,
-		Roles:     deploy.UserRoles,
-		CRDs:      crds,
-		Admission: newPlugin(p.settings.Current),
-		Handlers: map[string]http.Handler{
-			activity.AllSummaries:            p.routes,
-			backup.Path:                      backup.Handler(p.backUp),
-			image.Path:                       image.Handler(p.images, p.imagesInUse, p.imagesChanged),
-			"/apis/rouse.dev/v1/namespaces/": p.routes,
-			kafka.TopicsPath:                 kafka.Handler(),
-			routes.Runtimes:                  p.routes,
-		},
-		Pods:    p.backend.Pods(),
-		Version: p.options.Version,
-	})
-	if err != nil {
-		return err
-	}
-	p.onStop(func(context.Context) error {
-		p.settings.Close()
-		p.api.Stop()
-		return nil
-	})
-	return nil
 }
 
 // Wait returns nil when ctx ends, or the failure of a part that the platform cannot do without.
@@ -288,4 +240,12 @@ func (p *Platform) onStop(stop func(hurry context.Context) error) { p.stops = ap
 
 func (p *Platform) onClose(closer func() error) {
 	p.onStop(func(context.Context) error { return closer() })
+}
+
+// cleanup is onClose for what cannot fail.
+func (p *Platform) cleanup(do func()) {
+	p.onClose(func() error {
+		do()
+		return nil
+	})
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,18 +8,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	eventingv1 "rouse.dev/rouse/api/eventing/v1"
-	kubeless "rouse.dev/rouse/api/functions/v1beta1"
-	networking "rouse.dev/rouse/api/networking/v1alpha1"
-	servingv1 "rouse.dev/rouse/api/serving/v1"
-	"rouse.dev/rouse/api/serving/v1beta1"
-	sourcesv1 "rouse.dev/rouse/api/sources/v1"
 	"rouse.dev/rouse/internal/backend/kube"
 	"rouse.dev/rouse/internal/controller/endpoints"
 	"rouse.dev/rouse/internal/httptrigger"
@@ -28,14 +20,7 @@ import (
 	"rouse.dev/rouse/internal/webhook"
 )
 
-// Most of a cluster's Pods, Secrets and ConfigMaps are others', so the caches keep only what Rouse reads of them.
-
-func newScheme() (*runtime.Scheme, error) {
-	s := runtime.NewScheme()
-	return s, errors.Join(corev1.AddToScheme(s), discovery.AddToScheme(s), servingv1.AddToScheme(s), v1beta1.AddToScheme(s), networking.AddToScheme(s), kubeless.AddToScheme(s),
-		eventingv1.AddToScheme(s), sourcesv1.AddToScheme(s))
-}
-
+// cacheOptions keeps only what Rouse reads, as newPodInformer does: most of a cluster's objects are others'.
 func cacheOptions() cache.Options {
 	return cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),

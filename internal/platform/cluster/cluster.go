@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	discovery "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -128,8 +129,8 @@ func withProtobuf(config *rest.Config) *rest.Config {
 }
 
 func (r *replica) newManager(end context.CancelCauseFunc) (manager.Manager, error) {
-	scheme, err := newScheme()
-	if err != nil {
+	scheme, err := loop.NewScheme()
+	if err := errors.Join(err, discovery.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, settings.Namespace, leaseName,

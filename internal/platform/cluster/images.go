@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,10 +30,9 @@ func (i images) pin(ctx context.Context, ref string, access image.Access) (strin
 func (i images) pullSecrets(ctx context.Context, revision *servingv1.Revision) [][]byte {
 	ctx, cancel := context.WithTimeout(ctx, i.settings().Deployment.DigestResolutionTimeout)
 	defer cancel()
-	account, err := i.kube.CoreV1().ServiceAccounts(revision.Namespace).Get(ctx, cmp.Or(revision.Spec.ServiceAccountName, "default"), metav1.GetOptions{})
+	account, err := i.kube.CoreV1().ServiceAccounts(revision.Namespace).Get(ctx, workload.AccountOf(revision), metav1.GetOptions{})
 	if err == nil {
-		revision = new(*revision)
-		revision.Spec.ImagePullSecrets = slices.Concat(revision.Spec.ImagePullSecrets, account.ImagePullSecrets)
+		revision = workload.WithPullSecrets(revision, account)
 	}
 	return workload.PullSecrets(revision, i.sources)
 }

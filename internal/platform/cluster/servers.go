@@ -75,12 +75,9 @@ func (r *replica) otherLeader() string {
 	return r.leader.other()
 }
 
+// serve must come after assemble.
 func (r *replica) serve(tasks *sync.WaitGroup, sources workload.Sources) (stop func(), err error) {
-	identity, err := link.TLS(r.facts.link)
-	if err != nil {
-		return nil, err
-	}
-	gateways, err := listen(tasks, link.LinkPort, identity, r.atLeader("https", link.LinkPort, r.hub.ServeHTTP))
+	gateways, err := listen(tasks, link.LinkPort, r.identity, r.atLeader("https", link.LinkPort, r.hub.ServeHTTP))
 	if err != nil {
 		return nil, err
 	}
