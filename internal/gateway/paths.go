@@ -78,6 +78,7 @@ func (g *Gateway) servePath(w http.ResponseWriter, r *http.Request, named *Host)
 	bound.rule = rule
 	host := bound.hostOf(r)
 	if host == nil {
+		g.refusals.count(statusOf(errNotReady))
 		http.Error(w, errNotReady.Error(), statusOf(errNotReady))
 		return
 	}

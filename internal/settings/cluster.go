@@ -122,7 +122,7 @@ func (c *Cluster) setParent(value string) error {
 func (c *Cluster) setProxyPods(value string) (err error) {
 	namespace, selector, found := strings.Cut(value, "/")
 	c.ProxyNamespace = namespace
-	if c.ProxyPods, err = labels.Parse(selector); err != nil || !found || len(validation.IsDNS1123Label(namespace)) > 0 {
+	if c.ProxyPods, err = labels.Parse(selector); err != nil || !found || c.ProxyPods.Empty() || len(validation.IsDNS1123Label(namespace)) > 0 {
 		return errors.New("must be NAMESPACE/SELECTOR, such as traefik/app.kubernetes.io/name=traefik")
 	}
 	return nil

@@ -35,7 +35,7 @@ func TestClusterKeys(t *testing.T) {
 
 func TestWrongClusterValues(t *testing.T) {
 	for _, line := range []string{
-		"config-cluster proxy-pods traefik", "config-cluster proxy-pods edge/=", "config-cluster proxy-addresses edge", "config-cluster parent-gateway front",
+		"config-cluster proxy-pods traefik", "config-cluster proxy-pods edge/=", "config-cluster proxy-pods edge/", "config-cluster proxy-addresses edge", "config-cluster parent-gateway front",
 		"config-cluster ingress-class Not_One", "config-cluster registry-ca text", "config-cluster runtime-mirror https://mirror", "config-cluster http-port 0",
 		"config-certmanager issuerRef public", "config-deployment queue-sidecar-memory-limit 1Mi",
 	} {
