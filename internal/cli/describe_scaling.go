@@ -28,10 +28,11 @@ func (c *client) scalingRows(ctx context.Context, name string) (now, changes [][
 		revision string
 	}
 	var all []change
-	now, changes = [][]string{{"SCALING", "STATE", "INSTANCES", "WHY"}}, [][]string{{"SCALED", "AGE", "CHANGE", "WHY"}}
+	now, changes = [][]string{{"SCALING", "STATE", "INSTANCES", "REQUESTS", "ERRORS", "WHY"}}, [][]string{{"SCALED", "AGE", "CHANGE", "WHY"}}
 	for _, revision := range slices.Backward(live.Revisions) {
 		if revision.Routed || revision.Desired > 0 {
-			now = append(now, []string{revision.Name, string(revision.State), fmt.Sprintf("%d/%d", revision.Ready, revision.Desired), revision.Why})
+			now = append(now, []string{revision.Name, string(revision.State), fmt.Sprintf("%d/%d", revision.Ready, revision.Desired),
+				fmt.Sprint(revision.Requests), fmt.Sprint(revision.Errors), revision.Why})
 		}
 		for _, one := range slices.Backward(revision.Changes) {
 			all = append(all, change{one, revision.Name})

@@ -90,7 +90,7 @@ func (c *client) printLogs(ctx context.Context, name string, f logsFlags) error 
 func (c *client) checkLogSource(ctx context.Context, name, revision string) error {
 	svc, err := c.service(ctx, name)
 	if _, unbuilt := errors.AsType[*unbuiltError](err); unbuilt && revision == "" {
-		c.say("%s has not been built yet; %s shows the build.", name, c.suggest(c.namespace, "logs", name, "--build"))
+		c.say("%s has had no build that succeeded; %s shows the build.", name, c.suggest(c.namespace, "logs", name, "--build"))
 		return nil
 	}
 	if err != nil || revision == "" {

@@ -24,6 +24,7 @@ type triggerKind struct {
 	source func(*triggerSpec) string
 
 	word    string // after `rouse trigger`
+	aliases []string
 	short   string
 	example string // flags for create
 	change  string // flags for update
@@ -59,7 +60,7 @@ func newTrigger() *cobra.Command {
 
 // command returns the group of a kind: the verbs that every kind has, and its own.
 func (k *triggerKind) command(own ...*cobra.Command) *cobra.Command {
-	return withVerbs(&cobra.Command{Use: k.word, Short: k.short, Example: k.exampleOf("create orders " + k.example)},
+	return withVerbs(&cobra.Command{Use: k.word, Aliases: k.aliases, Short: k.short, Example: k.exampleOf("create orders " + k.example)},
 		append(own, k.newCreate(), k.newUpdate(), k.newList(), deleteByName(&cobra.Command{
 			Use:     "delete NAME...",
 			Short:   "Delete " + k.Kind + "s",

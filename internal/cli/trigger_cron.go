@@ -13,6 +13,7 @@ import (
 var cronTriggers = &triggerKind{
 	GroupVersionKind: functions.GroupVersion.WithKind("CronJobTrigger"),
 	word:             "cronjob",
+	aliases:          []string{"cron"},
 	short:            "Call a function on a schedule",
 	example:          `--function hello --schedule '0 3 * * *' --payload '{"full": true}'`,
 	change:           "--time-zone Europe/Paris",

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,7 @@ import (
 	eventingv1 "rouse.dev/rouse/api/eventing/v1"
 	functions "rouse.dev/rouse/api/functions/v1beta1"
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/activity"
 )
 
 // describeTrigger takes KIND/NAME, of a trigger or a Broker.
@@ -44,7 +46,7 @@ func (c *client) describeTrigger(ctx context.Context, argument string, format ou
 		summary = append(summary, []string{"Source:", t.source()}, []string{"Target:", t.Spec.target()})
 	default:
 		summary = append(summary, []string{"Source:", t.source()}, []string{"Target:", t.Spec.target()},
-			[]string{"Lag:", fmt.Sprint(t.Status.Lag)}, []string{"Last error:", t.lastError()})
+			[]string{"Delivered:", c.delivered(ctx, t)}, []string{"Lag:", fmt.Sprint(t.Status.Lag)}, []string{"Last error:", t.lastError()})
 	}
 	if err != nil {
 		return err
@@ -53,6 +55,20 @@ func (c *client) describeTrigger(ctx context.Context, argument string, format ou
 		c.say(staleStatusNote)
 	}
 	return printSections(c.stdout, summary, conditionRows(&t.Status.Status, false), triggerRows(triggers))
+}
+
+// delivered is empty if the server does not say.
+func (c *client) delivered(ctx context.Context, t *triggerView) string {
+	var all []activity.Deliveries
+	_ = getJSON(ctx, c.ownRoute(http.MethodGet, c.namespace, "deliveries"), &all)
+	switch i := slices.IndexFunc(all, func(d activity.Deliveries) bool { return d.Trigger == t.String() }); {
+	case i < 0:
+		return ""
+	case all[i].Delivered == 0:
+		return "none since the server started"
+	default:
+		return fmt.Sprintf("%d since the server started, the last %s ago", all[i].Delivered, age(all[i].Last))
+	}
 }
 
 func (c *client) triggersThat(ctx context.Context, namespace string, match func(*triggerView) bool) ([]*triggerView, error) {

@@ -28,14 +28,14 @@ func TestClusterKeys(t *testing.T) {
 	if !c.IsProxy("edge", traefik) || c.IsProxy("default", traefik) || c.IsProxy("edge", nil) {
 		t.Error("the proxy is not told from other Pods")
 	}
-	if _, warnings, err = Parse("localhost", data); err != nil || strings.Count(fmt.Sprint(warnings), "no effect on one machine") != 7 {
+	if _, warnings, err = Default("localhost").Parse(data); err != nil || strings.Count(fmt.Sprint(warnings), "no effect on one machine") != 7 {
 		t.Errorf("on one machine: %q, %v", warnings, err)
 	}
 }
 
 func TestWrongClusterValues(t *testing.T) {
 	for _, line := range []string{
-		"config-cluster proxy-pods traefik", "config-cluster proxy-pods edge/=", "config-cluster proxy-addresses edge", "config-cluster parent-gateway front",
+		"config-cluster proxy-pods traefik", "config-cluster proxy-pods edge/=", "config-cluster proxy-pods edge/", "config-cluster proxy-addresses edge", "config-cluster parent-gateway front",
 		"config-cluster ingress-class Not_One", "config-cluster registry-ca text", "config-cluster runtime-mirror https://mirror", "config-cluster http-port 0",
 		"config-certmanager issuerRef public", "config-deployment queue-sidecar-memory-limit 1Mi",
 	} {

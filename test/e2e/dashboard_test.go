@@ -5,6 +5,7 @@ package e2e
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -80,7 +81,7 @@ func TestTheDashboardShowsFailuresAndReplaysADeadLetter(t *testing.T) {
 	u.run("rouse", "secret", "set", "mood", "is=bad")
 	u.apply(annotated(functionOf("ledger", "python", moody,
 		"deployment: {spec: {template: {spec: {containers: [{volumeMounts: [{name: m, mountPath: /mood}]}], volumes: [{name: m, secret: {secretName: mood}}]}}}}"), "rouse.dev/async: 'true', rouse.dev/async-retry: '0'") +
-		cronJobTrigger("nightly", "function-name: ledger, schedule: '0 3 * * *'"))
+		cronJobTrigger("nightly", "function-name: ledger, schedule: '0 3 29 2 *'"))
 	u.apply(cronJobTrigger("orphan", "function-name: absent, schedule: '@hourly'"), "--wait=false")
 	u.fails(functionOf("typo", "python", "def handler(event, context)\n    return 1\n"), "rouse", "apply", "-f", "-")
 	u.fails(ksvc("crash", "{spec: {containers: [{image: APP, args: [exit]}]}}"), "rouse", "apply", "-f", "-")
@@ -99,7 +100,7 @@ func TestTheDashboardShowsFailuresAndReplaysADeadLetter(t *testing.T) {
 	b.click("typo")
 	b.shows("failing-build", "SyntaxError")
 	b.click("Triggers")
-	b.shows("failing-triggers", "0 3 * * *", "Failing")
+	b.shows("failing-triggers", "0 3 29 2 *", "Failing")
 	b.visit("services/" + u.namespace + "/absent")
 	b.shows("missing", "There is no such service")
 
@@ -114,4 +115,8 @@ func TestTheDashboardShowsFailuresAndReplaysADeadLetter(t *testing.T) {
 	b.click("Replay letter 1")
 	b.sees("Letter 1 was delivered.", "No dead letters")
 	u.untilCall("ledger", res.Header.Get("Location"), "succeeded")
+	contains(t, u.run("rouse", "describe", "cronjobtrigger/nightly"), "none since the server started")
+	if described := u.run("rouse", "describe", "ledger"); !onCluster && !regexp.MustCompile(`running +1/1 +3 +2 `).MatchString(described) { // a cluster's counts lag
+		t.Errorf("three requests and two errors are not in\n%s", described)
+	}
 }
