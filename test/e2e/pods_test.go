@@ -230,15 +230,13 @@ func TestRunningOutOfMemoryIsNamed(t *testing.T) {
 }
 
 func TestThrottlingIsNamedOnce(t *testing.T) {
-	// It begins alone. A small limit is also a small weight, so beside the busy instances of other
+	// It runs alone. A small limit is also a small weight, so beside the busy instances of other
 	// tests the program would get less than its limit, and not be throttled.
 	u := newUser(t)
 	u.apply(ksvc("busy", "{"+wakeful+", spec: {containers: [{image: APP, resources: {limits: {cpu: 50m}}}]}}"))
 	load := u.startLoad(1, u.url("busy", "/burn?ms=500"))
 	u.untilWarned("busy", "CPUThrottled", "CPU limit of 50m")
 	load.finish()
-
-	t.Parallel()
 	u.get("busy", "/burn?ms=11000")
 	equal(t, "warnings", strings.Count(u.run("rouse", "logs", "busy"), "CPUThrottled"), 1)
 }
