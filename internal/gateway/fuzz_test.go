@@ -23,7 +23,7 @@ func addRequests(f *testing.F) {
 func parsed(t *testing.T, text string) *http.Request {
 	r, err := http.ReadRequest(bufio.NewReader(strings.NewReader(text)))
 	if err != nil || r.Method == http.MethodConnect {
-		t.Skip()
+		return
 	}
 	r.RemoteAddr = "192.0.2.1:1"
 	return r
@@ -91,7 +91,7 @@ func FuzzPath(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		r := parsed(t, text)
 		if !strings.HasPrefix(r.URL.Path, "/") {
-			t.Skip()
+			return
 		}
 		if sent, err := url.ParseRequestURI(TargetOf(*r.URL).RequestURI()); err != nil || sent.Path != r.URL.Path {
 			t.Fatalf("%q is sent as %v, with error %v", r.URL.Path, sent, err)

@@ -20,7 +20,7 @@ func FuzzLayer(f *testing.F) {
 		var layer bytes.Buffer
 		w := tar.NewWriter(&layer)
 		if w.WriteHeader(&tar.Header{Name: "first", PAXRecords: map[string]string{"SCHILY.xattr." + attribute: "x"}}) != nil || w.Flush() != nil {
-			t.Skip()
+			return
 		}
 		for _, input := range [][]byte{append(layer.Bytes(), tarscript.Tar(script, "/outside")...), raw} {
 			filtered := &cappedBuffer{}
@@ -61,7 +61,7 @@ func FuzzArchive(f *testing.F) {
 		"blobs/sha256/44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a")
 	f.Fuzz(func(t *testing.T, top, manifest, content, path string) {
 		if strings.Contains(top+path, "\x00") || strings.HasSuffix(top, "/") || strings.HasSuffix(path, "/") {
-			t.Skip()
+			return
 		}
 		dir := t.TempDir()
 		files, err := spoolArchive(bytes.NewReader(tarOf(file(top, manifest), file(path, content), symlink("link", path))), dir, nil)

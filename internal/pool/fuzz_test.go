@@ -12,7 +12,7 @@ func FuzzReport(f *testing.F) {
 	f.Fuzz(func(t *testing.T, message string) {
 		var report Report
 		if json.Unmarshal([]byte(message), &report) != nil {
-			t.Skip()
+			return
 		}
 		report.Revision = key
 		withPool(t, asleep(1, 3), func(r *rig) {

@@ -16,7 +16,7 @@ func FuzzUpdate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, message string) {
 		var update link.Update
 		if json.Unmarshal([]byte(message), &update) != nil {
-			t.Skip()
+			return
 		}
 		watcher := observer.New(io.Discard)
 		watcher.Close() // so that no update has it dial

@@ -52,7 +52,7 @@ func FuzzConfigMaps(f *testing.F) {
 	f.Add("domain-template={{.Name}}-{{.Namespace}}.{{.Domain}}\nexample.com=selector: {a: b}\nrollout-duration=5\nmine=like: python")
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, "range") { // a template can loop for as long as its writer likes
-			t.Skip()
+			return
 		}
 		for _, name := range ConfigMaps {
 			s, _, err := Default("localhost").Parse(map[string]map[string]string{name: pairsOf("", text)})

@@ -16,7 +16,7 @@ func FuzzIgnoreFile(f *testing.F) {
 	special := regexp.MustCompile(`[\\*?\[\] !#]`)
 	f.Fuzz(func(t *testing.T, text, name string) {
 		if name == "" || strings.ContainsAny(name, "/\r\n\x00") || len(text)+len(name) > 200 || strings.ToValidUTF8(name, "") != name {
-			t.Skip()
+			return
 		}
 		parseRules("/top", text).ignore("/top/sub/"+name, true)
 		line := special.ReplaceAllString(name, `\$0`)

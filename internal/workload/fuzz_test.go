@@ -11,7 +11,7 @@ func FuzzExpand(f *testing.F) {
 	env := Env{"A": "$(B)", "B": "b"}
 	f.Fuzz(func(t *testing.T, text string) {
 		if len(text) > maxVariable/2 {
-			t.Skip()
+			return
 		}
 		var want strings.Builder
 		for rest := text; rest != ""; {

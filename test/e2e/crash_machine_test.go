@@ -143,12 +143,17 @@ func (u *user) remains(id string) (found []string) {
 			found = append(found, fmt.Sprint(path, " of ", info.ModTime()))
 		}
 	}
+	// A successor of the server's own mount may get its numbers, so that one is told by what it holds.
+	own := slices.IndexFunc(traces["mount"], func(line string) bool { return strings.Contains(line, " "+u.data()+"/run/memory ") })
+	if own >= 0 {
+		traces["mount"] = slices.Delete(traces["mount"], own, own+1)
+	}
 	return append(found, traces["mount"]...)
 }
 
 // temporaries lists what is in the data folder and is no part of its state.
 func (u *user) temporaries() (paths []string) {
-	for _, pattern := range []string{"run/instances/*", "run/runc/*", "run/backup*", "images/tmp/*", "functions/.tmp/*", "*.new", "pki/*.new", "etcd/new", "etcd/member/snap/db.tmp*"} {
+	for _, pattern := range []string{"run/instances/*", "run/memory/*", "run/runc/*", "run/backup*", "images/tmp/*", "functions/.tmp/*", "*.new", "pki/*.new", "etcd/new", "etcd/member/snap/db.tmp*"} {
 		matches, _ := filepath.Glob(filepath.Join(u.data(), pattern))
 		paths = append(paths, matches...)
 	}

@@ -20,7 +20,7 @@ func FuzzQuestion(f *testing.F) {
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		var query dns.Msg
 		if query.Unpack(packet) != nil || len(query.Question) == 0 {
-			t.Skip()
+			return
 		}
 		name, reply := strings.ToLower(query.Question[0].Name), r.answer(&query)
 		if labels := dns.SplitDomainName(name); reply == nil {
