@@ -23,7 +23,7 @@ func addRequests(f *testing.F) {
 func parsed(t *testing.T, text string) *http.Request {
 	r, err := http.ReadRequest(bufio.NewReader(strings.NewReader(text)))
 	if err != nil || r.Method == http.MethodConnect {
-		return
+		t.Skip()
 	}
 	r.RemoteAddr = "192.0.2.1:1"
 	return r
