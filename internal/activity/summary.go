@@ -77,9 +77,10 @@ func ofService(service *servingv1.Service) *Summary {
 func ofFunction(fn *functions.Function) *Summary {
 	s, built := summarize(&fn.ObjectMeta, &fn.Status.Status, fn.Status.URL), fn.Status.Condition(functions.ConditionBuilt)
 	s.Build = &Build{Runtime: fn.Spec.Runtime, State: "building", Message: brief(built.Message), Time: built.LastTransitionTime.Time}
-	if built.Status == corev1.ConditionTrue {
+	switch built.Status {
+	case corev1.ConditionTrue:
 		s.Build.State = "built"
-	} else if built.Status == corev1.ConditionFalse {
+	case corev1.ConditionFalse:
 		s.Build.State = "failed"
 	}
 	if fn.Status.Build != nil {

@@ -110,7 +110,7 @@ func TestASidecarPassesOnWhatTheGatewayHasSet(t *testing.T) {
 	v := r.sayHeaders("v", "Rouse-Any", "X-Forwarded-For")
 	r.routeTo(v)
 	r.get("/") // which wakes it
-	r.via(NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { Guard(w, req, v.pool) })))
+	r.via(NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { _ = Guard(w, req, v.pool) })))
 	r.expect(r.dial().ask(head("GET /", "Rouse-Any: set", "X-Forwarded-For: 192.0.2.1")), http.StatusOK, "v|set|192.0.2.1")
 }
 

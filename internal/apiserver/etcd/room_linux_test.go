@@ -108,7 +108,7 @@ func TestAFullDatabaseTakesWritesAgainAfterADeletion(t *testing.T) {
 		t.Fatalf("after %d values: %v", stored, err)
 	}
 	for i := range 4 {
-		if _, err := m.client.KV.Delete(t.Context(), fmt.Sprint("/", i)); err != nil {
+		if _, err := m.client.Delete(t.Context(), fmt.Sprint("/", i)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -93,6 +93,7 @@ func (c *Controller) attempt(fn *api.Function, p *plan) *attempt {
 	c.tasks.Go(func() {
 		defer cancel()
 		artifact, err := c.try(ctx, fn, next.plan, output)
+		c.hasBuilt.Store(true)
 		next.plan.Source, next.plan.Deps = build.Source{}, "" // or they stay in memory
 		if _ = output.Close(); ctx.Err() == nil {
 			a.last.Store(next.end(artifact, err))

@@ -32,6 +32,8 @@ const (
 	maxBuilds = 4
 	// storeSettles outlasts the time for which podbuild leaves a store alone after a failure.
 	storeSettles = 15 * time.Second
+	// collectWhileBuilding keeps what frequent deploys leave to one build.Grace's worth.
+	collectWhileBuilding = time.Minute
 )
 
 // Options connect the controller to the rest of the platform.
@@ -60,6 +62,7 @@ type Controller struct {
 	recheck *time.Timer
 	// lastRound is when all functions were last looked at, in Unix nanoseconds.
 	lastRound atomic.Int64
+	hasBuilt  atomic.Bool // within collectWhileBuilding
 
 	slots    chan struct{}
 	stopping context.Context
@@ -111,8 +114,14 @@ func (c *Controller) lookAtAll() { c.trigger.LookAtAll(c.client, &api.FunctionLi
 func (c *Controller) run(ctx context.Context) error {
 	ticker := time.NewTicker(build.Grace)
 	defer ticker.Stop()
+	busy := time.NewTicker(collectWhileBuilding)
+	defer busy.Stop()
 	for {
 		select {
+		case <-busy.C:
+			if c.hasBuilt.Swap(false) {
+				c.collect(ctx)
+			}
 		case <-ticker.C:
 			c.collect(ctx)
 			c.lastRound.Store(time.Now().UnixNano())
