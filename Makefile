@@ -72,7 +72,7 @@ test-cluster: cluster-inputs
 	@tools/cluster/crds.sh
 	go build -o bin/app ./test/app
 	go test -c -tags cluster -o bin/e2e-cluster.test ./test/e2e
-	@cd test/e2e && $(IN_CLUSTER) ../../bin/e2e-cluster.test -test.v -test.timeout 55m $(FLAGS)
+	@cd test/e2e && $(IN_CLUSTER) ../../bin/e2e-cluster.test -test.v -test.timeout 65m $(FLAGS)
 
 bench-cluster: cluster-inputs example
 	@tools/fetch.sh wrk

@@ -32,6 +32,8 @@ func (c *client) awaitApplied(ctx context.Context, w waitFlags, manifests []mani
 			}
 			w := w
 			w.lenient = supplied || outcomes[i] == outcomeUnchanged || !runs(m)
+			// A new one that fails has had what was supplied from its start.
+			w.supplied = supplied && runs(m) && outcomes[i] == outcomeUnchanged
 			group.Go(func() (err error) {
 				urls[i], err = c.awaitURL(ctx, w, m, outcomes[i] == outcomeUnchanged)
 				return err

@@ -16,8 +16,8 @@ import (
 )
 
 // recoveryGrace is how long a failed object gets to recover, since its status does not show that
-// the server is trying again.
-const recoveryGrace = 10 * time.Second
+// the server is trying again. With what it lacked just supplied, a busy cluster may need startGrace for a Pod.
+const recoveryGrace, startGrace = 10 * time.Second, 45 * time.Second
 
 // remindAfter is when a user who still waits is told that it is safe to leave.
 const remindAfter = 15 * time.Second
@@ -27,9 +27,10 @@ var routineReasons = []string{"OutOfDate", "TrafficNotMigrated", "RevisionMissin
 
 // waitFlags say whether, and for how long, a command waits for its change to take effect.
 type waitFlags struct {
-	enabled bool
-	timeout time.Duration
-	lenient bool // whether a failure may be about to clear, and so gets recoveryGrace
+	enabled  bool
+	timeout  time.Duration
+	lenient  bool // whether a failure may be about to clear, and so gets recoveryGrace
+	supplied bool // whether the command has changed something that the object may need
 }
 
 // usualWait is the default, and the only choice of Kubeless's commands, which have no flags for it.
@@ -61,8 +62,12 @@ type goal[T object] struct {
 func awaitGoal[T object](ctx context.Context, c *client, w waitFlags, follow follower[T], g goal[T]) (T, error) {
 	bounded, cancel := w.bound(ctx)
 	defer cancel()
-	graceEnds := time.Now().Add(recoveryGrace)
-	giveUp := time.AfterFunc(recoveryGrace, cancel)
+	grace := recoveryGrace
+	if w.supplied {
+		grace = startGrace
+	}
+	graceEnds := time.Now().Add(grace)
+	giveUp := time.AfterFunc(grace, cancel)
 	giveUp.Stop() // it runs only while the object is failed
 	defer giveUp.Stop()
 
