@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +20,19 @@ import (
 	"rouse.dev/rouse/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain looks for leaks more than once, as net/http lingers over a connection for longer than one look waits.
+func TestMain(m *testing.M) {
+	status := m.Run()
+	for end := time.Now().Add(patience); status == 0; {
+		leak := goleak.Find()
+		if leak == nil {
+			break
+		} else if time.Now().After(end) {
+			log.Fatal(leak)
+		}
+	}
+	os.Exit(status)
+}
 
 const (
 	testHost = "hello.default.example.com"
