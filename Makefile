@@ -86,7 +86,7 @@ lint:
 	go vet -tags cluster ./test/e2e
 	golangci-lint run ./...
 	golangci-lint run --build-tags cluster ./test/e2e
-	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh tools/vm/*.sh deploy/debian/*.sh .ci/run
+	shellcheck tools/*.sh tools/cluster/*.sh tools/languages/*.sh tools/vm/*.sh deploy/debian/*.sh test/e2e/testdata/manual/*.sh .ci/run
 	shellcheck --shell=sh --exclude=SC1091 internal/build/language/*/*.sh
 	for language in tools/languages/*.sh; do $$language lint || exit; done
 
