@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,6 +18,7 @@ import (
 
 	"rouse.dev/rouse/internal/kustomize"
 	"rouse.dev/rouse/internal/kustomize/textfile"
+	"rouse.dev/rouse/internal/source"
 )
 
 // manifestFlags say where manifests come from.
@@ -133,19 +133,12 @@ func readManifest(ctx context.Context, file string, stdin io.Reader) (source str
 }
 
 func download(ctx context.Context, url string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	body, err := source.Get(ctx, url)
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.New("the answer is " + response.Status)
-	}
-	return io.ReadAll(response.Body)
+	defer func() { _ = body.Close() }()
+	return io.ReadAll(body)
 }
 
 // interruptibly lets Ctrl-C end a read from a terminal. The read itself lasts until the program exits.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,8 +68,22 @@ func Open(ctx context.Context, path string, private ...string) (*Source, error) 
 }
 
 // Download reads what a URL answers.
-func Download(ctx context.Context, url string) (*Source, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+func Download(ctx context.Context, from string) (*Source, error) {
+	address, err := url.Parse(from)
+	if err != nil {
+		return nil, err
+	}
+	body, err := Get(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	return read(filepath.Base(address.Path), body)
+}
+
+// Get returns the body of a URL, which the caller must close. Any status but 200 is an error.
+func Get(ctx context.Context, from string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, from, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +91,11 @@ func Download(ctx context.Context, url string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
 		return nil, errors.New("the answer is " + response.Status)
 	}
-	return read(filepath.Base(request.URL.Path), response.Body)
+	return response.Body, nil
 }
 
 func read(name string, content io.Reader) (*Source, error) {
