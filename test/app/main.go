@@ -1,7 +1,7 @@
 // App is the program that the end-to-end tests deploy. It has no handler for SIGTERM, so it dies
 // of one at once.
 //
-// Its first argument, if any, is "exit", "deaf", "spawn", "write PATH TEXT", "exists PATH" or "try TARGET...".
+// Its first argument, if any, is "exit", "deaf", "spawn", "stumble PATH", "write PATH TEXT", "exists PATH" or "try TARGET...".
 // LISTEN replaces the address from PORT, and DELAY is a wait before it listens. With HEALTH_FILE it is
 // healthy only while that file exists, and has port 9000 open for as long.
 package main
@@ -28,6 +28,11 @@ func main() {
 		child := exec.Command(os.Args[0], "deaf")
 		child.Stdout = os.Stdout
 		must(child.Run())
+	case "stumble": // fails until an earlier run has left the file
+		if _, err := os.Stat(args[1]); err != nil {
+			must(os.WriteFile(args[1], nil, 0o644))
+			log.Fatal("stumbled")
+		}
 	case "write":
 		must(os.WriteFile(args[1], []byte(args[2]), 0o644))
 		return

@@ -51,6 +51,16 @@ func TestTheClustersReasonsReachTheStatus(t *testing.T) {
 	u.untilReady("bounded")
 }
 
+func TestAProgramThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(ksvc("shaky", "{"+drowsy+", spec: {volumes: [{name: v, emptyDir: {}}], "+
+		"containers: [{image: APP, args: [stumble, /v/tried], volumeMounts: [{name: v, mountPath: /v}]}]}}"))
+	u.untilReplicas("shaky-00001", 0)
+	equal(t, "the answer after a wake", u.get("shaky", "/"), "Hello World!\n")
+	contains(t, u.run("rouse", "logs", "shaky"), "stumbled")
+}
+
 func TestARolloutCompletesWithAQuotaForOneMore(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -70,6 +70,9 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state ba
 		case backend.Hopeless(waiting.Reason) != "":
 			return failure(backend.Hopeless(waiting.Reason), fmt.Sprintf("The container %s cannot start: %s.", c.Name, waiting.Message))
 		case end == nil || init && end.ExitCode == 0:
+		case c.Name == revision.Spec.ServingContainer().Name && endedOnce(&c):
+			// The kubelet empties and rewrites the Pod's /etc/hosts as it starts the sidecar, so a sound program
+			// may fail to find localhost. Its first restart comes at once, and has the file to itself.
 		case !l.wasReady && (c.State.Running == nil || !l.mayServe), c.RestartCount > maxCrashes && c.State.Running == nil:
 			return failure("ExitCode"+strconv.Itoa(int(end.ExitCode)), explain(revision, c.Name, end, l.wasReady))
 		}
@@ -78,6 +81,11 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state ba
 		}
 	}
 	return state
+}
+
+// endedOnce reports whether a container that has ended has done so only once.
+func endedOnce(c *corev1.ContainerStatus) bool {
+	return c.RestartCount == 0 || c.RestartCount == 1 && c.State.Running != nil
 }
 
 func explain(revision *servingv1.Revision, container string, end *corev1.ContainerStateTerminated, wasReady bool) string {

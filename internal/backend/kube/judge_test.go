@@ -18,6 +18,8 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 		starting = `{podIP: 10.0.0.1, conditions: [{type: Ready, status: "False"}]}`
 		ready    = `{podIP: 10.0.0.1, conditions: [{type: Ready, status: "True"}, {type: ContainersReady, status: "True"}]}`
 		crashed  = `{podIP: 10.0.0.1, containerStatuses: [{name: app, restartCount: %d, state: {waiting: {}}, lastState: {terminated: {exitCode: 3}}}]}`
+		retried  = `{podIP: 10.0.0.1, containerStatuses: [{name: app, restartCount: %d, state: {running: {}}, lastState: {terminated: {exitCode: 3}}}]}`
+		exited   = `{podIP: 10.0.0.1, containerStatuses: [{name: %s, state: {terminated: {exitCode: 3}}}]}`
 	)
 	listens, deaf := sidecar.Notice{Address: "10.0.0.1", Ready: true}, sidecar.Notice{Address: "10.0.0.1"}
 	elsewhere := sidecar.Notice{Address: "10.9.9.9", Ready: true}
@@ -35,7 +37,11 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 		"a notice cannot move a Pod":             {false, []any{starting, elsewhere}, "creating 10.0.0.1:8012 "},
 		"the kubelet corrects a claimed address": {false, []any{elsewhere, ready}, "ready 10.0.0.1:8012 "},
 		"a Pod gets a new address":               {true, []any{sidecar.Notice{Address: "10.9.9.9"}, listens, ready}, "ready 10.0.0.1:8012 "},
-		"a first start fails":                    {false, []any{fmt.Sprintf(crashed, 0)}, "failed 10.0.0.1:8012 ExitCode3"},
+		"a first start fails":                    {false, []any{deaf, fmt.Sprintf(exited, "app")}, "waiting 10.0.0.1:8012 "},
+		"the second is under way":                {false, []any{fmt.Sprintf(retried, 1)}, "waiting 10.0.0.1:8012 "},
+		"the second fails":                       {false, []any{fmt.Sprintf(crashed, 1)}, "failed 10.0.0.1:8012 ExitCode3"},
+		"the third is under way":                 {false, []any{fmt.Sprintf(retried, 2)}, "failed 10.0.0.1:8012 ExitCode3"},
+		"another container fails":                {true, []any{fmt.Sprintf(exited, "side")}, "failed 10.0.0.1:8012 ExitCode3"},
 		"a crash is waited out":                  {false, []any{ready, fmt.Sprintf(crashed, 1)}, "waiting 10.0.0.1:8012 "},
 		"a crash loop is not":                    {false, []any{ready, fmt.Sprintf(crashed, 4)}, "failed 10.0.0.1:8012 ExitCode3"},
 		"the node is lost":                       {false, []any{ready, `{conditions: [{type: Ready, status: "False"}, {type: ContainersReady, status: "True"}]}`}, "creating  , over"},
