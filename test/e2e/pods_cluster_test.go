@@ -61,6 +61,21 @@ func TestAProgramThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
 	contains(t, u.run("rouse", "logs", "shaky"), "stumbled")
 }
 
+func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	volume := "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]"
+	mount := "volumeMounts: [{name: v, mountPath: /v}]"
+	u.apply(claim("flag") + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	u.get("keeper", "/write?path=/v/tried")
+	u.apply(ksvc("pair", "{"+drowsy+", spec: {"+volume+", containers: [{image: APP, ports: [{containerPort: 8080}]}, "+
+		"{image: APP, name: side, args: [stumble, /v/tried], env: [{name: LISTEN, value: ':3000'}], "+mount+"}]}}"))
+	u.untilReplicas("pair-00001", 0)
+	u.get("keeper", "/remove?path=/v/tried")
+	equal(t, "the answer after a wake", u.get("pair", "/"), "Hello World!\n")
+	contains(t, u.run("rouse", "logs", "pair"), "stumbled")
+}
+
 func TestARolloutCompletesWithAQuotaForOneMore(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -44,7 +44,7 @@ func newInstance(l *Launcher, report func(backend.State), adopted *life) *instan
 	i := &instance{launcher: l, report: report, refresh: make(chan struct{}, 1), done: make(chan struct{}), deadline: time.NewTimer(l.deadline())}
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	if adopted != nil {
-		i.found, _ = l.backend.judge(adopted, l.revision)
+		i.found, _ = l.backend.judge(adopted, l.revision, l.proven.Load())
 		i.last = i.found
 	}
 	return i
@@ -94,6 +94,7 @@ func (i *instance) set(state backend.State) {
 	if state.Phase == backend.Ready {
 		i.overdue = false
 		i.deadline.Stop()
+		i.launcher.proven.Store(true)
 	}
 	if i.overdue {
 		state = state.Overdue(i.launcher.deadline(), "`kubectl describe pod` and its logs")
@@ -177,7 +178,7 @@ func (i *instance) follow(l *life) (served bool) {
 	})
 	warn := func(string, string) {} // the ends that an adopted Pod comes with have been told
 	for {
-		state, over := b.judge(l, revision)
+		state, over := b.judge(l, revision, i.launcher.proven.Load())
 		i.set(state)
 		if l.hop == plainOnly && b.Settings().Cluster.InternalTLS {
 			warnOfPlain()

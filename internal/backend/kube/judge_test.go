@@ -2,6 +2,7 @@ package kube
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,9 +18,7 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 	const (
 		starting = `{podIP: 10.0.0.1, conditions: [{type: Ready, status: "False"}]}`
 		ready    = `{podIP: 10.0.0.1, conditions: [{type: Ready, status: "True"}, {type: ContainersReady, status: "True"}]}`
-		crashed  = `{podIP: 10.0.0.1, containerStatuses: [{name: app, restartCount: %d, state: {waiting: {}}, lastState: {terminated: {exitCode: 3}}}]}`
-		retried  = `{podIP: 10.0.0.1, containerStatuses: [{name: app, restartCount: %d, state: {running: {}}, lastState: {terminated: {exitCode: 3}}}]}`
-		exited   = `{podIP: 10.0.0.1, containerStatuses: [{name: %s, state: {terminated: {exitCode: 3}}}]}`
+		crashed  = `{podIP: 10.0.0.1, containerStatuses: [{name: app, restartCount: %d, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3}}}]}`
 	)
 	listens, deaf := sidecar.Notice{Address: "10.0.0.1", Ready: true}, sidecar.Notice{Address: "10.0.0.1"}
 	elsewhere := sidecar.Notice{Address: "10.9.9.9", Ready: true}
@@ -37,11 +36,6 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 		"a notice cannot move a Pod":             {false, []any{starting, elsewhere}, "creating 10.0.0.1:8012 "},
 		"the kubelet corrects a claimed address": {false, []any{elsewhere, ready}, "ready 10.0.0.1:8012 "},
 		"a Pod gets a new address":               {true, []any{sidecar.Notice{Address: "10.9.9.9"}, listens, ready}, "ready 10.0.0.1:8012 "},
-		"a first start fails":                    {false, []any{deaf, fmt.Sprintf(exited, "app")}, "waiting 10.0.0.1:8012 "},
-		"the second is under way":                {false, []any{fmt.Sprintf(retried, 1)}, "waiting 10.0.0.1:8012 "},
-		"the second fails":                       {false, []any{fmt.Sprintf(crashed, 1)}, "failed 10.0.0.1:8012 ExitCode3"},
-		"the third is under way":                 {false, []any{fmt.Sprintf(retried, 2)}, "failed 10.0.0.1:8012 ExitCode3"},
-		"another container fails":                {true, []any{fmt.Sprintf(exited, "side")}, "failed 10.0.0.1:8012 ExitCode3"},
 		"a crash is waited out":                  {false, []any{ready, fmt.Sprintf(crashed, 1)}, "waiting 10.0.0.1:8012 "},
 		"a crash loop is not":                    {false, []any{ready, fmt.Sprintf(crashed, 4)}, "failed 10.0.0.1:8012 ExitCode3"},
 		"the node is lost":                       {false, []any{ready, `{conditions: [{type: Ready, status: "False"}, {type: ContainersReady, status: "True"}]}`}, "creating  , over"},
@@ -61,13 +55,46 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 			}
 			l.see(&pod)
 		}
-		state, over := new(Backend).judge(l, revision)
+		state, over := new(Backend).judge(l, revision, false)
 		got := phases[state.Phase] + " " + state.Endpoint.Address + " " + state.Reason
 		if over {
 			got += ", over"
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyAFirstFailedStartIsWaitedOut(t *testing.T) {
+	const (
+		ended    = "state: {terminated: {exitCode: 3}}"
+		hasEnded = ", lastState: {terminated: {exitCode: 3}}"
+	)
+	revision := &servingv1.Revision{}
+	revision.Spec.Containers = []corev1.Container{{Name: "app", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}, {Name: "side"}}
+	for _, c := range []struct {
+		list, status   string
+		proven, failed bool
+	}{
+		{"containerStatuses", "name: app, " + ended, false, false},
+		{"containerStatuses", "name: app, restartCount: 1, state: {waiting: {}}" + hasEnded, false, false},
+		{"containerStatuses", "name: app, restartCount: 1, state: {running: {}}" + hasEnded, false, false},
+		{"containerStatuses", "name: app, restartCount: 1, " + ended + hasEnded, true, true},
+		{"containerStatuses", "name: app, restartCount: 1, state: {waiting: {reason: CrashLoopBackOff}}" + hasEnded, true, true},
+		{"containerStatuses", "name: app, restartCount: 2, state: {running: {}}" + hasEnded, true, true},
+		{"containerStatuses", "name: side, " + ended, false, true},
+		{"containerStatuses", "name: side, " + ended, true, false},
+		{"initContainerStatuses", "name: first, " + ended, true, true},
+	} {
+		var pod corev1.Pod
+		if err := yaml.UnmarshalStrict([]byte(c.list+": [{"+c.status+"}]"), &pod.Status); err != nil {
+			t.Fatal(err)
+		}
+		state, _ := new(Backend).judge(&life{pod: &pod}, revision, c.proven)
+		// The exit is also the cause to give if the second start outlasts the deadline.
+		if (state.Phase == backend.Failed) != c.failed || !strings.Contains(state.Message, "exited with code 3") {
+			t.Errorf("%+v: got %+v", c, state)
 		}
 	}
 }

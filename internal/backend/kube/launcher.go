@@ -21,6 +21,7 @@ type Launcher struct {
 	deadline func() time.Duration
 	// restricted says that the namespace has refused a Pod for its security level.
 	restricted atomic.Bool
+	proven     atomic.Bool // the revision has had a ready instance
 	metrics    metrics
 
 	mu        sync.Mutex
@@ -32,6 +33,7 @@ type Launcher struct {
 // afterwards. Of the sources it reads only the keys. The cache of Pods must have been filled.
 func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) *Launcher {
 	l := &Launcher{backend: b, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
+	l.proven.Store(revision.IsReady())
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	found, _ := b.Pods.GetIndexer().ByIndex(byRevision, revision.Namespace+"/"+string(revision.UID))
