@@ -58,7 +58,7 @@ func TestAProgramThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
 		"containers: [{image: APP, args: [stumble, /v/tried], volumeMounts: [{name: v, mountPath: /v}]}]}}"))
 	u.untilReplicas("shaky-00001", 0)
 	equal(t, "the answer after a wake", u.get("shaky", "/"), "Hello World!\n")
-	contains(t, u.run("rouse", "logs", "shaky"), "stumbled")
+	u.until("its log has the failure", func() bool { return strings.Contains(u.run("rouse", "logs", "shaky"), "stumbled") })
 }
 
 func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
@@ -73,7 +73,7 @@ func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
 	u.untilReplicas("pair-00001", 0)
 	u.get("keeper", "/remove?path=/v/tried")
 	equal(t, "the answer after a wake", u.get("pair", "/"), "Hello World!\n")
-	contains(t, u.run("rouse", "logs", "pair"), "stumbled")
+	u.until("its log has the failure", func() bool { return strings.Contains(u.run("rouse", "logs", "pair"), "stumbled") })
 }
 
 func TestARolloutCompletesWithAQuotaForOneMore(t *testing.T) {
