@@ -80,6 +80,8 @@ bench-cluster: cluster-inputs example
 	go run ./tools/pack -o bin/beacon.tar dev.local/beacon bin/beacon
 	@$(IN_CLUSTER) bin/bench -cluster -wakes 20 $(FLAGS)
 
+# A cache shared with another checkout gives findings under that one's paths, where their nolint comments may be gone.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-cache
 lint:
 	@tools/fetch.sh golangci-lint shellcheck
 	go vet ./...
