@@ -92,9 +92,7 @@ func TestProbeThatHangsWithAChildStillRestartsTheProgram(t *testing.T) {
 func TestProgramThatStopsStartingIsRefusedPromptlyAndHeals(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	volume := "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]"
-	mount := "volumeMounts: [{name: v, mountPath: /v}]"
-	u.apply(claim("flag") + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	volume, mount := u.deployKeeper()
 	u.get("keeper", "/write?path=/v/ok")
 	u.apply(ksvc("needy", "{"+drowsy+", spec: {"+volume+", initContainers: [{image: APP, args: [exists, /v/ok], "+mount+"}], containers: [{image: APP}]}}"))
 	u.get("keeper", "/remove?path=/v/ok")

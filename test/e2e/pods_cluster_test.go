@@ -64,9 +64,7 @@ func TestAProgramThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
 func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	volume := "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]"
-	mount := "volumeMounts: [{name: v, mountPath: /v}]"
-	u.apply(claim("flag") + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	volume, mount := u.deployKeeper()
 	u.get("keeper", "/write?path=/v/tried")
 	u.apply(ksvc("pair", "{"+drowsy+", spec: {"+volume+", containers: [{image: APP, ports: [{containerPort: 8080}]}, "+
 		"{image: APP, name: side, args: [stumble, /v/tried], env: [{name: LISTEN, value: ':3000'}], "+mount+"}]}}"))

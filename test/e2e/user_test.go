@@ -241,5 +241,14 @@ func claim(name string) string {
 	return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name + "}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}\n---\n"
 }
 
+// deployKeeper deploys the service keeper, through which a test changes the files of a claim at /v. It returns
+// the fields that give another service's Pod and container that claim.
+func (u *user) deployKeeper() (volume, mount string) {
+	u.t.Helper()
+	volume, mount = "volumes: [{name: v, persistentVolumeClaim: {claimName: flag}}]", "volumeMounts: [{name: v, mountPath: /v}]"
+	u.apply(claim("flag") + ksvc("keeper", "{spec: {"+volume+", containers: [{image: APP, "+mount+"}]}}"))
+	return volume, mount
+}
+
 // asTestsAddress takes the first node's address among its Pods for its other one.
 func asTestsAddress(text string) string { return strings.ReplaceAll(text, "10.244.1.1", testsAddress) }

@@ -36,6 +36,7 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 		"a notice cannot move a Pod":             {false, []any{starting, elsewhere}, "creating 10.0.0.1:8012 "},
 		"the kubelet corrects a claimed address": {false, []any{elsewhere, ready}, "ready 10.0.0.1:8012 "},
 		"a Pod gets a new address":               {true, []any{sidecar.Notice{Address: "10.9.9.9"}, listens, ready}, "ready 10.0.0.1:8012 "},
+		"a second start fails":                   {false, []any{fmt.Sprintf(crashed, 1)}, "failed 10.0.0.1:8012 ExitCode3"},
 		"a crash is waited out":                  {false, []any{ready, fmt.Sprintf(crashed, 1)}, "waiting 10.0.0.1:8012 "},
 		"a crash loop is not":                    {false, []any{ready, fmt.Sprintf(crashed, 4)}, "failed 10.0.0.1:8012 ExitCode3"},
 		"the node is lost":                       {false, []any{ready, `{conditions: [{type: Ready, status: "False"}, {type: ContainersReady, status: "True"}]}`}, "creating  , over"},
