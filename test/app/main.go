@@ -2,8 +2,8 @@
 // of one at once.
 //
 // Its first argument, if any, is "exit", "deaf", "spawn", "stumble PATH", "write PATH TEXT", "exists PATH" or "try TARGET...".
-// LISTEN replaces the address from PORT, and DELAY is a wait before it listens. With HEALTH_FILE it is
-// healthy only while that file exists, and has port 9000 open for as long.
+// LISTEN replaces the address from PORT, DELAY is a wait before it listens, and LIFE one before it exits. With
+// HEALTH_FILE it is healthy only while that file exists, and has port 9000 open for as long.
 package main
 
 import (
@@ -43,6 +43,9 @@ func main() {
 		_, err := os.Stat(args[1])
 		must(err)
 		return
+	}
+	if life, err := time.ParseDuration(os.Getenv("LIFE")); err == nil {
+		time.AfterFunc(life, func() { log.Fatal("gave up") })
 	}
 	delay, _ := time.ParseDuration(os.Getenv("DELAY"))
 	time.Sleep(delay)

@@ -74,6 +74,21 @@ func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
 	u.until("its log has the failure", func() bool { return strings.Contains(u.run("rouse", "logs", "pair"), "stumbled") })
 }
 
+func TestANewRevisionsSecondContainerMustStayUp(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	pair := func(life string) string {
+		return ksvc("pair", "{spec: {volumes: [{name: v, emptyDir: {}}], containers: [{image: APP, ports: [{containerPort: 8080}]}, "+
+			"{image: APP, name: side, args: [stumble, /v/tried], volumeMounts: [{name: v, mountPath: /v}], "+
+			"env: [{name: LISTEN, value: ':3000'}, {name: LIFE, value: "+life+"}]}]}}")
+	}
+	u.apply(pair("1h"))
+	// Each run but the first lasts long enough for the kubelet to call the Pod ready.
+	contains(t, u.fails(pair("3s"), "rouse", "apply", "-f", "-"), "The container side exited", "gave up", "pair-00001 still gets 100%")
+	u.until("it has run twice more", func() bool { return strings.Count(u.run("rouse", "logs", "pair"), "gave up") > 1 })
+	equal(t, "the revision that answers", u.get("pair", "/env?name=K_REVISION"), "pair-00001")
+}
+
 func TestARolloutCompletesWithAQuotaForOneMore(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -44,7 +44,7 @@ func newInstance(l *Launcher, report func(backend.State), adopted *life) *instan
 	i := &instance{launcher: l, report: report, refresh: make(chan struct{}, 1), done: make(chan struct{}), deadline: time.NewTimer(l.deadline())}
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	if adopted != nil {
-		i.found, _ = l.backend.judge(adopted, l.revision, l.proven.Load())
+		i.found, _ = l.backend.judge(adopted, l.revision)
 		i.last = i.found
 	}
 	return i
@@ -126,7 +126,7 @@ func (i *instance) create(failures int) *life {
 		}
 		if l == nil {
 			b.mu.Lock()
-			l = b.beginLocked(name, b.newHop(), kubeletDecides(&launcher.revision.Spec))
+			l = launcher.beginLocked(name, b.newHop())
 			b.mu.Unlock()
 		}
 		switch err := i.post(&model, l.hop); {
@@ -178,7 +178,7 @@ func (i *instance) follow(l *life) (served bool) {
 	})
 	warn := func(string, string) {} // the ends that an adopted Pod comes with have been told
 	for {
-		state, over := b.judge(l, revision, i.launcher.proven.Load())
+		state, over := b.judge(l, revision)
 		i.set(state)
 		if l.hop == plainOnly && b.Settings().Cluster.InternalTLS {
 			warnOfPlain()

@@ -20,9 +20,8 @@ const (
 	outOfMemory = "OOMKilled"
 )
 
-// judge returns the state that a Pod gives its instance, and whether it must be replaced. A proven
-// revision has had a ready instance.
-func (b *Backend) judge(l *life, revision *servingv1.Revision, proven bool) (state backend.State, over bool) {
+// judge returns the state that a Pod gives its instance, and whether it must be replaced.
+func (b *Backend) judge(l *life, revision *servingv1.Revision) (state backend.State, over bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	pod := cmp.Or(l.pod, &corev1.Pod{})
@@ -35,7 +34,7 @@ func (b *Backend) judge(l *life, revision *servingv1.Revision, proven bool) (sta
 	case ended:
 		return failure(cmp.Or(pod.Status.Reason, "PodFailed"), "The node has ended the Pod: "+pod.Status.Message), true
 	}
-	state = l.progress(pod, revision, proven)
+	state = l.progress(pod, revision)
 	if address := l.address(); address != "" {
 		state.Endpoint = b.endpoint(l, address)
 	}
@@ -53,7 +52,7 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }
 
-func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision, proven bool) (state backend.State) {
+func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state backend.State) {
 	if l.ready && l.address() != "" {
 		return backend.State{Phase: backend.Ready}
 	}
@@ -71,10 +70,9 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision, proven bo
 		case backend.Hopeless(waiting.Reason) != "":
 			return failure(backend.Hopeless(waiting.Reason), fmt.Sprintf("The container %s cannot start: %s.", c.Name, waiting.Message))
 		case end == nil || init && end.ExitCode == 0:
-		case !l.wasReady && !init && endedOnce(&c) && (proven || c.Name == revision.Spec.ServingContainer().Name):
+		case !l.wasReady && !init && endedOnce(&c):
 			// The kubelet empties and rewrites the Pod's /etc/hosts as it starts each container, so a sound program
-			// may fail to find localhost. Its first restart comes at once. A new revision's other containers get
-			// none: with no probe, a broken one would pass for ready while it runs again.
+			// may fail to find localhost. Its first restart comes at once.
 			state.Message = explain(revision, c.Name, end, false)
 		case !l.wasReady && (c.State.Running == nil || !l.mayServe), c.RestartCount > maxCrashes && c.State.Running == nil:
 			return failure("ExitCode"+strconv.Itoa(int(end.ExitCode)), explain(revision, c.Name, end, l.wasReady))
@@ -83,6 +81,7 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision, proven bo
 			state.Phase = backend.Waiting
 		}
 	}
+	state.Message = cmp.Or(l.trial.cause(), state.Message)
 	return state
 }
 

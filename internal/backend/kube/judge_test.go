@@ -56,7 +56,7 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 			}
 			l.see(&pod)
 		}
-		state, over := new(Backend).judge(l, revision, false)
+		state, over := new(Backend).judge(l, revision)
 		got := phases[state.Phase] + " " + state.Endpoint.Address + " " + state.Reason
 		if over {
 			got += ", over"
@@ -75,24 +75,24 @@ func TestOnlyAFirstFailedStartIsWaitedOut(t *testing.T) {
 	revision := &servingv1.Revision{}
 	revision.Spec.Containers = []corev1.Container{{Name: "app", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}, {Name: "side"}}
 	for _, c := range []struct {
-		list, status   string
-		proven, failed bool
+		list, status string
+		failed       bool
 	}{
-		{"containerStatuses", "name: app, " + ended, false, false},
-		{"containerStatuses", "name: app, restartCount: 1, state: {waiting: {}}" + hasEnded, false, false},
-		{"containerStatuses", "name: app, restartCount: 1, state: {running: {}}" + hasEnded, false, false},
-		{"containerStatuses", "name: app, restartCount: 1, " + ended + hasEnded, true, true},
-		{"containerStatuses", "name: app, restartCount: 1, state: {waiting: {reason: CrashLoopBackOff}}" + hasEnded, true, true},
-		{"containerStatuses", "name: app, restartCount: 2, state: {running: {}}" + hasEnded, true, true},
-		{"containerStatuses", "name: side, " + ended, false, true},
-		{"containerStatuses", "name: side, " + ended, true, false},
-		{"initContainerStatuses", "name: first, " + ended, true, true},
+		{"containerStatuses", "name: app, " + ended, false},
+		{"containerStatuses", "name: app, restartCount: 1, state: {waiting: {}}" + hasEnded, false},
+		{"containerStatuses", "name: app, restartCount: 1, state: {running: {}}" + hasEnded, false},
+		{"containerStatuses", "name: app, restartCount: 1, " + ended + hasEnded, true},
+		{"containerStatuses", "name: app, restartCount: 1, state: {waiting: {reason: CrashLoopBackOff}}" + hasEnded, true},
+		{"containerStatuses", "name: app, restartCount: 2, state: {running: {}}" + hasEnded, true},
+		{"containerStatuses", "name: side, " + ended, false},
+		{"containerStatuses", "name: side, restartCount: 1, " + ended + hasEnded, true},
+		{"initContainerStatuses", "name: first, " + ended, true},
 	} {
 		var pod corev1.Pod
 		if err := yaml.UnmarshalStrict([]byte(c.list+": [{"+c.status+"}]"), &pod.Status); err != nil {
 			t.Fatal(err)
 		}
-		state, _ := new(Backend).judge(&life{pod: &pod}, revision, c.proven)
+		state, _ := new(Backend).judge(&life{pod: &pod}, revision)
 		// The exit is also the cause to give if the second start outlasts the deadline.
 		if (state.Phase == backend.Failed) != c.failed || !strings.Contains(state.Message, "exited with code 3") {
 			t.Errorf("%+v: got %+v", c, state)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
@@ -43,13 +44,23 @@ func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Source
 	for _, obj := range found {
 		pod := obj.(*corev1.Pod)
 		if hop, ours := b.hopOf(pod); ours && pod.DeletionTimestamp == nil && b.lives[nameOf(pod)] == nil {
-			adopted := b.beginLocked(nameOf(pod), hop, kubeletDecides(&revision.Spec))
+			adopted := l.beginLocked(nameOf(pod), hop)
 			adopted.mayServe = true
 			adopted.see(pod)
 			l.left = append(l.left, adopted)
 		}
 	}
 	return l
+}
+
+// beginLocked starts to follow one of the revision's Pods. It needs the backend's lock.
+func (l *Launcher) beginLocked(name types.NamespacedName, hop hop) *life {
+	begun := l.backend.beginLocked(name, hop)
+	begun.kubeletDecides = kubeletDecides(&l.revision.Spec)
+	if !l.proven.Load() {
+		begun.trial = newTrial(&l.revision.Spec)
+	}
+	return begun
 }
 
 // Left implements backend.Adopter.

@@ -22,6 +22,7 @@ type life struct {
 	pod    *corev1.Pod     // nil until the cache has it
 	notice *sidecar.Notice // nil until one has come
 	gone   bool
+	trial  *trial // nil if there is none, or it is over
 	// ready is the latest change that either has told of. The kubelet's comes late, but comes to every leader.
 	ready    bool
 	wasReady bool
@@ -34,6 +35,11 @@ func (l *life) update(change func()) {
 	change()
 	if l.kubeletDecides {
 		l.ready = holds(l.pod, corev1.PodReady) && (l.notice == nil || l.notice.Ready)
+	}
+	if l.trial != nil {
+		if l.ready = l.trial.passed(l.pod, l.ready, func() { l.update(func() {}) }); l.ready {
+			l.trial = nil
+		}
 	}
 	l.wasReady, l.mayServe = l.wasReady || l.ready, l.mayServe || l.ready
 	select {
