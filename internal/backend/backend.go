@@ -11,8 +11,9 @@ import (
 // under the pool's lock, so they return at once and never call back.
 type Launcher interface {
 	// Start begins an instance in the phase Creating. The instance restarts itself until it is
-	// stopped, and calls report, one call at a time, whenever its state changes.
-	Start(report func(State)) Instance
+	// stopped, and calls report, one call at a time, whenever its state changes. With doubt, its being
+	// ready will take traffic from instances that work, so its sidecars must first show that they stay up.
+	Start(doubt bool, report func(State)) Instance
 	// KeepWarm says whether the revision is at zero and may be woken, so that the backend can do
 	// the slow part of the next start ahead of it.
 	KeepWarm(on bool)

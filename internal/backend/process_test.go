@@ -94,7 +94,7 @@ func platform(address string) (err error) {
 	}
 	revision := function("")
 	revision.Spec.Containers[0].Command = script
-	r.Launcher(revision, r, func() time.Duration { return time.Hour }).Start(func(backend.State) {})
+	r.Launcher(revision, r, func() time.Duration { return time.Hour }).Start(true, func(backend.State) {})
 	w, err := r.workshop(context.Background(), "")
 	if err != nil {
 		return err

@@ -141,7 +141,7 @@ type instance struct {
 func (r *rig) start(revision *servingv1.Revision) *instance {
 	i := &instance{rig: r, launcher: r.Launcher(revision, r, func() time.Duration { return time.Hour })}
 	i.state.Store(&backend.State{})
-	i.Instance = i.launcher.Start(func(state backend.State) { i.state.Store(&state) })
+	i.Instance = i.launcher.Start(true, func(state backend.State) { i.state.Store(&state) })
 	r.Cleanup(func() { i.Stop(context.Background()) })
 	return i
 }

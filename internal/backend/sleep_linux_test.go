@@ -39,7 +39,7 @@ func (i *instance) sleep() {
 func (i *instance) wakesFrom(want backend.Depth) {
 	i.rig.Helper()
 	i.state.Store(&backend.State{})
-	i.Instance = i.launcher.Start(func(state backend.State) { i.state.Store(&state) })
+	i.Instance = i.launcher.Start(false, func(state backend.State) { i.state.Store(&state) })
 	i.launcher.KeepWarm(false)
 	i.rig.equal("the depth", string(i.until(backend.Ready).From), string(want))
 }

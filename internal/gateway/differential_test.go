@@ -108,8 +108,8 @@ type sceneRevision struct {
 	scene *scene
 }
 
-func (v sceneRevision) Start(report func(backend.State)) backend.Instance {
-	return sceneInstance{v.revision.Start(report), v.scene}
+func (v sceneRevision) Start(doubt bool, report func(backend.State)) backend.Instance {
+	return sceneInstance{v.revision.Start(doubt, report), v.scene}
 }
 
 type sceneInstance struct {

@@ -61,7 +61,7 @@ func manual(v *revision) { v.manual = true }
 
 func (v *revision) KeepWarm(bool) {}
 
-func (v *revision) Start(report func(backend.State)) backend.Instance {
+func (v *revision) Start(_ bool, report func(backend.State)) backend.Instance {
 	i := &instance{revision: v, report: report}
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -16,9 +16,9 @@ type spacedLauncher struct {
 	disk *disk.Guard
 }
 
-func (l spacedLauncher) Start(report func(backend.State)) backend.Instance {
+func (l spacedLauncher) Start(doubt bool, report func(backend.State)) backend.Instance {
 	_ = l.disk.Spare(disk.Chore)
-	return l.Launcher.Start(report)
+	return l.Launcher.Start(doubt, report)
 }
 
 func (l spacedLauncher) KeepWarm(on bool) {

@@ -28,6 +28,7 @@ type rig struct {
 }
 
 type instance struct {
+	doubt    bool
 	report   func(backend.State)
 	stubborn atomic.Bool // it ignores the request to end
 	signaled atomic.Bool
@@ -73,10 +74,10 @@ func withBudget(t *testing.T, limit Room, config Config, test func(*rig)) {
 	})
 }
 
-func (r *rig) Start(report func(backend.State)) backend.Instance {
+func (r *rig) Start(doubt bool, report func(backend.State)) backend.Instance {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.instances = append(r.instances, &instance{report: report, began: time.Now()})
+	r.instances = append(r.instances, &instance{doubt: doubt, report: report, began: time.Now()})
 	return r.instances[len(r.instances)-1]
 }
 

@@ -108,7 +108,13 @@ func (p *Pool) adopt(config Config) {
 	defer p.mu.Unlock()
 	p.config.Store(&config)
 	if left := adopter.Left(); left > 0 {
+		p.proven = config.Proven
 		p.resizeFor(left, whyAdopted)
 		p.scaler.Hold(left, time.Now())
+		for _, m := range p.members {
+			if m.state.Phase == backend.Failed && p.failureCounts() {
+				p.failure = new(m.state)
+			}
+		}
 	}
 }

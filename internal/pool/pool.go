@@ -49,7 +49,8 @@ type Status struct {
 	// Proven says that the revision has reached its initial scale.
 	Proven bool
 	// Failure is the last failure of an instance while none was ready, until one is ready again.
-	// Before the revision is proven, any failure counts.
+	// Before the revision is proven, any failure counts, and one for want of a Secret or the like ends
+	// as soon as that is there.
 	Failure *backend.State
 	// Waiting says what a starting instance waits for, if it has said so.
 	Waiting string
@@ -195,21 +196,27 @@ func (p *Pool) observe(m *member, state backend.State) {
 	if m.drained != nil {
 		return
 	}
+	supplied := m.state.Reason == backend.ReasonConfig
 	p.countState(m, state)
 	m.enter(state)
 	m.refused = false
-	switch ready := p.count(backend.Ready); {
+	switch {
 	case m == p.successor:
-	case state.Phase == backend.Failed && (ready == 0 || !p.proven):
+	case state.Phase == backend.Failed && p.failureCounts():
 		p.failure = &state
-	case ready > 0:
+	case p.count(backend.Ready) > 0:
 		if p.prove(); p.proven {
 			p.failure = nil
 		}
+	case supplied && !p.proven && p.count(backend.Failed) == 0:
+		p.failure = nil
 	}
 	p.settle()
 	p.changed()
 }
+
+// failureCounts reports whether an instance's failure is now the revision's.
+func (p *Pool) failureCounts() bool { return !p.proven || p.count(backend.Ready) == 0 }
 
 // settle does what can be done for the queue after a change in the instances or the settings.
 func (p *Pool) settle() {

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -122,4 +123,37 @@ func TestRestartWithOneSpareKeepsCapacity(t *testing.T) {
 			t.Fatalf("%+v", s)
 		}
 	})
+}
+
+func TestOnlyInstancesThatWouldTakeOverAreDoubted(t *testing.T) {
+	config := asleep(0, 0)
+	config.Proven = false
+	withPool(t, config, func(r *rig) {
+		r.report(backend.Ready, 0)
+		r.pool.Restart("a")
+		r.report(backend.Ready, 1)
+		config.Scale.Min = 2
+		r.pool.Configure(config)
+		config.Scale.Min, config.Scale.Initial = 0, 0
+		lazy := r.beside("with no initial scale", config)
+		lazy.request()
+		got := []bool{r.instance(0).doubt, r.instance(1).doubt, r.instance(2).doubt, lazy.instance(0).doubt}
+		if !slices.Equal(got, []bool{true, true, false, false}) {
+			t.Fatalf("of a first instance, a successor, one more, and one for a first request: got %v", got)
+		}
+	})
+}
+
+func TestOnlyAFailureOfConfigurationEndsBeforeAnInstanceIsReady(t *testing.T) {
+	config := asleep(0, 0)
+	config.Proven = false
+	for reason, stands := range map[string]bool{backend.ReasonConfig: false, "ExitCode1": true} {
+		withPool(t, config, func(r *rig) {
+			r.instance(0).report(backend.State{Phase: backend.Failed, Reason: reason})
+			r.report(backend.Creating, 0)
+			if status := r.pool.Status(); (status.Failure != nil) != stands {
+				t.Errorf("after %s, the status is %+v", reason, status)
+			}
+		})
+	}
 }

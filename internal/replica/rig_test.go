@@ -224,7 +224,7 @@ type instance struct {
 
 func (r *rig) KeepWarm(bool) {}
 
-func (r *rig) Start(report func(backend.State)) backend.Instance {
+func (r *rig) Start(_ bool, report func(backend.State)) backend.Instance {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	i := &instance{}

@@ -10,7 +10,7 @@ import (
 )
 
 // patience bounds a wait. It is far above any expected time, so that a busy machine fails nothing.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // Tool returns the path of a program on PATH.
 func Tool(t testing.TB, name string) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -124,8 +125,9 @@ func mode(r *http.Request) (any, error) {
 	return info.Mode(), nil
 }
 
+// fetch does not bound the answer, which may wait for a wake.
 func fetch(r *http.Request) (any, error) {
-	client := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 20 * time.Second}).DialContext}}
 	res, err := client.Get(r.FormValue("url"))
 	if err != nil {
 		return nil, err

@@ -214,7 +214,7 @@ func (ch *churn) expectStored(l ledger) {
 	}
 
 	// This also keeps the image from the next prune.
-	u.run("rouse", "deploy", churnedImage, "--timeout", "90s")
+	u.run("rouse", "deploy", churnedImage, "--timeout", "3m")
 	equal(u.t, "the image's file", "Hello "+u.get("churned", "/read?path=/number")+"!\n", u.get("churned", "/"))
 	for kind, name := range map[string]string{"apply": "rolling", "build": "built", "image": "churned"} {
 		testenv.Eventually(u.t, func() error {

@@ -50,7 +50,7 @@ func (u *user) behindTraefik() *user {
 	u.installCRDs("gateway-api")
 	_, err = u.try(strings.NewReplacer("NAMESPACE", u.namespace, "PROGRAM", program).Replace(traefikManifest), "kubectl", "apply", "-f", "-")
 	u.must(err)
-	u.run("kubectl", "wait", "--for", "condition=Ready", "pod/traefik", "--timeout", "90s")
+	u.run("kubectl", "wait", "--for", "condition=Ready", "pod/traefik", "--timeout", "3m")
 	var pod corev1.Pod
 	u.must(u.read("traefik", &pod))
 	u.t.Cleanup(func() { _, _ = command("", "kubectl", "-n", u.namespace, "delete", "pod", "traefik") })

@@ -29,7 +29,13 @@ func TestFailedRevisionSaysWhyAndTakesNoTraffic(t *testing.T) {
 		{"{spec: {containers: [{image: APP, command: [/absent]}]}}", "CreateContainerError", "/absent"},
 		{"{spec: {containers: [{image: APP, envFrom: [{secretRef: {name: absent}}]}]}}", "CreateContainerConfigError", `the Secret "absent" does not exist`},
 	} {
-		contains(t, u.fails(ksvc("steady", c.template), "rouse", "apply", "-f", "-"), c.says, "steady-00001 still gets 100%")
+		said := u.fails(ksvc("steady", c.template), "rouse", "apply", "-f", "-")
+		contains(t, said, "steady-00001 still gets 100%")
+		if c.reason == "ProgressDeadlineExceeded" { // on a busy machine it may pass before the program runs
+			u.until("the cause is named", func() bool { return strings.Contains(u.service("steady").Status.Condition("Ready").Message, c.says) })
+		} else {
+			contains(t, said, c.says)
+		}
 		status := u.service("steady").Status
 		equal(t, "reason", u.revision(status.LatestCreatedRevisionName).Status.Condition("Ready").Reason, c.reason)
 		equal(t, "latest ready revision", status.LatestReadyRevisionName, "steady-00001")
@@ -41,6 +47,48 @@ func TestFailedRevisionSaysWhyAndTakesNoTraffic(t *testing.T) {
 	u.untilReady("steady")
 	equal(t, "answer once the Secret is there", u.get("steady", "/"), "Hello Healed!\n")
 	load.finish()
+}
+
+// withSidecar returns a Service whose second container has no probe, the given fields, and a volume at /v.
+func withSidecar(name, fields string) string {
+	return ksvc(name, "{"+wakeful+", spec: {volumes: [{name: v, emptyDir: {}}], containers: [{image: APP, ports: [{containerPort: 8080}]}, "+
+		"{image: APP, name: side, volumeMounts: [{name: v, mountPath: /v}], "+fields+"}]}}")
+}
+
+func TestASidecarThatKeepsExitingGetsItsRevisionNoTraffic(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply(ksvc("pair", plain))
+	// Each run but the first lasts long enough to look sound.
+	broken := withSidecar("pair", "args: [stumble, /v/tried], env: [{name: LISTEN, value: ':3000'}, {name: LIFE, value: 3s}]")
+	contains(t, u.fails(broken, "rouse", "apply", "-f", "-"), "The container side exited", "pair-00001 still gets 100%")
+	u.until("two such runs have ended", func() bool { return strings.Count(u.run("rouse", "logs", "pair"), "gave up") > 1 })
+	equal(t, "latest ready revision", u.service("pair").Status.LatestReadyRevisionName, "pair-00001")
+	equal(t, "the revision that answers", u.get("pair", "/env?name=K_REVISION"), "pair-00001")
+}
+
+func TestARestartKeepsItsInstanceIfTheNewSidecarExits(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.run("rouse", "secret", "set", "side", "LISTEN=:3000")
+	u.apply(withSidecar("pair", "envFrom: [{secretRef: {name: side}}]"))
+	before := u.get("pair", "/env?name=HOSTNAME")
+	u.run("rouse", "secret", "set", "side", "LIFE="+either("100ms", "1s"))
+	contains(t, u.fails("", "rouse", "restart", "pair"), "The container side exited")
+	equal(t, "the instance that answers", u.get("pair", "/env?name=HOSTNAME"), before)
+}
+
+func (u *user) untilDeploying(name string) {
+	u.t.Helper()
+	u.until(name+" is neither ready nor failed", func() bool { return u.service(name).Status.Condition("Ready").Status == "Unknown" })
+}
+
+func TestARevisionWhoseSecretHasComeIsNoLongerFailed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.fails(ksvc("late", "{spec: {containers: [{image: APP, args: [deaf], envFrom: [{secretRef: {name: late}}]}]}}"), "rouse", "apply", "-f", "-")
+	u.run("rouse", "secret", "set", "late", "TARGET=Late")
+	u.untilDeploying("late")
 }
 
 func TestLoadingAMissingImageHealsItsService(t *testing.T) {
@@ -97,6 +145,7 @@ func TestProgramThatStopsStartingIsRefusedPromptlyAndHeals(t *testing.T) {
 	u.apply(ksvc("needy", "{"+drowsy+", spec: {"+volume+", initContainers: [{image: APP, args: [exists, /v/ok], "+mount+"}], containers: [{image: APP}]}}"))
 	u.get("keeper", "/remove?path=/v/ok")
 	u.untilReplicas("needy-00001", 0)
+	u.until("no program is left", func() bool { return u.programs("needy-00001") == 0 })
 
 	equal(t, "status", u.status("needy", "/"), http.StatusServiceUnavailable)
 	contains(t, u.untilFailed("needy").Message, "exited with code 1", "/v/ok: no such file")

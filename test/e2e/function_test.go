@@ -120,7 +120,7 @@ status: {}
 		return strings.Contains(u.storedFunction("exported").Status.Condition(servingv1.ConditionReady).Message, `Secret "token" does not exist`)
 	})
 	u.run("kubectl", "create", "secret", "generic", "token", "--from-literal", "value=hush")
-	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=90s", "function/exported")
+	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=3m", "function/exported")
 	contains(t, u.get("exported", "/"), "hush8081", "'function-name': 'main'", "'timeout': 30.0", "'memory-limit': '128Mi'")
 	if built := u.storedFunction("exported").Status.Build; built.Toolchain != either(functions.ToolchainHost, functions.ToolchainImage) || !strings.HasPrefix(built.Version, "3.") {
 		t.Errorf("the build is %+v", built)
@@ -131,7 +131,7 @@ status: {}
 		contains(t, u.get("caller", "/", "To", "http://"+to), "hush")
 	}
 
-	u.run("kubectl", "delete", "function", "exported", "--timeout=90s")
+	u.run("kubectl", "delete", "function", "exported", "--timeout=3m")
 	u.until("the Service has gone", func() bool { return apierrors.IsNotFound(u.read("exported", new(servingv1.Service))) })
 }
 

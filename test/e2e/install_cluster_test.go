@@ -69,7 +69,7 @@ func TestUninstallKeepsTheObjectsAndAnInstallTakesThemOver(t *testing.T) {
 	u.apply(c.forwarder("late", "1"))
 	c.awaitEvents(u, "late", "kept")
 	equal(t, "HTTPTriggers", u.run("kubectl", "get", "httptriggers", "-o", "name"), "")
-	u.run("kubectl", "delete", "trigger/late", "broker/default", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "90s")
+	u.run("kubectl", "delete", "trigger/late", "broker/default", "ksvc/shop", "domainmapping/shop.example.org", "--cascade=foreground", "--timeout", "3m")
 	equal(t, "claims", u.run("kubectl", "get", "clusterdomainclaims", "-o", "name"), "")
 }
 

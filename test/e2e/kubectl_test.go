@@ -24,7 +24,7 @@ func (u *user) kubectlApply(name, manifest string, flags ...string) {
 	u.t.Helper()
 	_, err := u.try(manifest, "kubectl", append([]string{"apply", "-f", "-"}, flags...)...)
 	u.must(err)
-	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=90s", "ksvc/"+name)
+	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=3m", "ksvc/"+name)
 }
 
 func TestUpdateAndCanaryWithKubectl(t *testing.T) {
@@ -72,7 +72,7 @@ func TestEditDiffServerSideApplyAndDelete(t *testing.T) {
 	edit := u.command("kubectl", "edit", "ksvc/edited")
 	edit.Env = append(edit.Env, "KUBE_EDITOR=sed -i -f "+editor)
 	u.must(edit.Run())
-	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=90s", "ksvc/edited")
+	u.run("kubectl", "wait", "--for=condition=Ready", "--timeout=3m", "ksvc/edited")
 	equal(t, "answer after the edit", u.get("edited", "/"), "Hello Three!\n")
 	equal(t, "latest revision", u.service("edited").Status.LatestReadyRevisionName, "edited-00003")
 

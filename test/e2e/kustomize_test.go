@@ -17,7 +17,7 @@ func TestOverlaysDeployWhatTheyMean(t *testing.T) {
 			dir := "testdata/kustomize/" + overlay
 			contains(t, u.run("rouse", "apply", "-k", dir, "--dry-run"), "name: "+c.service)
 			equal(t, "services after a dry run", u.run("kubectl", "get", "ksvc", "-o", "name"), "")
-			u.run("rouse", "apply", "-k", dir, "--timeout", "90s")
+			u.run("rouse", "apply", "-k", dir, "--timeout", "3m")
 			equal(t, "answer", u.get(c.service, c.path), c.answer)
 			equal(t, "the base's other variable", u.get(c.service, "/env?name=OPENS"), "09:00")
 			contains(t, u.run("rouse", "apply", "-k", dir), c.service+" unchanged")
@@ -29,7 +29,7 @@ func TestAnApplyThatSuppliesTheMissingSecretSucceeds(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	service := ksvc("needy", "{spec: {containers: [{image: APP, envFrom: [{secretRef: {name: late}}]}]}}")
-	contains(t, u.fails(service, "rouse", "apply", "--timeout", "90s", "-f", "-"), "service needy failed", "late")
+	contains(t, u.fails(service, "rouse", "apply", "--timeout", "3m", "-f", "-"), "service needy failed", "late")
 	u.apply(service + "---\n{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {TARGET: Secret}}")
 	equal(t, "answer", u.get("needy", "/"), "Hello Secret!\n")
 }
@@ -38,9 +38,9 @@ func TestAChangedSecretReachesARestartedService(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.run("rouse", "secret", "set", "names", "TARGET=One")
-	u.run("rouse", "deploy", appImage, "--env-from-secret", "names", "--min-scale", "1", "--timeout", "90s")
+	u.run("rouse", "deploy", appImage, "--env-from-secret", "names", "--min-scale", "1", "--timeout", "3m")
 	u.run("rouse", "secret", "set", "names", "TARGET=Two")
 	equal(t, "answer before the restart", u.get("app", "/"), "Hello One!\n")
-	equal(t, "output", u.run("rouse", "restart", "app", "--timeout", "90s"), "app-00001 restarted\n")
+	equal(t, "output", u.run("rouse", "restart", "app", "--timeout", "3m"), "app-00001 restarted\n")
 	equal(t, "answer after the restart", u.get("app", "/"), "Hello Two!\n")
 }

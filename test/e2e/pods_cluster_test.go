@@ -35,6 +35,14 @@ func TestInstancesAndBuildsPassTheRestrictedLevel(t *testing.T) {
 	contains(t, u.fails(ksvc("root", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0}}]}}"), "rouse", "apply", "-f", "-"), "violates PodSecurity", "runAsUser=0")
 }
 
+func (u *user) limitPods(quota, pods string) {
+	u.t.Helper()
+	u.run("kubectl", "create", "quota", quota, "--hard", "pods="+pods)
+	u.until("the quota is in force", func() bool {
+		return u.run("kubectl", "get", "quota", quota, "-o", "jsonpath={.status.hard.pods}") == pods
+	})
+}
+
 func TestTheClustersReasonsReachTheStatus(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -42,13 +50,19 @@ func TestTheClustersReasonsReachTheStatus(t *testing.T) {
 	equal(t, "reason", u.revision("huge-00001").Status.Condition("Ready").Reason, "Unschedulable")
 	u.run("rouse", "delete", "huge")
 
-	u.run("kubectl", "create", "quota", "none", "--hard", "pods=0")
-	u.until("the quota is in force", func() bool {
-		return u.run("kubectl", "get", "quota", "none", "-o", "jsonpath={.status.hard.pods}") == "0"
-	})
+	u.limitPods("none", "0")
 	contains(t, u.fails("", "rouse", "deploy", appImage, "--name", "bounded"), "exceeded quota: none")
 	u.run("kubectl", "delete", "quota", "none")
 	u.untilReady("bounded")
+}
+
+func TestARevisionWhoseClaimHasComeIsNoLongerFailed(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	contains(t, u.fails(ksvc("late", "{spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: late}}], "+
+		"containers: [{image: APP, args: [deaf], volumeMounts: [{name: v, mountPath: /v}]}]}}"), "rouse", "apply", "-f", "-"), "no node yet")
+	u.apply(claim("late"))
+	u.untilDeploying("late")
 }
 
 func TestAProgramThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
@@ -61,11 +75,10 @@ func TestAProgramThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
 	u.until("its log has the failure", func() bool { return strings.Contains(u.run("rouse", "logs", "shaky"), "stumbled") })
 }
 
-func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
+func TestASecondContainerThatFailsItsFirstStartLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	volume, mount := u.deployKeeper()
-	u.get("keeper", "/write?path=/v/tried")
 	u.apply(ksvc("pair", "{"+drowsy+", spec: {"+volume+", containers: [{image: APP, ports: [{containerPort: 8080}]}, "+
 		"{image: APP, name: side, args: [stumble, /v/tried], env: [{name: LISTEN, value: ':3000'}], "+mount+"}]}}"))
 	u.untilReplicas("pair-00001", 0)
@@ -74,25 +87,10 @@ func TestASecondContainerThatFailsItsStartInAWakeLosesNoRequest(t *testing.T) {
 	u.until("its log has the failure", func() bool { return strings.Contains(u.run("rouse", "logs", "pair"), "stumbled") })
 }
 
-func TestANewRevisionsSecondContainerMustStayUp(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	pair := func(life string) string {
-		return ksvc("pair", "{spec: {volumes: [{name: v, emptyDir: {}}], containers: [{image: APP, ports: [{containerPort: 8080}]}, "+
-			"{image: APP, name: side, args: [stumble, /v/tried], volumeMounts: [{name: v, mountPath: /v}], "+
-			"env: [{name: LISTEN, value: ':3000'}, {name: LIFE, value: "+life+"}]}]}}")
-	}
-	u.apply(pair("1h"))
-	// Each run but the first lasts long enough for the kubelet to call the Pod ready.
-	contains(t, u.fails(pair("3s"), "rouse", "apply", "-f", "-"), "The container side exited", "gave up", "pair-00001 still gets 100%")
-	u.until("it has run twice more", func() bool { return strings.Count(u.run("rouse", "logs", "pair"), "gave up") > 1 })
-	equal(t, "the revision that answers", u.get("pair", "/env?name=K_REVISION"), "pair-00001")
-}
-
 func TestARolloutCompletesWithAQuotaForOneMore(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.run("kubectl", "create", "quota", "four", "--hard", "pods=4")
+	u.limitPods("four", "4")
 	u.apply(scaled("tight", oneAtOnce, "min-scale=3", "max-scale=3"))
 	load := u.startLoad(6, u.url("tight", "/work?ms=50"))
 	u.apply(scaled("tight", oneAtOnce, "min-scale=3", "max-scale=3", "example.com/version=2"))

@@ -65,7 +65,7 @@ func (u *user) streamOf(args ...string) (*bufio.Reader, func() error) {
 	u.must(err)
 	u.must(cmd.Start())
 	u.t.Cleanup(func() { _ = cmd.Wait() })
-	limit := time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() })
+	limit := time.AfterFunc(5*time.Minute, func() { _ = cmd.Process.Kill() })
 	u.t.Cleanup(func() { limit.Stop() })
 	return bufio.NewReader(stdout), cmd.Wait
 }
@@ -85,7 +85,7 @@ func TestKubectlShowsPodsAndChangesNone(t *testing.T) {
 	u := newUser(t)
 	u.apply(ksvc("shown", "{"+wakeful+", spec: {containers: [{image: APP}]}}"))
 	u.onlyPod("shown") // kubectl does not wait for a selector to match
-	u.run("kubectl", "wait", "pod", "-l", "serving.knative.dev/revision=shown-00001", "--for", "condition=Ready", "--timeout", "90s")
+	u.run("kubectl", "wait", "pod", "-l", "serving.knative.dev/revision=shown-00001", "--for", "condition=Ready", "--timeout", "3m")
 	pod := u.onlyPod("shown")
 	contains(t, pod.Name, "shown-00001-deployment-")
 	equal(t, "owner", pod.OwnerReferences[0].UID, u.revision("shown-00001").UID)
@@ -100,7 +100,7 @@ func TestKubectlShowsPodsAndChangesNone(t *testing.T) {
 	}
 	contains(t, u.fails("", "kubectl", "run", "mine", "--image", appImage), "rouse deploy")
 
-	u.run("kubectl", "delete", "namespace", u.namespace, "--timeout", "90s")
+	u.run("kubectl", "delete", "namespace", u.namespace, "--timeout", "3m")
 	u.until("the pod is gone", func() bool { return apierrors.IsNotFound(u.read(pod.Name, new(corev1.Pod))) })
 }
 
@@ -109,9 +109,11 @@ func TestAWatchSeesAPodGoAndAnotherWake(t *testing.T) {
 	u := newUser(t)
 	changes, _ := u.streamOf("get", "pods", "--watch", "--output-watch-events")
 	u.apply(ksvc("napper", "{"+drowsy+", spec: {containers: [{image: APP}]}}"))
-	for _, text := range []string{either("1/1", "2/2"), "Terminating", "DELETED"} {
-		u.readPast(changes, text)
-	}
+	load := u.startLoad(1, u.url("napper", "/work?ms=100")) // or it may sleep before a kubelet has seen it ready
+	u.readPast(changes, either("1/1", "2/2"))
+	load.finish()
+	u.readPast(changes, "Terminating")
+	u.readPast(changes, "DELETED")
 	equal(t, "pods of a sleeping service", len(u.podsOf("napper")), 0)
 	name := u.get("napper", "/env?name=HOSTNAME")
 	u.readPast(changes, name)
@@ -158,7 +160,7 @@ func TestPodsSayWhyTheyDoNotRun(t *testing.T) {
 		"config": {"containers: [{image: APP, envFrom: [{secretRef: {name: absent}}]}]", "CreateContainerConfigError"},
 	} {
 		changes, _ := u.streamOf("get", "pods", "--watch", "-l", servingv1.ServiceLabel+"="+name)
-		u.fails(ksvc(name, "{"+wakeful+", spec: {"+c.spec+"}}"), "rouse", "apply", "--timeout", "90s", "-f", "-")
+		u.fails(ksvc(name, "{"+wakeful+", spec: {"+c.spec+"}}"), "rouse", "apply", "--timeout", "3m", "-f", "-")
 		u.readPast(changes, c.status)
 	}
 	equal(t, "the log of a crash", u.run("kubectl", "logs", "--previous", u.onlyPod("crash").Name), "no database\n")

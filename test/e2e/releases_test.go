@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/cookiejar"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 )
@@ -53,7 +56,18 @@ func TestNewRevisionIsScaledBeforeItGetsTheLoad(t *testing.T) {
 	u.untilReplicas("busy-00001", 3)
 	u.apply(version("New"), "--wait=false")
 	u.until("the new revision answers", func() bool { return u.get("busy", "/") == "Hello New!\n" })
-	equal(t, "programs that listen", strings.Count(u.run("rouse", "logs", "busy"), "started busy-00002"), 3)
+	// One begun by the load would listen a whole DELAY from now. A cluster shows a log some time after its start.
+	limit := time.Now().Add(time.Second)
+	var starts []string
+	u.until("three programs have listened", func() bool {
+		starts = slices.Collect(strings.Lines(u.run("rouse", "logs", "busy", "--search", "started busy-00002", "-o", "json")))
+		return len(starts) >= 3
+	})
+	for _, line := range starts[:3] {
+		var start struct{ Time time.Time }
+		u.must(json.Unmarshal([]byte(line), &start))
+		equal(t, "it listened in time: "+line, !start.Time.IsZero() && start.Time.Before(limit), true)
+	}
 	load.finish()
 }
 

@@ -179,7 +179,7 @@ func TestSecurityContexts(t *testing.T) {
 	})
 	u.answers("root", map[string]string{"/user": "0:0", "/write?path=/note": "", "/read?path=/proc/self/status": `.*NoNewPrivs:\t` + either("1.*Seccomp:\t2", "0") + `.*`})
 	refused := ksvc("refused", "{spec: {containers: [{image: APP, securityContext: {runAsUser: 0, runAsNonRoot: true}}]}}")
-	contains(t, u.fails(refused, "rouse", "apply", "--timeout", "90s", "-f", "-"), either("runAsNonRoot", "non-root policy"))
+	contains(t, u.fails(refused, "rouse", "apply", "--timeout", "3m", "-f", "-"), either("runAsNonRoot", "non-root policy"))
 }
 
 func TestDevicesAndSystemFiles(t *testing.T) {

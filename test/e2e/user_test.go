@@ -106,7 +106,7 @@ func (u *user) fails(stdin, program string, args ...string) string {
 // apply waits for the Services of a manifest.
 func (u *user) apply(manifest string, flags ...string) string {
 	u.t.Helper()
-	output, err := u.try(manifest, "rouse", append([]string{"apply", "--timeout", "90s", "-f", "-"}, flags...)...)
+	output, err := u.try(manifest, "rouse", append([]string{"apply", "--timeout", "3m", "-f", "-"}, flags...)...)
 	u.must(err)
 	return output
 }

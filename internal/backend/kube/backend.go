@@ -124,14 +124,14 @@ func (b *Backend) observe(pod *corev1.Pod) {
 	if l := b.lives[nameOf(pod)]; l != nil {
 		l.see(pod)
 	} else if b.open && pod.DeletionTimestamp == nil {
-		l = b.beginLocked(nameOf(pod), plainOnly)
+		l = b.beginLocked(nameOf(pod), plainOnly, false)
 		l.mayServe = true
 		go b.remove(l, false)
 	}
 }
 
-func (b *Backend) beginLocked(name types.NamespacedName, hop hop) *life {
-	b.lives[name] = &life{name: name, key: b.derive("gateway", name), hop: hop, changed: make(chan struct{}, 1)}
+func (b *Backend) beginLocked(name types.NamespacedName, hop hop, kubeletDecides bool) *life {
+	b.lives[name] = &life{name: name, key: b.derive("gateway", name), hop: hop, kubeletDecides: kubeletDecides, changed: make(chan struct{}, 1)}
 	return b.lives[name]
 }
 

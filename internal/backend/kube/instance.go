@@ -34,16 +34,22 @@ type instance struct {
 	stuck    atomic.Bool
 	current  atomic.Pointer[types.NamespacedName]
 
+	doubt    bool // as in Start, until it has been ready
 	last     backend.State
 	deadline *time.Timer
 	overdue  bool
 	usage    usage // the pool's clock's
 }
 
-func newInstance(l *Launcher, report func(backend.State), adopted *life) *instance {
-	i := &instance{launcher: l, report: report, refresh: make(chan struct{}, 1), done: make(chan struct{}), deadline: time.NewTimer(l.deadline())}
+func newInstance(l *Launcher, doubt bool, report func(backend.State), adopted *life) *instance {
+	i := &instance{launcher: l, doubt: doubt, report: report, refresh: make(chan struct{}, 1), done: make(chan struct{}), deadline: time.NewTimer(l.deadline())}
 	i.stopping, i.stop = context.WithCancel(context.Background())
 	if adopted != nil {
+		if doubt {
+			adopted.try(&l.revision.Spec)
+		} else { // it has most likely served, so a crash is waited out
+			adopted.update(func() { adopted.wasReady = true })
+		}
 		i.found, _ = l.backend.judge(adopted, l.revision)
 		i.last = i.found
 	}
@@ -92,9 +98,8 @@ func (i *instance) run(l *life) {
 
 func (i *instance) set(state backend.State) {
 	if state.Phase == backend.Ready {
-		i.overdue = false
+		i.overdue, i.doubt = false, false
 		i.deadline.Stop()
-		i.launcher.proven.Store(true)
 	}
 	if i.overdue {
 		state = state.Overdue(i.launcher.deadline(), "`kubectl describe pod` and its logs")
@@ -126,8 +131,11 @@ func (i *instance) create(failures int) *life {
 		}
 		if l == nil {
 			b.mu.Lock()
-			l = launcher.beginLocked(name, b.newHop())
+			l = b.beginLocked(name, b.newHop(), kubeletDecides(&launcher.revision.Spec))
 			b.mu.Unlock()
+			if i.doubt {
+				l.try(&launcher.revision.Spec)
+			}
 		}
 		switch err := i.post(&model, l.hop); {
 		case err == nil, apierrors.IsAlreadyExists(err):

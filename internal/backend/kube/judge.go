@@ -81,7 +81,9 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state ba
 			state.Phase = backend.Waiting
 		}
 	}
-	state.Message = cmp.Or(l.trial.cause(), state.Message)
+	if l.trial != nil {
+		state.Message = cmp.Or(l.trial.why, state.Message)
+	}
 	return state
 }
 

@@ -13,6 +13,22 @@ import (
 	"rouse.dev/rouse/internal/sidecar"
 )
 
+func podWith(t *testing.T, status string) *corev1.Pod {
+	t.Helper()
+	pod := new(corev1.Pod)
+	if err := yaml.UnmarshalStrict([]byte(status), &pod.Status); err != nil {
+		t.Fatal(err)
+	}
+	return pod
+}
+
+// pair returns a revision whose container app serves, beside one named side.
+func pair() *servingv1.Revision {
+	revision := new(servingv1.Revision)
+	revision.Spec.Containers = []corev1.Container{{Name: "app", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}, {Name: "side"}}
+	return revision
+}
+
 // The cluster's tests cover what a real kubelet says. These are the orders of events, and the faults, that they cannot bring about.
 func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 	const (
@@ -50,11 +66,7 @@ func TestWhatKubeletAndSidecarSayTogether(t *testing.T) {
 				l.hear(notice)
 				continue
 			}
-			var pod corev1.Pod
-			if err := yaml.UnmarshalStrict([]byte(event.(string)), &pod.Status); err != nil {
-				t.Fatal(err)
-			}
-			l.see(&pod)
+			l.see(podWith(t, event.(string)))
 		}
 		state, over := new(Backend).judge(l, revision)
 		got := phases[state.Phase] + " " + state.Endpoint.Address + " " + state.Reason
@@ -72,8 +84,6 @@ func TestOnlyAFirstFailedStartIsWaitedOut(t *testing.T) {
 		ended    = "state: {terminated: {exitCode: 3}}"
 		hasEnded = ", lastState: {terminated: {exitCode: 3}}"
 	)
-	revision := &servingv1.Revision{}
-	revision.Spec.Containers = []corev1.Container{{Name: "app", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}, {Name: "side"}}
 	for _, c := range []struct {
 		list, status string
 		failed       bool
@@ -88,11 +98,7 @@ func TestOnlyAFirstFailedStartIsWaitedOut(t *testing.T) {
 		{"containerStatuses", "name: side, restartCount: 1, " + ended + hasEnded, true},
 		{"initContainerStatuses", "name: first, " + ended, true},
 	} {
-		var pod corev1.Pod
-		if err := yaml.UnmarshalStrict([]byte(c.list+": [{"+c.status+"}]"), &pod.Status); err != nil {
-			t.Fatal(err)
-		}
-		state, _ := new(Backend).judge(&life{pod: &pod}, revision)
+		state, _ := new(Backend).judge(&life{pod: podWith(t, c.list+": [{"+c.status+"}]")}, pair())
 		// The exit is also the cause to give if the second start outlasts the deadline.
 		if (state.Phase == backend.Failed) != c.failed || !strings.Contains(state.Message, "exited with code 3") {
 			t.Errorf("%+v: got %+v", c, state)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/backend"
@@ -22,7 +21,6 @@ type Launcher struct {
 	deadline func() time.Duration
 	// restricted says that the namespace has refused a Pod for its security level.
 	restricted atomic.Bool
-	proven     atomic.Bool // the revision has had a ready instance
 	metrics    metrics
 
 	mu        sync.Mutex
@@ -34,7 +32,6 @@ type Launcher struct {
 // afterwards. Of the sources it reads only the keys. The cache of Pods must have been filled.
 func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) *Launcher {
 	l := &Launcher{backend: b, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
-	l.proven.Store(revision.IsReady())
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	found, _ := b.Pods.GetIndexer().ByIndex(byRevision, revision.Namespace+"/"+string(revision.UID))
@@ -44,23 +41,13 @@ func (b *Backend) Launcher(revision *servingv1.Revision, sources workload.Source
 	for _, obj := range found {
 		pod := obj.(*corev1.Pod)
 		if hop, ours := b.hopOf(pod); ours && pod.DeletionTimestamp == nil && b.lives[nameOf(pod)] == nil {
-			adopted := l.beginLocked(nameOf(pod), hop)
+			adopted := b.beginLocked(nameOf(pod), hop, kubeletDecides(&revision.Spec))
 			adopted.mayServe = true
 			adopted.see(pod)
 			l.left = append(l.left, adopted)
 		}
 	}
 	return l
-}
-
-// beginLocked starts to follow one of the revision's Pods. It needs the backend's lock.
-func (l *Launcher) beginLocked(name types.NamespacedName, hop hop) *life {
-	begun := l.backend.beginLocked(name, hop)
-	begun.kubeletDecides = kubeletDecides(&l.revision.Spec)
-	if !l.proven.Load() {
-		begun.trial = newTrial(&l.revision.Spec)
-	}
-	return begun
 }
 
 // Left implements backend.Adopter.
@@ -71,14 +58,14 @@ func (l *Launcher) Left() int {
 }
 
 // Start begins an instance, with a Pod that was left if there is one.
-func (l *Launcher) Start(report func(backend.State)) backend.Instance {
+func (l *Launcher) Start(doubt bool, report func(backend.State)) backend.Instance {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var adopted *life
 	if len(l.left) > 0 {
 		adopted, l.left = l.left[0], l.left[1:]
 	}
-	i := newInstance(l, report, adopted)
+	i := newInstance(l, doubt, report, adopted)
 	l.instances[i] = struct{}{}
 	go func() { // Stop waits for it
 		defer close(i.done)

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	servingv1 "rouse.dev/rouse/api/serving/v1"
 	"rouse.dev/rouse/internal/sidecar"
 )
 
@@ -46,6 +47,15 @@ func (l *life) update(change func()) {
 	case l.changed <- struct{}{}:
 	default:
 	}
+}
+
+// try puts the Pod on trial, and forgets that it has been ready.
+func (l *life) try(spec *servingv1.RevisionSpec) {
+	l.update(func() {
+		if len(spec.Containers) > 1 {
+			l.trial, l.wasReady = &trial{spec: spec}, false
+		}
+	})
 }
 
 func (l *life) see(pod *corev1.Pod) {

@@ -47,7 +47,7 @@ func (v *supervisor) failure(o outcome) backend.State {
 		cause = "is in the image, but its interpreter or C library is not: check its #! line, CRLF line ends, and the base image"
 	case o.wasReady:
 		cause = fmt.Sprintf("keeps exiting, last with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
-	case v.slot.init, v.slot.spec.Name != v.instance.launcher.revision.Spec.ServingContainer().Name:
+	case v.slot.init, !v.serves():
 		cause = fmt.Sprintf("exited with code %d: see `rouse logs %s`", o.Code, v.logSource().Service)
 	default:
 		cause = fmt.Sprintf("exited with code %d before it was ready: it must keep running and serve on $PORT; see `rouse logs %s`", o.Code, v.logSource().Service)

@@ -19,6 +19,7 @@ import (
 // An instance is one sandbox at a time, and the supervisors of its containers.
 type instance struct {
 	launcher *Launcher
+	doubt    bool // as in Start; it counts until the instance has been ready
 	port     uint16
 	health   health
 	slots    []*slot // the init containers first
@@ -45,14 +46,12 @@ type slot struct {
 	mended chan struct{}
 }
 
-func newInstance(l *Launcher, report func(backend.State)) *instance {
+func newInstance(l *Launcher, doubt bool, report func(backend.State)) *instance {
 	port, _ := l.revision.Spec.Port()
-	i := &instance{launcher: l, port: uint16(port), refresh: make(chan struct{}, 1), settled: make(chan struct{}, 1), done: make(chan struct{})}
+	i := &instance{launcher: l, doubt: doubt, port: uint16(port), refresh: make(chan struct{}, 1), settled: make(chan struct{}, 1), done: make(chan struct{})}
 	i.health.states = make([]backend.State, len(l.revision.Spec.Containers))
 	i.health.report, i.health.changed = report, func(state backend.State) {
-		if state.Phase == backend.Ready {
-			l.proven.Store(true)
-		} else {
+		if state.Phase != backend.Ready {
 			l.fleet.warm.lose(i)
 		}
 		if state.Phase >= backend.Ready {

@@ -21,7 +21,6 @@ type Launcher struct {
 	revision *servingv1.Revision
 	sources  workload.Sources
 	deadline func() time.Duration
-	proven   atomic.Bool // an instance has been ready
 
 	// The keeper's lock guards these.
 	wantsWarm bool
@@ -41,13 +40,11 @@ type Launcher struct {
 // Launcher returns a launcher for a revision whose status pins its images, and which must not be
 // changed afterwards. An instance that is not ready within the deadline has failed.
 func (f *Fleet) Launcher(revision *servingv1.Revision, sources workload.Sources, deadline func() time.Duration) *Launcher {
-	l := &Launcher{fleet: f, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
-	l.proven.Store(revision.IsReady())
-	return l
+	return &Launcher{fleet: f, revision: revision, sources: sources, deadline: deadline, instances: map[*instance]struct{}{}}
 }
 
 // Start thaws the frozen instance, or begins one, in the prepared sandbox if there is one.
-func (l *Launcher) Start(report func(backend.State)) backend.Instance {
+func (l *Launcher) Start(doubt bool, report func(backend.State)) backend.Instance {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	frozen, prepared := l.fleet.warm.take(l)
@@ -55,7 +52,7 @@ func (l *Launcher) Start(report func(backend.State)) backend.Instance {
 		frozen.wake(report)
 		return frozen
 	}
-	i := newInstance(l, report)
+	i := newInstance(l, doubt, report)
 	l.instances[i] = struct{}{}
 	go func() { // Stop waits for it
 		defer close(i.done)

@@ -39,7 +39,7 @@ func TestAColdStartKeepsItsTurnWhileItNeedsTheProcessor(t *testing.T) {
 			revision.Spec.Containers = []corev1.Container{{}}
 			launcher := (&Fleet{turns: make(chan struct{}, 1)}).Launcher(revision, nil, func() time.Duration { return time.Minute })
 			start := func(cold bool) *instance {
-				i, begin := newInstance(launcher, func(backend.State) {}), make(chan struct{})
+				i, begin := newInstance(launcher, false, func(backend.State) {}), make(chan struct{})
 				go i.watchStart(cold, begin)
 				<-begin
 				t.Cleanup(i.stop)

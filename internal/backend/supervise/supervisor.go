@@ -25,7 +25,7 @@ const (
 	// explainAfter is how long a start may take before the user is told what it waits for.
 	explainAfter = 2 * time.Second
 	// sidecarTrial is how long a container that gets no requests and has no probe must stay up to count
-	// as ready, where there is a doubt: in a new revision, and after a crash.
+	// as ready: in an instance that is doubted, and after a crash.
 	sidecarTrial = time.Second
 )
 
@@ -54,15 +54,15 @@ type outcome struct {
 func (v *supervisor) set(state backend.State) { v.instance.health.set(v.index, state) }
 
 func (v *supervisor) run() {
-	for failures := 0; v.stopping.Err() == nil; {
+	for failures, exited := 0, false; v.stopping.Err() == nil; {
 		c, err := v.sandbox.Program(v.stopping, v.slot.index)
 		var o outcome
 		if err == nil {
-			o, err = v.runOnce(c, failures > 0 || !v.instance.launcher.proven.Load())
+			o, err = v.runOnce(c, v.trial(exited))
 		}
-		failures++
+		failures, exited = failures+1, exited || err == nil
 		if o.lasted >= steadyRun && o.wasReady {
-			failures = 0
+			failures, exited = 0, false
 		}
 		finished := v.stopping.Err() != nil || err == nil && v.slot.init && o.Code == 0
 		switch {
@@ -94,8 +94,25 @@ func (v *supervisor) run() {
 	}
 }
 
+// trial returns how long the container must stay up before its readiness is looked at.
+func (v *supervisor) trial(exited bool) time.Duration {
+	doubt := v.instance.doubt && !v.instance.health.hasBeenReady()
+	switch {
+	case v.serves():
+	case doubt && exited:
+		return steadyRun
+	case (doubt || exited) && v.slot.spec.ReadinessProbe == nil:
+		return sidecarTrial
+	}
+	return 0
+}
+
+func (v *supervisor) serves() bool {
+	return v.slot.spec.Name == v.instance.launcher.revision.Spec.ServingContainer().Name
+}
+
 // runOnce returns when the program has ended and its output is stored.
-func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
+func (v *supervisor) runOnce(c Program, trial time.Duration) (o outcome, err error) {
 	if err := c.Release(); err != nil {
 		return o, err
 	}
@@ -126,7 +143,7 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 		<-probing.Done()
 	} else {
 		v.instance.running[v.index].Store(&c)
-		o.wasReady, o.unhealthy = v.watch(probing, c, began, doubtful)
+		o.wasReady, o.unhealthy = v.watch(probing, c, began, trial)
 		v.instance.running[v.index].Store(nil)
 	}
 	stopProbing()
@@ -144,10 +161,10 @@ func (v *supervisor) runOnce(c Program, doubtful bool) (o outcome, err error) {
 }
 
 // watch keeps the container's state in step with its probes.
-func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, doubtful bool) (wasReady bool, unhealthy error) {
+func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, trial time.Duration) (wasReady bool, unhealthy error) {
 	target := probe.Target{Probes: workload.Probes(v.slot.spec), Dial: v.sandbox.Dial, Exec: c.Exec, IfAwake: v.instance.ifAwake}
 	explainAt := began.Add(min(explainAfter, v.instance.launcher.deadline()/2))
-	if v.slot.spec.Name == v.instance.launcher.revision.Spec.ServingContainer().Name {
+	if v.serves() {
 		target.Port = v.instance.port
 		if watcher, ok := v.sandbox.(PortWatcher); ok {
 			target.AwaitPort = func(ctx context.Context) bool {
@@ -156,9 +173,9 @@ func (v *supervisor) watch(ctx context.Context, c Program, began time.Time, doub
 				return watcher.AwaitPort(ctx, target.Port)
 			}
 		}
-	} else if doubtful && v.slot.spec.ReadinessProbe == nil {
+	} else if trial > 0 {
 		select {
-		case <-time.After(sidecarTrial):
+		case <-time.After(trial):
 		case <-ctx.Done():
 			return false, nil
 		}

@@ -108,10 +108,16 @@ func (c *revisionController) reconcile(ctx context.Context, req reconcile.Reques
 	}
 	if pinned(revision) {
 		run := c.run(revision)
-		if id := restartAsked(revision); id != "" {
-			run.pool.Restart(id)
+		asked := restartAsked(revision)
+		if asked != "" {
+			run.pool.Restart(asked)
 		}
-		reportPool(revision, run.pool.Status(), c.Pools.Budget())
+		state := run.pool.Status()
+		// A gateway that is behind still sends requests to the old instances.
+		if asked != "" && state.Restart.Done && state.Restart.Failure == nil && c.awaitGateways(ctx) != fine {
+			state.Restart.Done, result.RequeueAfter = false, gatewayPatience
+		}
+		reportPool(revision, state, c.Pools.Budget())
 		run.ready.Store(revision.IsReady())
 	}
 	if same(stored, &revision.Status) {

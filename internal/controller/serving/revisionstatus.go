@@ -3,9 +3,11 @@ package serving
 import (
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	servingv1 "rouse.dev/rouse/api/serving/v1"
+	"rouse.dev/rouse/internal/backend"
 	"rouse.dev/rouse/internal/pool"
 )
 
@@ -29,7 +31,8 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 		judge(revision, failed(state.Unplaced.Reason, "%s", state.Unplaced.Message), unknown("Deploying", ""))
 	case !reachable(revision) && !revision.IsFailed():
 		judge(revision, unknown("Superseded", "A later revision became ready first. This one starts if a Route names it."), unknown("", ""))
-	case !revision.IsFailed(): // a failure from before a restart stands until an instance is ready
+	// Any other failure, as from before a restart, stands until an instance is ready.
+	case !revision.IsFailed(), state.Started > 0 && lacked(revision):
 		deploying := unknown("Deploying", "%s", state.Waiting)
 		judge(revision, deploying, deploying)
 	}
@@ -45,10 +48,16 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 	revision.Status.Set(active)
 }
 
+// lacked reports whether a revision has failed for want of something outside it: room, a volume or a Secret.
+func lacked(revision *servingv1.Revision) bool {
+	reason := readiness(&revision.Status.Status).reason
+	return reason == corev1.PodReasonUnschedulable || reason == backend.ReasonConfig
+}
+
 func noRoom(revision *servingv1.Revision, budget pool.Room) verdict {
 	_, memory := needs(&revision.Spec)
 	size := func(bytes int64) *resource.Quantity { return resource.NewQuantity(bytes>>20<<20, resource.BinarySI) }
-	return failed("Unschedulable", "The machine has no room for another instance of %s within its budget of %d instances and %s: "+
+	return failed(corev1.PodReasonUnschedulable, "The machine has no room for another instance of %s within its budget of %d instances and %s: "+
 		"ask for less memory, lower a min-scale, or raise --max-instances or --max-memory.", size(memory), budget.Instances, size(budget.Memory))
 }
 
