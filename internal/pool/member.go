@@ -43,7 +43,8 @@ type member struct {
 func (p *Pool) startMember() *member {
 	p.alive.Add(1)
 	m := &member{}
-	m.instance = p.launcher.Start(!p.proven || p.restarting(), func(state backend.State) { p.observe(m, state) })
+	doubt := !p.proven || p.restarting() && slices.ContainsFunc(p.members, isOld)
+	m.instance = p.launcher.Start(doubt, func(state backend.State) { p.observe(m, state) })
 	if adopted, ok := m.instance.(backend.Adopted); ok {
 		m.state = adopted.Found()
 	}

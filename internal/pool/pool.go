@@ -49,9 +49,11 @@ type Status struct {
 	// Proven says that the revision has reached its initial scale.
 	Proven bool
 	// Failure is the last failure of an instance while none was ready, until one is ready again.
-	// Before the revision is proven, any failure counts, and one for want of a Secret or the like ends
-	// as soon as that is there.
+	// Before the revision is proven, any failure counts.
 	Failure *backend.State
+	// Supplied says that a failure has ended early: before the revision was proven, an instance got the
+	// Secret or ConfigMap that it lacked.
+	Supplied bool
 	// Waiting says what a starting instance waits for, if it has said so.
 	Waiting string
 	// NoRoom says that fewer instances run than are desired, and that none can make way for them.
@@ -74,19 +76,20 @@ type Pool struct {
 
 	requests, queuedBytes atomic.Int64 // its parts of the set's
 
-	mu      sync.Mutex
-	members []*member // in routing, oldest first; a draining one has left
-	queue   list.List // of *waiter; at most MaxQueue
-	running int       // slots taken, on draining instances too
-	turn    int       // where the next search for a slot begins
-	meter   meter
-	scaler  *scale.Scaler // nil while the revision is at zero
-	ticks   int
-	proven  bool
-	failure *backend.State
-	closed  bool
-	demand  scale.Demand
-	calls   map[string]Calls // by method, of a fixed list
+	mu       sync.Mutex
+	members  []*member // in routing, oldest first; a draining one has left
+	queue    list.List // of *waiter; at most MaxQueue
+	running  int       // slots taken, on draining instances too
+	turn     int       // where the next search for a slot begins
+	meter    meter
+	scaler   *scale.Scaler // nil while the revision is at zero
+	ticks    int
+	proven   bool
+	failure  *backend.State
+	supplied bool
+	closed   bool
+	demand   scale.Demand
+	calls    map[string]Calls // by method, of a fixed list
 
 	journal journal
 	ledger  *ledger // nil until there is something to count
@@ -160,7 +163,7 @@ func (p *Pool) Status() Status {
 }
 
 func (p *Pool) status() Status {
-	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Started: len(p.members), Proven: p.proven, Failure: p.failure, NoRoom: p.noRoom, Restart: p.restart}
+	status := Status{Ready: p.count(backend.Ready), Desired: p.wanted(), Started: len(p.members), Proven: p.proven, Failure: p.failure, Supplied: p.supplied, NoRoom: p.noRoom, Restart: p.restart}
 	status.NonePlaced = len(p.members) > 0 && p.unplaced() == len(p.members)
 	for _, m := range p.members {
 		if m.state.NoRoom {
@@ -196,7 +199,7 @@ func (p *Pool) observe(m *member, state backend.State) {
 	if m.drained != nil {
 		return
 	}
-	supplied := m.state.Reason == backend.ReasonConfig
+	lacked := m.state.Reason == backend.ReasonConfig
 	p.countState(m, state)
 	m.enter(state)
 	m.refused = false
@@ -208,8 +211,8 @@ func (p *Pool) observe(m *member, state backend.State) {
 		if p.prove(); p.proven {
 			p.failure = nil
 		}
-	case supplied && !p.proven && p.count(backend.Failed) == 0:
-		p.failure = nil
+	case lacked && !p.proven && p.count(backend.Failed) == 0:
+		p.failure, p.supplied = nil, true
 	}
 	p.settle()
 	p.changed()

@@ -97,6 +97,9 @@ func TestRestartKeepsItsRoom(t *testing.T) {
 		if s := r.pool.Status(); s.Started == 0 {
 			t.Fatalf("%+v", s)
 		}
+		if r.instance(1).doubt {
+			t.Error("requests wait for a trial, with no old instance left to keep")
+		}
 	})
 }
 
@@ -151,7 +154,7 @@ func TestOnlyAFailureOfConfigurationEndsBeforeAnInstanceIsReady(t *testing.T) {
 		withPool(t, config, func(r *rig) {
 			r.instance(0).report(backend.State{Phase: backend.Failed, Reason: reason})
 			r.report(backend.Creating, 0)
-			if status := r.pool.Status(); (status.Failure != nil) != stands {
+			if status := r.pool.Status(); (status.Failure != nil) != stands || status.Supplied == stands {
 				t.Errorf("after %s, the status is %+v", reason, status)
 			}
 		})

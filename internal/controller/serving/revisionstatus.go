@@ -32,7 +32,7 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 	case !reachable(revision) && !revision.IsFailed():
 		judge(revision, unknown("Superseded", "A later revision became ready first. This one starts if a Route names it."), unknown("", ""))
 	// Any other failure, as from before a restart, stands until an instance is ready.
-	case !revision.IsFailed(), state.Started > 0 && lacked(revision):
+	case !revision.IsFailed(), mended(revision, state):
 		deploying := unknown("Deploying", "%s", state.Waiting)
 		judge(revision, deploying, deploying)
 	}
@@ -48,10 +48,10 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 	revision.Status.Set(active)
 }
 
-// lacked reports whether a revision has failed for want of something outside it: room, a volume or a Secret.
-func lacked(revision *servingv1.Revision) bool {
+// mended reports whether a failed revision has got what it lacked: room, a volume, a Secret or a ConfigMap.
+func mended(revision *servingv1.Revision, state pool.Status) bool {
 	reason := readiness(&revision.Status.Status).reason
-	return reason == corev1.PodReasonUnschedulable || reason == backend.ReasonConfig
+	return reason == corev1.PodReasonUnschedulable && state.Started > 0 || reason == backend.ReasonConfig && state.Supplied
 }
 
 func noRoom(revision *servingv1.Revision, budget pool.Room) verdict {
