@@ -57,7 +57,8 @@ func (l *life) progress(pod *corev1.Pod, revision *servingv1.Revision) (state ba
 		return backend.State{Phase: backend.Ready}
 	}
 	if placed := condition(pod, corev1.PodScheduled); placed.Status == corev1.ConditionFalse {
-		return backend.State{NoRoom: true, Reason: placed.Reason, Message: "The Pod has no node yet: " + placed.Message}
+		// The scheduler soon tries again after an error of its own, such as a claim that its cache still lacks.
+		return backend.State{NoRoom: placed.Reason != corev1.PodReasonSchedulerError, Reason: placed.Reason, Message: "The Pod has no node yet: " + placed.Message}
 	}
 	if l.notice != nil {
 		state = backend.State{Phase: backend.Waiting, Message: l.notice.Cause}

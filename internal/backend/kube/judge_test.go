@@ -105,3 +105,12 @@ func TestOnlyAFirstFailedStartIsWaitedOut(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSchedulersOwnErrorIsNoLackOfRoom(t *testing.T) {
+	for reason, noRoom := range map[string]bool{"Unschedulable": true, "SchedulingGated": true, "SchedulerError": false} {
+		pod := podWith(t, `{conditions: [{type: PodScheduled, status: "False", message: its words, reason: `+reason+`}]}`)
+		if state, _ := new(Backend).judge(&life{pod: pod}, pair()); state.NoRoom != noRoom || !strings.Contains(state.Message, "its words") {
+			t.Errorf("%s: got %+v", reason, state)
+		}
+	}
+}

@@ -50,8 +50,13 @@ func reportPool(revision *servingv1.Revision, state pool.Status, budget pool.Roo
 
 // mended reports whether a failed revision has got what it lacked: room, a volume, a Secret or a ConfigMap.
 func mended(revision *servingv1.Revision, state pool.Status) bool {
-	reason := readiness(&revision.Status.Status).reason
-	return reason == corev1.PodReasonUnschedulable && state.Started > 0 || reason == backend.ReasonConfig && state.Supplied
+	switch readiness(&revision.Status.Status).reason {
+	case corev1.PodReasonUnschedulable, corev1.PodReasonSchedulingGated:
+		return state.Started > 0
+	case backend.ReasonConfig:
+		return state.Supplied
+	}
+	return false
 }
 
 func noRoom(revision *servingv1.Revision, budget pool.Room) verdict {

@@ -22,6 +22,7 @@ func TestAStoredFailureStandsUntilItsCauseIsKnownToHaveGone(t *testing.T) {
 		{"ExitCode1", supplied, true},
 		{corev1.PodReasonUnschedulable, pool.Status{}, true},
 		{corev1.PodReasonUnschedulable, starting, false},
+		{corev1.PodReasonSchedulingGated, starting, false},
 	} {
 		revision := new(servingv1.Revision)
 		revision.Labels = map[string]string{servingv1.RoutingStateLabel: servingv1.RoutingStateActive}
