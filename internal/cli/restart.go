@@ -85,7 +85,7 @@ func (c *client) awaitRestart(ctx context.Context, w waitFlags, service, revisio
 			return value != "" && (value == stamp || value == r.Annotations[servingv1.RestartedAtAnnotation])
 		}
 		if reports(servingv1.RestartFailedAtAnnotation) {
-			return false, fmt.Errorf("revision %s did not restart: %s\nIts old instances keep serving. For more, run %s",
+			return false, fmt.Errorf("revision %s did not restart: %s\nIts old instances keep serving, but any new one may fail too: mend the cause now. For more, run %s",
 				revision, r.Status.Annotations[servingv1.RestartErrorAnnotation], c.suggest(c.namespace, "logs", service))
 		}
 		return reports(servingv1.RestartedAtAnnotation), nil

@@ -74,7 +74,7 @@ func TestARestartKeepsItsInstanceIfTheNewSidecarExits(t *testing.T) {
 	u.apply(withSidecar("pair", "envFrom: [{secretRef: {name: side}}]"))
 	before := u.get("pair", "/env?name=HOSTNAME")
 	u.run("rouse", "secret", "set", "side", "LIFE="+either("100ms", "1s"))
-	contains(t, u.fails("", "rouse", "restart", "pair"), "The container side exited")
+	contains(t, u.fails("", "rouse", "restart", "pair"), "The container side exited", "any new one may fail too")
 	equal(t, "the instance that answers", u.get("pair", "/env?name=HOSTNAME"), before)
 }
 
