@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/cookiejar"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,8 @@ func TestRestartPicksUpASecretAndFailsNoRequest(t *testing.T) {
 	}
 	u.run("rouse", "secret", "delete", "words")
 	contains(t, u.fails("", "rouse", "restart", "rolled"), `"words" does not exist`)
+	warning := regexp.MustCompile(`(?m)^RestartFailed +\S+ +1 +.*"words" does not exist`)
+	u.until("describe warns of the failed restart", func() bool { return warning.MatchString(u.run("rouse", "describe", "rolled")) })
 	equal(t, "answer after a failed restart", u.get("rolled", "/"), "Hello After!\n")
 	equal(t, "latest revision", u.service("rolled").Status.LatestCreatedRevisionName, "rolled-00001")
 	quick.finish()

@@ -123,7 +123,19 @@ func (c *revisionController) reconcile(ctx context.Context, req reconcile.Reques
 	if same(stored, &revision.Status) {
 		return result, nil
 	}
-	return result, c.client.Status().Update(ctx, revision)
+	if err := c.client.Status().Update(ctx, revision); err != nil {
+		return result, err
+	}
+	c.announce(revision, stored)
+	return result, nil
+}
+
+// announce warns of a failed restart, which no condition shows, since the revision stays Ready.
+func (c *revisionController) announce(revision *servingv1.Revision, before *servingv1.RevisionStatus) {
+	now := revision.Status.Annotations
+	if id := now[servingv1.RestartFailedAtAnnotation]; id != "" && id != before.Annotations[servingv1.RestartFailedAtAnnotation] {
+		c.Events.Event(revision, corev1.EventTypeWarning, "RestartFailed", now[servingv1.RestartErrorAnnotation])
+	}
 }
 
 func (c *revisionController) find(key client.ObjectKey) *running {
