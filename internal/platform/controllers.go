@@ -155,8 +155,7 @@ func (p *Platform) startEvents(scheme *runtime.Scheme) (record.EventRecorder, er
 	if err != nil {
 		return nil, err
 	}
-	broadcaster := record.NewBroadcaster()
-	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.Events("")})
-	p.cleanup(broadcaster.Shutdown)
-	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "rouse"}), nil
+	ctx, stop := context.WithCancel(context.Background())
+	p.cleanup(stop)
+	return loop.Recorder(ctx, client, scheme), nil
 }

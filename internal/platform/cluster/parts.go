@@ -10,9 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -71,9 +69,7 @@ func (a audience) SetHosts(owner string, hosts []gateway.Host, secure []string, 
 }
 
 func (r *replica) assemble(ctx context.Context, mgr manager.Manager) (err error) {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: r.kube.CoreV1().Events("")})
-	events := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "rouse"})
+	events := loop.Recorder(ctx, r.kube.CoreV1(), mgr.GetScheme())
 	r.pools, r.cache = pool.NewSet(pool.Unlimited), mgr.GetClient()
 	r.hub = hub.New(r.pools)
 	r.hub.ChangeCluster(func(c *link.Cluster) { c.Storage = r.facts.storage })
