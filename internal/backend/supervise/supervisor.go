@@ -25,7 +25,7 @@ const (
 	// explainAfter is how long a start may take before the user is told what it waits for.
 	explainAfter = 2 * time.Second
 	// sidecarTrial is how long a container that gets no requests and has no probe must stay up to count
-	// as ready: in an instance that is doubted, and after a crash.
+	// as ready: in an instance that is doubted, and after a run that was short or never ready.
 	sidecarTrial = time.Second
 )
 

@@ -93,7 +93,7 @@ func activity(revision *servingv1.Revision, state pool.Status) verdict {
 	case state.Ready > 0:
 		return fine
 	case state.Desired > 0 && state.Proven:
-		return unknown("Queued", "Requests are held while an instance starts.")
+		return unknown("Queued", "%s", strings.TrimSpace("Requests are held while an instance starts. "+state.Waiting))
 	case state.Desired > 0:
 		return unknown("Deploying", "")
 	case readiness(&revision.Status.Status).reason == progressDeadlineExceeded:

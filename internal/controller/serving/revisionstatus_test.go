@@ -1,6 +1,7 @@
 package serving
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,5 +31,14 @@ func TestAStoredFailureStandsUntilItsCauseIsKnownToHaveGone(t *testing.T) {
 		if reportPool(revision, c.state, pool.Room{}); revision.IsFailed() != c.stands {
 			t.Errorf("%+v: got %+v", c, revision.Status.Conditions)
 		}
+	}
+}
+
+func TestASlowWakeSaysWhatItWaitsFor(t *testing.T) {
+	const waiting = "The Pod has no node yet: 100% of binds fail"
+	revision := new(servingv1.Revision)
+	reportPool(revision, pool.Status{Desired: 1, Started: 1, Proven: true, Waiting: waiting}, pool.Room{})
+	if active := revision.Status.Condition(servingv1.ConditionActive); !revision.IsReady() || !strings.HasSuffix(active.Message, waiting) {
+		t.Errorf("got %+v", revision.Status.Conditions)
 	}
 }
