@@ -84,9 +84,10 @@ func TestAFunctionSleepsFrozenAndAServicePrepared(t *testing.T) {
 	again, from := u.wake("function", "/")
 	equal(t, "the instance", again, instance)
 	equal(t, "a warm request's start", from, "")
-	u.until("its Pod is back", func() bool {
-		return strings.Contains(u.run("kubectl", "get", "pods", "-o", "name"), u.get("function", "/"))
-	})
+	// In an emulator kubectl can take longer to start than the function takes to sleep again.
+	awake := u.startLoad(1, u.url("function", "/"))
+	u.until("its Pod is back", func() bool { return strings.Contains(u.run("kubectl", "get", "pods", "-o", "name"), instance) })
+	awake.finish()
 }
 
 func TestAFrozenInstanceIsNotProbedAndGivesWayWhenItMust(t *testing.T) {
